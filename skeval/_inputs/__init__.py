@@ -1,0 +1,1 @@
+"""User input to clean arrays, once, at the boundary."""

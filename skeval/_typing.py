@@ -1,0 +1,19 @@
+"""Type aliases shared by every layer."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+
+# Whatever holds a user's data: a list, an array, a sparse matrix, a pandas or polars object.
+Data: TypeAlias = Any
+Estimator: TypeAlias = Any
+Label: TypeAlias = Any
+# A float, or an array of them under average=None.
+Score: TypeAlias = Any
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

@@ -1,0 +1,71 @@
+"""Metrics as plain functions of the truth and a model's output."""
+
+from skeval._public import publish as _publish
+from skeval.metrics._agreement import (
+    accuracy_score,
+    balanced_accuracy_score,
+    matthews_corrcoef,
+    odds_ratio_score,
+)
+from skeval.metrics._areas import average_precision_score, roc_auc_score
+from skeval.metrics._confusion import confusion_matrix
+from skeval.metrics._lift import gain_curve, gain_score, lift_curve, lift_score
+from skeval.metrics._precision_recall import (
+    f1_score,
+    fbeta_score,
+    precision_score,
+    recall_score,
+    specificity_score,
+)
+from skeval.metrics._probabilities import brier_score_loss, log_loss
+from skeval.metrics._ranking import (
+    average_precision_at_k,
+    fbeta_at_k,
+    hit_at_k,
+    ndcg_at_k,
+    precision_at_k,
+    recall_at_k,
+    reciprocal_rank_at_k,
+)
+from skeval.metrics._ranking_curve import precision_recall_at_k_curve
+from skeval.metrics._regression import (
+    mean_absolute_error,
+    mean_squared_error,
+    r2_score,
+    root_mean_squared_error,
+)
+
+__all__ = [
+    "accuracy_score",
+    "average_precision_at_k",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "confusion_matrix",
+    "f1_score",
+    "fbeta_at_k",
+    "fbeta_score",
+    "gain_curve",
+    "gain_score",
+    "hit_at_k",
+    "lift_curve",
+    "lift_score",
+    "log_loss",
+    "matthews_corrcoef",
+    "mean_absolute_error",
+    "mean_squared_error",
+    "ndcg_at_k",
+    "odds_ratio_score",
+    "precision_at_k",
+    "precision_recall_at_k_curve",
+    "precision_score",
+    "r2_score",
+    "recall_at_k",
+    "recall_score",
+    "reciprocal_rank_at_k",
+    "roc_auc_score",
+    "root_mean_squared_error",
+    "specificity_score",
+]
+
+_publish(globals())

@@ -1,0 +1,153 @@
+"""What a metric declares about itself, and the one path from its inputs to its value."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from skeval._inputs.classes import label_list
+from skeval._inputs.column import Column
+from skeval._inputs.encoding import Encoded
+from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
+from skeval._inputs.rows import check_paired, optional_column, read_weights
+from skeval._typing import Data, Floats, Label, Score
+from skeval._warnings import Notes, emit
+from skeval.exceptions import UndefinedMetricWarning
+from skeval.metrics._kernel import Kernel
+
+# What a metric needs from a model.
+Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DATA_ARGUMENTS = ("sample_weight", "groups")
+_COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One model's output on some rows, with the truth. Lengths have been checked."""
+
+    truth: Column
+    output: Column
+    weight: Floats | None = None
+    queries: Encoded | None = None
+    # The model's classes, which are also the columns of its scores.
+    classes: tuple[Label, ...] | None = None
+    # In a comparison, every model is averaged over the classes of the truth.
+    comparing: bool = False
+    notes: Notes = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls, y_true: Data, output: Column, sample_weight: Data = None, groups: Data = None
+    ) -> "Sample":
+        truth = Column(y_true, "y_true")
+        weight = optional_column(sample_weight, "sample_weight")
+        ids = optional_column(groups, "groups")
+        notes = check_paired(truth, [output, weight, ids])
+        queries = None if ids is None else ids.ids
+        return cls(truth, output, read_weights(weight), queries, notes=notes)
+
+    def check_same_shape(self) -> None:
+        if self.truth.shape != self.output.shape:
+            raise ValueError(
+                f"{self.truth.name} has shape {self.truth.shape} but {self.output.name} has shape "
+                f"{self.output.shape}. This metric needs the same shape for both."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A metric's declaration. Nothing outside its own file needs to know it by name."""
+
+    function: Callable[..., Any]
+    # The stem of its scorer names.
+    name: str
+    response: Response
+    # Takes a Sample and every option of the function.
+    prepare: Callable[..., Kernel]
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    greater_is_better: bool = True
+    bounds: tuple[float, float] = (0.0, 1.0)
+    # Endings of scorer names, and the options that they stand for.
+    suffixes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # The option that follows "@" in a scorer name.
+    cutoff: Literal["k", "fraction"] | None = None
+    aliases: tuple[str, ...] = ()
+    scorer_defaults: Mapping[str, Any] = field(default_factory=dict)
+    # The analytic test that fits it.
+    test: Literal["mcnemar", "delong"] | None = None
+
+    @cached_property
+    def output_name(self) -> str:
+        return list(inspect.signature(self.function).parameters)[1]
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Each option of the function, with its default."""
+        return {
+            name: parameter.default
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY and name not in _DATA_ARGUMENTS
+        }
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Check the given options, and fill in the rest."""
+        for name, value in given.items():
+            if name not in self.defaults:
+                has = f"Its options are {listed(self.defaults)}" if self.defaults else "It has none"
+                raise TypeError(
+                    f"{self.function.__name__} has no option {name!r}. {has}."
+                    + did_you_mean(name, self.defaults)
+                )
+            (self.checks.get(name) or _COMMON_CHECKS[name])(name, value)
+        options = {**self.defaults, **given}
+        for name, value in options.items():
+            if value is inspect.Parameter.empty:
+                raise TypeError(f"{self.function.__name__} needs the option {name}=.")
+        return options
+
+
+METRICS: dict[Callable[..., Any], Metric] = {}
+UNBOUNDED = (0.0, math.inf)
+
+
+def metric(
+    name: str, response: Response, prepare: Callable[..., Kernel], **declared: Any
+) -> Callable[[Function], Function]:
+    """Declare the decorated function to be a metric, which makes it a scorer too."""
+
+    def register(function: Function) -> Function:
+        METRICS[function] = Metric(function, name, response, prepare, **declared)
+        return function
+
+    return register
+
+
+def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
+    """Score all rows, and note it if the result is undefined."""
+    value = kernel.score(notes)
+    if kernel.why_undefined and np.isnan(value).any():
+        notes.append(
+            UndefinedMetricWarning(f"{name} is undefined, so it is NaN: {kernel.why_undefined}.")
+        )
+    return value if value.ndim else float(value)
+
+
+def compute(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Score:
+    """Run a public metric function, given its arguments as ``locals()`` has them on entry."""
+    declared = METRICS[function]
+    options = declared.options({name: arguments[name] for name in declared.defaults})
+    sample = Sample.read(
+        arguments["y_true"],
+        Column(arguments[declared.output_name], declared.output_name),
+        arguments.get("sample_weight"),
+        arguments.get("groups"),
+    )
+    value = score_once(declared.prepare(sample, **options), function.__name__, sample.notes)
+    emit(sample.notes)
+    return value

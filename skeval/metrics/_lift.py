@@ -1,0 +1,145 @@
+"""Gain and lift: what acting on the best-scored fraction of the rows would catch."""
+
+from functools import partial
+
+import numpy as np
+
+from skeval._inputs import options
+from skeval._inputs.column import Column
+from skeval._typing import Data, Floats, Label
+from skeval._warnings import emit
+from skeval.exceptions import UndefinedMetricWarning
+from skeval.metrics._class_scores import positive_scores
+from skeval.metrics._curve import Curve, Steps, column_dot, running_total
+from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._docs import document
+from skeval.metrics._kernel import Kernel, divide
+
+_NO_POSITIVES = "y_true has no positive row"
+
+
+def _gain(fraction: float, steps: Steps) -> Floats:
+    size = steps.hits if steps.tied is None else steps.hits + steps.tied
+    beyond_cut = running_total(steps.hits) + steps.passed
+    beyond_cut -= fraction * (steps.positives + steps.negatives)
+    taken = np.clip(1 - divide(beyond_cut, size, 1.0), 0, 1)
+    return divide(column_dot(steps.hits, taken), steps.positives)
+
+
+def _prepare(sample: Sample, *, fraction: float, pos_label: Label, lift: bool = False) -> Kernel:
+    kernel = Curve(
+        *positive_scores(sample, pos_label),
+        lambda steps: _gain(fraction, steps) / (fraction if lift else 1),
+        n_rows=len(sample.truth),
+        weight=sample.weight,
+    )
+    kernel.why_undefined = _NO_POSITIVES
+    return kernel
+
+
+def gain_points(sample: Sample, pos_label: Label) -> tuple[Floats, Floats]:
+    is_positive, scores = positive_scores(sample, pos_label)
+    weight = np.ones(len(scores)) if sample.weight is None else sample.weight
+    _, level = np.unique(-scores, return_inverse=True)
+    rows, hits = np.bincount(level, weight), np.bincount(level, weight * is_positive)
+    rows, hits = (np.concatenate([[0], np.cumsum(each[rows > 0])]) for each in (rows, hits))
+    if not hits[-1]:
+        sample.notes.append(UndefinedMetricWarning(f"The curve is NaN: {_NO_POSITIVES}."))
+    return rows / rows[-1], divide(hits, hits[-1])
+
+
+_at_fraction = partial(metric, checks={"fraction": options.share}, cutoff="fraction")
+_documented = partial(
+    document,
+    "classes",
+    y_score="""array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.""",
+    fraction="""float, default=0.1
+        The share of the rows, or of their weight, to select. A cut inside a row or a group of
+        tied rows takes that part of it, so row order never matters.""",
+)
+
+
+@_at_fraction("gain", "score", _prepare)
+@_documented()
+def gain_score(
+    y_true: Data,
+    y_score: Data,
+    *,
+    fraction: float = 0.1,
+    pos_label: Label = None,
+    sample_weight: Data = None,
+) -> float:
+    """Return the share of all positives that are in the best-scored ``fraction`` of the rows.
+
+    Examples
+    --------
+    >>> from skeval.metrics import gain_score
+    >>> gain_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
+    0.5
+    """
+    return float(compute(gain_score, locals()))
+
+
+@_at_fraction("lift", "score", partial(_prepare, lift=True), bounds=UNBOUNDED)
+@_documented()
+def lift_score(
+    y_true: Data,
+    y_score: Data,
+    *,
+    fraction: float = 0.1,
+    pos_label: Label = None,
+    sample_weight: Data = None,
+) -> float:
+    """Return the rate of positives in the best-scored ``fraction``, over the rate in all rows.
+
+    Examples
+    --------
+    >>> from skeval.metrics import lift_score
+    >>> lift_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
+    2.0
+    """
+    return float(compute(lift_score, locals()))
+
+
+@_documented(
+    returns="""tuple of two ndarrays
+        The fractions, from 0 to 1, and the gain at each. The curve is straight between them."""
+)
+def gain_curve(
+    y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
+) -> tuple[Floats, Floats]:
+    """Return the gain at every distinct score.
+
+    Examples
+    --------
+    >>> from skeval.metrics import gain_curve
+    >>> fraction, gain = gain_curve([1, 0, 1, 0], [4, 3, 2, 2])
+    >>> fraction.tolist(), gain.tolist()
+    ([0.0, 0.25, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0])
+    """
+    options.optional(options.one_label)("pos_label", pos_label)
+    sample = Sample.read(y_true, Column(y_score, "y_score"), sample_weight)
+    points = gain_points(sample, pos_label)
+    emit(sample.notes)
+    return points
+
+
+@_documented(
+    returns="""tuple of two ndarrays
+        The fractions, above 0 and up to 1, and the lift at each."""
+)
+def lift_curve(
+    y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
+) -> tuple[Floats, Floats]:
+    """Return the lift at every distinct score.
+
+    Examples
+    --------
+    >>> from skeval.metrics import lift_curve
+    >>> fraction, lift = lift_curve([1, 0, 1, 0], [4, 3, 2, 2])
+    >>> fraction.tolist(), lift.tolist()
+    ([0.25, 0.5, 1.0], [2.0, 1.0, 1.0])
+    """
+    fraction, gain = gain_curve(y_true, y_score, pos_label=pos_label, sample_weight=sample_weight)
+    return fraction[1:], gain[1:] / fraction[1:]

@@ -1,0 +1,167 @@
+"""Precision, recall, specificity and F-beta."""
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+from skeval._inputs import options
+from skeval._typing import Data, Label, Score
+from skeval.metrics._definition import Sample, compute, metric
+from skeval.metrics._docs import document
+from skeval.metrics._kernel import Kernel
+from skeval.metrics._ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
+
+_AVERAGES = ("macro", "micro", "weighted", "samples")
+
+
+def _check_zero_division(name: str, value: Any) -> None:
+    if isinstance(value, Real) and (value in (0, 1) or value != value):
+        return
+    if not (isinstance(value, str) and value == "warn"):
+        raise ValueError(f"{name} must be 'warn', 0, 1 or numpy.nan; got {value!r}.")
+
+
+def _fbeta(sample: Sample, *, beta: float = 1.0, **rest: Any) -> Kernel:
+    return prepare_ratio(f_ratio(beta), sample, **rest)
+
+
+_ratio_metric = partial(
+    metric,
+    response="label",
+    checks={
+        "average": options.one_of("binary", *_AVERAGES, None),
+        "zero_division": _check_zero_division,
+        "beta": options.beta,
+    },
+    suffixes={f"_{average}": {"average": average} for average in _AVERAGES},
+)
+_documented = document(
+    y_true="labels",
+    average="""{"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.""",
+    labels="""array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.""",
+    zero_division=""""warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.""",
+)
+
+
+@_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION))
+@_documented
+def precision_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    average: str | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: str | float = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the share of the rows predicted positive that are positive.
+
+    Examples
+    --------
+    >>> from skeval.metrics import precision_score
+    >>> precision_score(["ham", "spam", "ham"], ["spam", "spam", "ham"], pos_label="spam")
+    0.5
+    """
+    return compute(precision_score, locals())
+
+
+@_ratio_metric("recall", prepare=partial(prepare_ratio, RECALL), aliases=("sensitivity",))
+@_documented
+def recall_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    average: str | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: str | float = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the share of the positive rows that are predicted positive: the sensitivity.
+
+    Examples
+    --------
+    >>> from skeval.metrics import recall_score
+    >>> recall_score([1, 1, 1, 1, 0], [1, 1, 1, 0, 0])
+    0.75
+    """
+    return compute(recall_score, locals())
+
+
+@_ratio_metric("specificity", prepare=partial(prepare_ratio, SPECIFICITY))
+@_documented
+def specificity_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    average: str | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: str | float = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the share of the negative rows that are predicted negative.
+
+    Examples
+    --------
+    >>> from skeval.metrics import specificity_score
+    >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
+    0.75
+    """
+    return compute(specificity_score, locals())
+
+
+@_ratio_metric("f1", prepare=_fbeta)
+@_documented
+def f1_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    average: str | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: str | float = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the harmonic mean of precision and recall.
+
+    Macro-F1 is the mean of the classes' F1 scores, not the F1 of the mean precision and recall.
+
+    Examples
+    --------
+    >>> from skeval.metrics import f1_score
+    >>> f1_score(list("aaab"), list("abbb"), average="macro")
+    0.5
+    """
+    return compute(f1_score, locals())
+
+
+@_ratio_metric("fbeta", prepare=_fbeta)
+@_documented
+def fbeta_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    beta: float,
+    average: str | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: str | float = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the harmonic mean of precision and recall, with recall ``beta`` times as important.
+
+    Examples
+    --------
+    >>> from skeval.metrics import fbeta_score
+    >>> round(fbeta_score([1, 1, 0, 0], [1, 1, 1, 1], beta=2), 4)
+    0.8333
+    """
+    return compute(fbeta_score, locals())

@@ -1,0 +1,104 @@
+"""Losses of predicted probabilities."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skeval._inputs.column import first_row
+from skeval._typing import Data, Floats, Ints, Label
+from skeval.exceptions import SkevalWarning
+from skeval.metrics._class_scores import column_classes, positive_scores
+from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._docs import document
+from skeval.metrics._kernel import Kernel, mean_of
+
+
+def _read(sample: Sample, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
+    """Return a column of probabilities for each class, and each row's true column."""
+    output = sample.output
+    outside = (output.numbers < 0) | (output.numbers > 1)
+    if outside.any():
+        raise ValueError(
+            f"{output.name} is outside [0, 1] at position {first_row(outside)}. This metric needs "
+            "probabilities, as predict_proba gives, not margins."
+        )
+    if not output.is_matrix or (sample.classes is not None and pos_label is not None):
+        is_positive, chance = positive_scores(sample, pos_label)
+        return np.column_stack([1 - chance, chance]), is_positive.astype(np.intp)
+    column = sample.truth.labels.codes_in(column_classes(sample, labels))
+    if not np.allclose(output.numbers.sum(axis=1), 1, rtol=1e-4):
+        sample.notes.append(SkevalWarning(f"The rows of {output.name} do not sum to 1."))
+    return output.numbers, column
+
+
+def _log_loss(sample: Sample, *, labels: Any, pos_label: Label) -> Kernel:
+    chances, column = _read(sample, labels, pos_label)
+    dtype = sample.output.array.dtype
+    eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
+    of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
+    return mean_of(-np.log(of_truth), len(column), sample.weight)
+
+
+def _brier(sample: Sample, *, labels: Any, pos_label: Label) -> Kernel:
+    chances, column = _read(sample, labels, pos_label)
+    errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
+    return mean_of(errors / 2 if chances.shape[1] == 2 else errors, len(column), sample.weight)
+
+
+_loss = partial(metric, response="probability", greater_is_better=False)
+_documented = document(
+    "classes",
+    y_proba="""array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column for each class.""",
+    labels="""array-like, optional
+        The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.""",
+    returns="""float
+        The loss; lower is better.""",
+)
+
+
+@_loss("log_loss", prepare=_log_loss, bounds=UNBOUNDED)
+@_documented
+def log_loss(
+    y_true: Data,
+    y_proba: Data,
+    *,
+    labels: Data = None,
+    pos_label: Label = None,
+    sample_weight: Data = None,
+) -> float:
+    """Return the mean of minus the log of the probability given to the true class.
+
+    Probabilities are first kept one machine epsilon of their dtype away from 0 and 1.
+
+    Examples
+    --------
+    >>> from skeval.metrics import log_loss
+    >>> round(log_loss([0, 1], [0.5, 0.5]), 4)
+    0.6931
+    """
+    return float(compute(log_loss, locals()))
+
+
+@_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
+@_documented
+def brier_score_loss(
+    y_true: Data,
+    y_proba: Data,
+    *,
+    labels: Data = None,
+    pos_label: Label = None,
+    sample_weight: Data = None,
+) -> float:
+    """Return the mean squared error of the probabilities.
+
+    With two classes this is the error of one class's probability; with more, the sum over all.
+
+    Examples
+    --------
+    >>> from skeval.metrics import brier_score_loss
+    >>> brier_score_loss([0, 1], [0.5, 0.5])
+    0.25
+    """
+    return float(compute(brier_score_loss, locals()))

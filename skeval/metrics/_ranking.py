@@ -1,0 +1,269 @@
+"""Ranking metrics at k, for one list or as a mean over queries."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skeval._inputs import options
+from skeval._typing import Data, Floats, Label, Score
+from skeval.metrics import _ranking_rules as rules
+from skeval.metrics._definition import Sample, compute, metric
+from skeval.metrics._docs import document
+from skeval.metrics._kernel import Formula, Kernel, mean_of
+from skeval.metrics._ranked_lists import Judged, Lists, OneList, Rule
+
+ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
+
+
+def _prepare(
+    rule: Rule,
+    sample: Sample,
+    *,
+    k: int | None,
+    pos_label: Label,
+    ties: str,
+    empty: str,
+    average: str | None,
+    gain: str = "linear",
+) -> Kernel:
+    def of_each(lists: Lists) -> Floats:
+        return np.where(lists.n_relevant > 0, rule(lists), 0.0 if empty == "zero" else np.nan)
+
+    judged = Judged.read(sample, pos_label, ties, gain)
+    n_rows = len(sample.truth)
+    kernel: Kernel
+    if average is None:
+        each = of_each(judged.lists(k))
+        kernel = Formula(n_rows, None, [], lambda *_: each[:, None])
+    elif judged.query is None:
+        kernel = OneList(judged, k, of_each)
+    else:
+        values = of_each(judged.lists(k))
+        # A query is resampled whole, so any one of its rows can carry its value.
+        carrier = np.arange(len(values))
+        if not sample.truth.is_matrix:
+            carrier[judged.query] = np.arange(n_rows)
+        kept = ~np.isnan(values)
+        kernel = mean_of(values[kept], n_rows, None, carrier[kept])
+    kernel.why_undefined = "" if average is None else ALL_SKIPPED
+    return kernel
+
+
+def _fbeta(sample: Sample, *, beta: float, **rest: Any) -> Kernel:
+    return _prepare(partial(rules.fbeta, beta=beta), sample, **rest)
+
+
+_ranking_metric = partial(
+    metric,
+    response="ranking",
+    cutoff="k",
+    checks={
+        "k": options.optional(options.count),
+        "ties": options.one_of("average", "first"),
+        "empty": options.one_of("zero", "skip"),
+        "average": options.one_of("macro", None),
+        "gain": options.one_of("linear", "exponential"),
+        "beta": options.beta,
+    },
+)
+documented = partial(
+    document,
+    """array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.""",
+    y_score="""array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.""",
+    k="""int, optional
+        How many ranks count. By default, the whole list.""",
+    groups="""array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.""",
+    pos_label="""label, optional
+        Take this label as relevant, in place of grades.""",
+    ties="""{"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.""",
+    empty="""{"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.""",
+    average=""""macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.""",
+    gain="""{"linear", "exponential"}, default="linear"
+        A row's gain is its grade, or ``2 ** grade - 1``.""",
+)
+
+
+@_ranking_metric("precision", prepare=partial(_fbeta, beta=0))
+@documented()
+def precision_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return the share of the top ``k`` ranks that hold a relevant row.
+
+    A list shorter than ``k`` is still divided by ``k``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import precision_at_k
+    >>> precision_at_k([1, 0, 0, 0], [7, 7, 7, 7], k=1)
+    0.25
+    """
+    return compute(precision_at_k, locals())
+
+
+@_ranking_metric("recall", prepare=partial(_fbeta, beta=math.inf))
+@documented()
+def recall_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return the share of all relevant rows that are in the top ``k``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import recall_at_k
+    >>> recall_at_k([1, 0, 1, 1], [2, 1, 2, 1], k=1, groups=["a", "a", "b", "b"])
+    0.75
+    """
+    return compute(recall_at_k, locals())
+
+
+@_ranking_metric("fbeta", prepare=_fbeta)
+@documented()
+def fbeta_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    beta: float = 1.0,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return the F-beta score of precision and recall at ``k``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import fbeta_at_k
+    >>> fbeta_at_k([1, 0, 1, 0], [4, 3, 2, 1], k=2)
+    0.5
+    """
+    return compute(fbeta_at_k, locals())
+
+
+@_ranking_metric("hit", prepare=partial(_prepare, rules.hit))
+@documented()
+def hit_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return 1 if the top ``k`` hold any relevant row, and 0 if not.
+
+    Examples
+    --------
+    >>> from skeval.metrics import hit_at_k
+    >>> hit_at_k([[0, 1, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]], k=2)
+    0.5
+    """
+    return compute(hit_at_k, locals())
+
+
+@_ranking_metric("ndcg", prepare=partial(_prepare, rules.ndcg))
+@documented()
+def ndcg_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    gain: str = "linear",
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return the discounted gain of the top ``k``, as a share of the best possible.
+
+    Rank ``r`` is discounted by ``log2(r + 1)``. The best order uses every judged row.
+
+    Examples
+    --------
+    >>> from skeval.metrics import ndcg_at_k
+    >>> ndcg_at_k([1, 2, 0], [3, 2, 1], k=1)
+    0.5
+    """
+    return compute(ndcg_at_k, locals())
+
+
+@_ranking_metric("average_precision", prepare=partial(_prepare, rules.average_precision))
+@documented()
+def average_precision_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return the mean, over relevant rows, of the precision at the row's rank.
+
+    A relevant row outside the top ``k`` counts as 0, as in trec_eval.
+
+    Examples
+    --------
+    >>> from skeval.metrics import average_precision_at_k
+    >>> average_precision_at_k([1, 0, 1], [2, 1, float("-inf")], k=3)
+    0.5
+    """
+    return compute(average_precision_at_k, locals())
+
+
+@_ranking_metric("reciprocal_rank", prepare=partial(_prepare, rules.reciprocal_rank))
+@documented()
+def reciprocal_rank_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> Score:
+    """Return one over the rank of the first relevant row, or 0 if it is below ``k``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import reciprocal_rank_at_k
+    >>> reciprocal_rank_at_k([0, 1, 1], [3, 2, 1])
+    0.5
+    """
+    return compute(reciprocal_rank_at_k, locals())

@@ -1,0 +1,76 @@
+"""Precision and recall at every k."""
+
+import numpy as np
+
+from skeval._inputs.column import Column
+from skeval._typing import Data, Floats, Ints, Label
+from skeval._warnings import emit
+from skeval.exceptions import UndefinedMetricWarning
+from skeval.metrics._definition import METRICS, Sample
+from skeval.metrics._kernel import divide
+from skeval.metrics._ranked_lists import Judged
+from skeval.metrics._ranking import ALL_SKIPPED, documented, precision_at_k
+
+_MAX_POINTS = 10**8
+
+
+def curve_points(
+    sample: Sample, k: int | None, pos_label: Label, ties: str, empty: str, average: str | None
+) -> tuple[Floats, Floats, Ints]:
+    given = {"k": k, "pos_label": pos_label, "ties": ties, "empty": empty, "average": average}
+    METRICS[precision_at_k].options(given)
+    lists = Judged.read(sample, pos_label, ties).lists(k)
+    groups, n_ranks = lists.ties, max(1, int(lists.depth.max()))
+    n_curves = len(lists.depth) if average is None else 1
+    if n_curves * n_ranks > _MAX_POINTS:
+        raise ValueError(f"The curve would have {n_curves * n_ranks:,} points. Pass a smaller k.")
+    # Each tie group spreads its relevant rows evenly over its ranks.
+    group, offset = groups.slots()
+    point = groups.above[group] + offset
+    if average is None:
+        point += groups.list_id[group] * n_ranks
+    share = groups.relevant / groups.size
+    hits, recall = (
+        np.bincount(point, each[group], n_curves * n_ranks).reshape(n_curves, -1).cumsum(axis=1)
+        for each in (share, share / lists.n_relevant[groups.list_id])
+    )
+    ranks = np.arange(1, n_ranks + 1)
+    counted = (lists.n_relevant > 0) | (empty == "zero")
+    if average is None:
+        return divide(hits, counted[:, None] * ranks), divide(recall, counted[:, None]), ranks
+    if not counted.any():
+        sample.notes.append(UndefinedMetricWarning(f"The curve is NaN: {ALL_SKIPPED}."))
+    return divide(hits[0], counted.sum() * ranks), divide(recall[0], counted.sum()), ranks
+
+
+@documented(
+    k="""int, optional
+        The last rank of the curve. By default, the length of the longest list.""",
+    returns="""tuple of three ndarrays
+        Precision, recall, and the ranks 1 to ``k`` that they are taken at. With
+        ``average=None``, the first two have a row for each query.""",
+)
+def precision_recall_at_k_curve(
+    y_true: Data,
+    y_score: Data,
+    *,
+    k: int | None = None,
+    groups: Data = None,
+    pos_label: Label = None,
+    ties: str = "average",
+    empty: str = "zero",
+    average: str | None = "macro",
+) -> tuple[Floats, Floats, Ints]:
+    """Return precision and recall at each cutoff from 1 to ``k``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import precision_recall_at_k_curve
+    >>> precision, recall, k = precision_recall_at_k_curve([1, 0, 1, 0], [4, 3, 2, 1], k=2)
+    >>> precision.tolist(), recall.tolist(), k.tolist()
+    ([1.0, 0.5], [0.5, 0.5], [1, 2])
+    """
+    sample = Sample.read(y_true, Column(y_score, "y_score"), groups=groups)
+    points = curve_points(sample, k, pos_label, ties, empty, average)
+    emit(sample.notes)
+    return points

@@ -1,0 +1,126 @@
+"""Errors of predicted values."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from skeval._typing import Data, Floats
+from skeval._warnings import Notes
+from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._docs import document
+from skeval.metrics._kernel import Formula, Kernel, Sum, divide, mean_of
+
+
+def _errors(sample: Sample) -> Floats:
+    """Return the residuals, with a column for each output."""
+    sample.check_same_shape()
+    return (sample.truth.finite - sample.output.finite).reshape(len(sample.truth), -1)
+
+
+def _by_output(values: Floats) -> Sum:
+    n_rows, n_outputs = values.shape
+    if n_outputs == 1:
+        return Sum(values=values[:, 0])
+    rows, outputs = np.divmod(np.arange(n_rows * n_outputs), n_outputs)
+    return Sum(n_outputs, outputs, rows, values.ravel())
+
+
+def _mean_power(power: int, sample: Sample) -> Kernel:
+    losses = (np.abs(_errors(sample)) ** power).mean(axis=1)
+    return mean_of(losses, len(losses), sample.weight)
+
+
+def _root_mean_square(sample: Sample) -> Kernel:
+    return Formula(
+        len(sample.truth),
+        sample.weight,
+        [_by_output(_errors(sample) ** 2), Sum()],
+        lambda totals, _: np.sqrt(divide(totals[0], totals[1])).mean(axis=0),
+    )
+
+
+def _r2(sample: Sample) -> Kernel:
+    errors = _errors(sample)
+    truth = sample.truth.finite.reshape(errors.shape)
+    # Centring first keeps the variance accurate when the mean is far from zero.
+    truth = truth - np.average(truth, axis=0, weights=sample.weight)
+
+    def finish(totals: list[Floats], notes: Notes | None) -> Floats:
+        residual, first, second, weight, n_rows = totals
+        spread = second - divide(first * first, weight)
+        spread[spread <= 1e-13 * second] = 0
+        values = np.where(residual == 0, 1.0, 1 - divide(residual, spread, 1.0))
+        return np.where((n_rows[0] < 2) | (weight[0] == 0), np.nan, values.mean(axis=0))
+
+    sums = [*map(_by_output, (errors**2, truth, truth**2)), Sum(), Sum(weighted=False)]
+    kernel = Formula(len(truth), sample.weight, sums, finish)
+    kernel.why_undefined = "it needs at least two rows"
+    return kernel
+
+
+_loss = partial(metric, response="value", greater_is_better=False, bounds=UNBOUNDED)
+_documented = document(
+    """array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true values.""",
+    returns="""float
+        The value, as a plain mean over outputs where there are several.""",
+)
+
+
+@_loss("mean_absolute_error", prepare=partial(_mean_power, 1))
+@_documented
+def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the mean distance between prediction and truth.
+
+    Examples
+    --------
+    >>> from skeval.metrics import mean_absolute_error
+    >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
+    2.0
+    """
+    return float(compute(mean_absolute_error, locals()))
+
+
+@_loss("mean_squared_error", prepare=partial(_mean_power, 2))
+@_documented
+def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the mean squared distance between prediction and truth.
+
+    Examples
+    --------
+    >>> from skeval.metrics import mean_squared_error
+    >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
+    5.0
+    """
+    return float(compute(mean_squared_error, locals()))
+
+
+@_loss("root_mean_squared_error", prepare=_root_mean_square)
+@_documented
+def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the square root of the mean squared error.
+
+    Examples
+    --------
+    >>> from skeval.metrics import root_mean_squared_error
+    >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
+    5.0
+    """
+    return float(compute(root_mean_squared_error, locals()))
+
+
+@metric("r2", "value", _r2, bounds=(-math.inf, 1.0))
+@_documented
+def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the share of the truth's variance that the predictions explain.
+
+    For a constant truth this is 1 if the predictions are exact and 0 if not, as in scikit-learn.
+
+    Examples
+    --------
+    >>> from skeval.metrics import r2_score
+    >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
+    0.5
+    """
+    return float(compute(r2_score, locals()))
