@@ -1,0 +1,55 @@
+"""The part of scikit-learn's scorer protocol that is not public.
+
+``TunedThresholdClassifierCV``, ``LogisticRegressionCV`` and weighted dict scoring read these
+attributes, and a partial set breaks them. A scorer must not get them by subclassing
+scikit-learn's: that class shares predictions between scorers without regard to ``pos_label``.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from skeval._scoring.recipe import Recipe
+
+# LogisticRegressionCV rebuilds the scorer from these, and multiclass AUC must get probabilities.
+_USUAL_METHODS = {
+    "label": "predict",
+    "value": "predict",
+    "probability": "predict_proba",
+    "score": ("predict_proba", "decision_function"),
+    "ranking": ("predict_proba", "decision_function", "predict"),
+}
+
+
+class SklearnProtocol:
+    _recipe: Recipe
+
+    def get_metadata_routing(self) -> Any:
+        raise NotImplementedError
+
+    def _read(self, name: str, own: Any) -> Any:
+        """Return ``own``, unless this wraps a foreign scorer, which then speaks for itself."""
+        return own if self._recipe.response else getattr(self._recipe.function, name)
+
+    @property
+    def _score_func(self) -> Callable[..., Any]:
+        return self._read("_score_func", self._recipe.function)  # type: ignore[no-any-return]
+
+    @property
+    def _sign(self) -> int:
+        return int(self._read("_sign", self._recipe.sign))
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        # No defaults: LogisticRegressionCV adds its own pos_label, and fails on a second one.
+        return dict(self._read("_kwargs", self._recipe.params))
+
+    @property
+    def _response_method(self) -> Any:
+        usual = _USUAL_METHODS.get(self._recipe.response or "")
+        return self._read("_response_method", self._recipe.methods or usual)
+
+    def _accept_sample_weight(self) -> bool:
+        return self._recipe.takes("sample_weight")
+
+    def _get_metadata_request(self) -> Any:
+        return self.get_metadata_routing()

@@ -1,0 +1,119 @@
+"""Several scorings at once."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from skeval._scoring.scorer import Scorer, Scoring, get_scorer, recipe_of, routing_is_on, score_with
+from skeval._scoring.sources import Fitted
+from skeval._typing import Data, Estimator
+from skeval._warnings import Notes, emit
+from skeval.exceptions import SkevalWarning
+
+Several: TypeAlias = Sequence[Scoring] | Mapping[str, Scoring]
+
+
+def is_several(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | Mapping | MultiScorer)
+
+
+def named_scorers(scoring: Any) -> dict[str, Scorer]:
+    """Read any ``scoring=`` argument, one or several, into scorers by name."""
+    if isinstance(scoring, MultiScorer):
+        return dict(scoring._scorers)
+    if isinstance(scoring, Mapping):
+        if not all(isinstance(name, str) for name in scoring):
+            raise TypeError(f"The keys of a scoring dict must be strings; got {list(scoring)!r}.")
+        scorers = {name: get_scorer(each) for name, each in scoring.items()}
+    else:
+        scorers = {}
+        entries = sorted(scoring, key=repr) if isinstance(scoring, set) else scoring
+        for scorer in map(get_scorer, entries if is_several(scoring) else [scoring]):
+            if scorer.name in scorers:
+                raise ValueError(
+                    f"Two scorings are both named {scorer.name!r}. Pass a dict, to give each "
+                    "its own name."
+                )
+            scorers[scorer.name] = scorer
+    if not scorers:
+        raise ValueError("scoring is empty. Pass at least one metric, such as ['f1_macro'].")
+    return scorers
+
+
+class MultiScorer:
+    """Several scorers as one callable that returns a dict, and predicts once for each response.
+
+    Parameters
+    ----------
+    scoring : list or dict
+        Names, scorers or metric functions. A dict's keys name the results.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skeval import MultiScorer
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> MultiScorer(["f1", "roc_auc", "lift@25%"])(LogisticRegression().fit(X, y), X, y)
+    {'f1': 1.0, 'roc_auc': 1.0, 'lift@25%': 2.0}
+    """
+
+    def __init__(self, scoring: Several) -> None:
+        self._scorers: dict[str, Scorer] = named_scorers(scoring)
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)({name: copy.copy(scorer) for name, scorer in self._scorers.items()})
+
+    def __call__(
+        self,
+        estimator: Estimator,
+        X: Data,
+        y_true: Data,
+        *,
+        sample_weight: Data = None,
+        **metadata: Any,
+    ) -> dict[str, float]:
+        """Score a fitted model. Each scorer gets the metadata that it takes or has requested."""
+        notes: Notes = []
+        given = {"sample_weight": sample_weight, **metadata}
+        shares = self._share({k: v for k, v in given.items() if v is not None}, notes)
+        source = Fitted(estimator, X)
+        scores = {
+            name: score_with(recipe_of(scorer), source, y_true, share, notes)
+            for (name, scorer), share in zip(self._scorers.items(), shares, strict=True)
+        }
+        emit(notes)
+        return scores
+
+    def _share(self, metadata: dict[str, Any], notes: Notes) -> list[dict[str, Any]]:
+        if routing_is_on():
+            routed = process_routing(self, "score", **metadata)
+            return [routed[key].score for key in self._keys()]
+        recipes = list(map(recipe_of, self._scorers.values()))
+        shares = [dict(metadata) for _ in recipes]
+        for recipe, share in zip(recipes, shares, strict=True):
+            if not recipe.per_query and any(each.per_query for each in recipes):
+                share.pop("groups", None)
+            if "sample_weight" in share and not recipe.takes("sample_weight"):
+                del share["sample_weight"]
+                notes.append(SkevalWarning(f"{recipe.name} takes no weights, so it is unweighted."))
+        return shares
+
+    def _keys(self) -> dict[str, Scorer]:
+        # A user's name could collide with an argument of MetadataRouter.add.
+        return {f"scorer {name}": scorer for name, scorer in self._scorers.items()}
+
+    def get_metadata_routing(self) -> Any:
+        """Return the routing of metadata to each scorer."""
+        mapping = MethodMapping().add(caller="score", callee="score")
+        return MetadataRouter(owner="MultiScorer").add(method_mapping=mapping, **self._keys())
+
+    def __repr__(self) -> str:
+        return f"MultiScorer({self._scorers!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return self._scorers == other._scorers if isinstance(other, MultiScorer) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._scorers))

@@ -1,0 +1,120 @@
+"""Scorer names, read from and written to what each metric declares."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import sklearn.metrics
+
+from skeval._inputs.options import did_you_mean
+from skeval.metrics._definition import METRICS, Metric
+
+_NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,18})?"
+_LISTED_BETAS = ("f0.5", "f1", "f2")
+# Options that say how to read the input, and leave the metric what it is.
+_UNNAMED = ("pos_label", "zero_division")
+
+
+class Parsed(NamedTuple):
+    metric: Metric
+    params: dict[str, Any]
+    per_query: bool = False
+
+
+def _stems() -> Iterator[tuple[str, Parsed]]:
+    """Yield every name without its cutoff. A plain metric comes before a ranked namesake."""
+    for metric in sorted(METRICS.values(), key=lambda each: each.cutoff is not None):
+        sign = "" if metric.greater_is_better else "neg_"
+        for stem in (metric.name, *metric.aliases):
+            for suffix, params in {"": {}, **metric.suffixes}.items():
+                yield sign + stem + suffix, Parsed(metric, dict(params))
+            if metric.response == "ranking":
+                yield f"mean_{stem}", Parsed(metric, {}, per_query=True)
+
+
+def parse(name: str) -> Parsed | None:
+    """Read one of skeval's own names."""
+    stem, at, cutoff = name.partition("@")
+    spellings: dict[str, dict[str, Any]] = {stem: {}}
+    if match := re.fullmatch(rf"(mean_)?f({_NUMBER})(_[a-z]+)?", stem):
+        spellings[f"{match[1] or ''}fbeta{match[3] or ''}"] = {"beta": float(match[2])}
+    for known, parsed in _STEMS:
+        if known in spellings and (parsed.metric.cutoff or not at):
+            params = parsed.params | spellings[known]
+            if at:
+                params |= _read_cutoff(name, parsed.metric, cutoff)
+            return parsed._replace(params=params)
+    return None
+
+
+def _read_cutoff(name: str, metric: Metric, text: str) -> dict[str, Any]:
+    if metric.cutoff == "k" and re.fullmatch("[0-9]{1,18}", text):
+        return {"k": int(text)}
+    if metric.cutoff == "fraction" and re.fullmatch(f"{_NUMBER}%", text):
+        return {"fraction": float(Decimal(text[:-1]) / 100)}
+    wanted = "a whole number k of 1 or more" if metric.cutoff == "k" else "a percentage"
+    example = name.partition("@")[0] + _cutoff(metric)
+    raise ValueError(f"In the scorer name {name!r}, '@' must be followed by {wanted}: {example!r}.")
+
+
+def _cutoff(metric: Metric) -> str:
+    return {None: "", "k": "@10", "fraction": "@10%"}[metric.cutoff]
+
+
+def spell(parsed: Parsed) -> str:
+    """Name a metric with its options, without the sign."""
+    metric = parsed.metric
+    rest = {name: value for name, value in parsed.params.items() if name not in _UNNAMED}
+    name = metric.name
+    if "beta" in metric.defaults:
+        name = f"f{rest.pop('beta', metric.defaults['beta']):g}"
+    fitting = [each for each in metric.suffixes.items() if each[1].items() <= rest.items()]
+    suffix, implied = max(fitting, key=lambda each: len(each[1]), default=("", {}))
+    name = "mean_" * parsed.per_query + name + suffix
+    if metric.cutoff and (cutoff := rest.pop(metric.cutoff, metric.defaults[metric.cutoff])):
+        name += f"@{cutoff}" if metric.cutoff == "k" else f"@{100 * cutoff:g}%"
+    usual = {**metric.defaults, **metric.scorer_defaults, **implied}
+    return name + brackets({k: v for k, v in rest.items() if repr(v) != repr(usual[k])})
+
+
+def brackets(params: Mapping[str, Any]) -> str:
+    shown = [f"{name}={value!r}" for name, value in params.items() if name not in _UNNAMED]
+    return f"({', '.join(shown)})" if shown else ""
+
+
+def get_scorer_names() -> list[str]:
+    """Return the names that :func:`get_scorer` takes.
+
+    The list has one example of each family. Any other beta, k or percentage works too, as in
+    ``"f3_macro"``, ``"ndcg@5"`` or ``"lift@2.5%"``.
+
+    Returns
+    -------
+    list of str
+        Sorted names, including all of scikit-learn's.
+
+    Examples
+    --------
+    >>> from skeval import get_scorer_names
+    >>> [name for name in get_scorer_names() if name.startswith("lift")]
+    ['lift@10%']
+    """
+    names = set(sklearn.metrics.get_scorer_names())
+    for stem, parsed in _STEMS:
+        for each in {stem.replace("fbeta", beta) for beta in _LISTED_BETAS}:
+            names.add(each + _cutoff(parsed.metric))
+            if parsed.metric.cutoff == "k":
+                names.add(each)
+    return sorted(names)
+
+
+def unknown_name(name: str) -> ValueError:
+    negated = f" Did you mean 'neg_{name}'?" if f"neg_{name}" in get_scorer_names() else ""
+    return ValueError(
+        f"{name!r} is not a scorer name.{negated or did_you_mean(name, get_scorer_names())} "
+        "skeval.get_scorer_names() lists them all."
+    )
+
+
+_STEMS = tuple(_stems())

@@ -1,0 +1,243 @@
+"""Resolve what a user passed as a metric into everything needed to score with it."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import sklearn.metrics
+
+from skeval._inputs.options import did_you_mean, flag, one_of
+from skeval._scoring import names
+from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named
+from skeval._scoring.sources import METHODS
+from skeval.metrics._definition import METRICS, Metric, Response
+
+_LOSS_ENDINGS = ("_loss", "_error", "_deviance")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A scoring, resolved. It is one of three kinds.
+
+    skeval's own metric has ``metric``. A foreign metric function has ``response`` but no
+    ``metric``. A foreign scorer, a function of ``(estimator, X, y)``, has neither.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    metric: Metric | None = None
+    response: Response | None = None
+    # The options that were given or that the name implies.
+    params: dict[str, Any] = field(default_factory=dict)
+    # None leaves the choice to the response and the model.
+    methods: tuple[str, ...] | None = None
+    sign: int = 1
+    per_query: bool = False
+    query_column: Any = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {**(self.metric.defaults if self.metric else {}), **self.params}
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.metric.bounds if self.metric else (-math.inf, math.inf)
+        return (low, high) if self.sign > 0 else (-high, 0.0 - low)
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.metric is not None and self.response == "ranking"
+
+    def takes(self, argument: str) -> bool:
+        return _takes(self.function, argument)
+
+
+def resolve(
+    metric: Any,
+    response_method: Any,
+    greater_is_better: Any,
+    query_column: Any,
+    params: Mapping[str, Any],
+) -> Recipe:
+    if not (isinstance(greater_is_better, str) and greater_is_better == "auto"):
+        flag("greater_is_better", greater_is_better)
+    methods = _read_methods(response_method)
+    function, implied, per_query = _find(metric, query_column)
+    for name in implied.keys() & params.keys():
+        if isinstance(metric, str) and implied[name] != params[name]:
+            raise ValueError(
+                f"{metric!r} means {name}={implied[name]!r}, but {name}={params[name]!r} was "
+                "passed too. Leave one out."
+            )
+    params = {**implied, **params}
+    declared = METRICS.get(function) if _is_declared(function) else None
+    if query_column is not None and not (declared and declared.response == "ranking"):
+        raise ValueError(
+            f"query_column is for ranking metrics such as 'mean_ndcg@10'; got {metric!r}. Leave "
+            "it out."
+        )
+    if declared:
+        params = {**declared.scorer_defaults, **params}
+        if declared.options(params).get("average", "") is None:
+            raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
+        known = Known(declared.response, declared.greater_is_better)
+        name = names.spell(names.Parsed(declared, params, per_query))
+    elif getattr(function, "__module__", None) == "skeval.metrics":
+        raise ValueError(f"{_name_of(function)} does not return one number, so it cannot score.")
+    elif _is_scorer(function, params):
+        if params or methods or greater_is_better != "auto":
+            raise TypeError(
+                f"{metric!r} is already a scorer, a function of (estimator, X, y), so it takes no "
+                "options here. Pass it alone."
+            )
+        return Recipe(metric if isinstance(metric, str) else _name_of(function), function)
+    else:
+        known = _read_foreign(function, params, methods, greater_is_better)
+        name = _name_of(function) + names.brackets(params)
+    _check_methods(methods, known.response, name)
+    rises = known.greater_is_better if greater_is_better == "auto" else greater_is_better
+    name = name if rises else f"neg_{name}"
+    if isinstance(metric, str) and rises == known.greater_is_better:
+        usual = {**(declared.scorer_defaults if declared else {}), **implied}
+        extra = {key: value for key, value in params.items() if repr(usual.get(key)) != repr(value)}
+        name = name if names.brackets(extra) else metric
+    return Recipe(
+        name,
+        function,
+        declared,
+        known.response,
+        dict(params),
+        methods or known.methods,
+        1 if rises else -1,
+        per_query,
+        query_column,
+    )
+
+
+def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str, Any], bool]:
+    """Return the function, the options that come with it, and whether it is a mean over queries."""
+    if isinstance(metric, partial) and not metric.args and _is_declared(metric.func):
+        return metric.func, dict(metric.keywords), query_column is not None
+    if callable(metric):
+        return metric, {}, query_column is not None
+    if not isinstance(metric, str):
+        raise TypeError(
+            "A scoring must be a name such as 'f1_macro', a metric function or a scorer; got "
+            f"{metric!r}."
+        )
+    if parsed := names.parse(metric):
+        if (
+            query_column is not None
+            and parsed.metric.response == "ranking"
+            and not parsed.per_query
+        ):
+            raise ValueError(
+                f"{metric!r} ranks all rows as one list, so it takes no query_column. For the "
+                f"mean over queries, use 'mean_{metric}'."
+            )
+        return parsed.metric.function, parsed.params, parsed.per_query
+    if metric not in sklearn.metrics.get_scorer_names():
+        raise names.unknown_name(metric)
+    function, params = function_named(metric) or (sklearn.metrics.get_scorer(metric), {})
+    return function, params, False
+
+
+def _read_methods(response_method: Any) -> tuple[str, ...] | None:
+    if isinstance(response_method, str) and response_method == "auto":
+        return None
+    several = isinstance(response_method, list | tuple) and len(response_method) > 0
+    methods = tuple(response_method) if several else (response_method,)
+    for method in methods:
+        one_of(*METHODS)("response_method", method)
+    return methods
+
+
+def _check_methods(methods: Sequence[str] | None, response: Response, name: str) -> None:
+    unfit = {"label": METHODS[1:], "probability": METHODS[2:]}.get(response, ())
+    for method in methods or ():
+        if method in unfit:
+            raise ValueError(
+                f"{name} needs a {response} for each row, which {method} does not give. Leave "
+                "response_method out."
+            )
+
+
+def _is_declared(function: Callable[..., Any]) -> bool:
+    return inspect.isfunction(function) and (function in METRICS or function in KNOWN)
+
+
+def _known(function: Callable[..., Any]) -> Known | None:
+    return KNOWN.get(function) if _is_declared(function) else None
+
+
+def _is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
+    """Tell a function of ``(estimator, X, y)`` from one of ``(y_true, y_pred)``."""
+    if _known(function):
+        return False
+    required = [
+        each.name
+        for each in _parameters(function)
+        if each.default is each.empty
+        and each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+        and each.name not in params
+    ]
+    if len(required) not in (2, 3):
+        raise TypeError(
+            "A callable scoring needs two required positional parameters (y_true, y_pred) or "
+            f"three (estimator, X, y); {_name_of(function)} has {len(required)}. Wrap it in a "
+            "function that has."
+        )
+    return len(required) == 3
+
+
+def _read_foreign(
+    function: Callable[..., Any],
+    params: Mapping[str, Any],
+    methods: Sequence[str] | None,
+    greater_is_better: Any,
+) -> Known:
+    name = _name_of(function)
+    for option in params:
+        if not _takes(function, option):
+            options = [each.name for each in _parameters(function)]
+            raise TypeError(f"{name} has no option {option!r}." + did_you_mean(option, options))
+    missing = [
+        each.name
+        for each in _parameters(function)
+        if each.kind is each.KEYWORD_ONLY and each.default is each.empty and each.name not in params
+    ]
+    if known := _known(function):
+        if missing:
+            raise TypeError(f"{name} needs the option {missing[0]}=. Pass it to make_scorer.")
+        return known
+    if name.endswith(_LOSS_ENDINGS) and greater_is_better == "auto":
+        raise ValueError(
+            f"{name} is named like a loss, and scores must be greater for better models. Say "
+            f"which way it points: make_scorer({name}, greater_is_better=False)."
+        )
+    return Known("score" if methods and methods[0] != "predict" else "value", True)
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        return []
+
+
+def _takes(function: Callable[..., Any], argument: str) -> bool:
+    return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in _parameters(function))
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    if isinstance(function, partial):
+        return _name_of(function.func)
+    if type(function).__module__.startswith("sklearn."):
+        # Their repr is "make_scorer(f1_score, greater_is_better=False, response_method=...)".
+        text = repr(function)
+        stem = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
+        return "neg_" * ("greater_is_better=False" in text) + stem
+    return str(getattr(function, "__name__", type(function).__name__))

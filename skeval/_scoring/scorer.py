@@ -1,0 +1,237 @@
+"""The public scorer."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import sklearn
+from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
+
+from skeval._public import describe
+from skeval._scoring.bridge import SklearnProtocol
+from skeval._scoring.prepare import Rows, prepare
+from skeval._scoring.recipe import Recipe, resolve
+from skeval._scoring.sources import Fitted
+from skeval._typing import Data, Estimator
+from skeval._warnings import Notes, emit
+
+Scoring: TypeAlias = str | Callable[..., Any]
+
+_DEFAULTS = {"response_method": "auto", "greater_is_better": "auto", "query_column": None}
+_ARGUMENTS = {
+    "metric": """str or callable
+        A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
+        function of ``(y_true, y_pred)``.""",
+    "response_method": """str or list of str, default="auto"
+        "predict", "predict_proba" or "decision_function"; of a list, the first that the model
+        has. "auto" is what the metric needs, and "predict" for an unknown function.""",
+    "greater_is_better": """bool or "auto", default="auto"
+        False negates the metric. "auto" is the metric's own direction, and True for an unknown
+        function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.""",
+    "query_column": """str or int, optional
+        The column or index level of ``X`` that holds the query ids of a ranking metric.""",
+    "params": """dict
+        Keyword options of the metric, such as ``beta`` or ``pos_label``.""",
+}
+
+
+def routing_is_on() -> bool:
+    return bool(sklearn.get_config()["enable_metadata_routing"])
+
+
+@describe(_ARGUMENTS)
+class Scorer(SklearnProtocol):
+    """A metric as a function of ``(estimator, X, y)``, for any ``scoring=`` argument.
+
+    Greater is always better. Scorers compare by value, and survive ``clone`` and ``pickle``.
+    :func:`make_scorer` and :func:`get_scorer` are the usual ways to make one.
+    """
+
+    def __init__(
+        self,
+        metric: Scoring,
+        *,
+        response_method: str | Sequence[str] = "auto",
+        greater_is_better: bool | str = "auto",
+        query_column: str | int | None = None,
+        **params: Any,
+    ) -> None:
+        settings = {
+            "response_method": response_method,
+            "greater_is_better": greater_is_better,
+            "query_column": query_column,
+        }
+        self.__setstate__({"metric": metric, **settings, "params": params, "requests": {}})
+
+    # A pickle holds the arguments as given and nothing derived, so the inside is free to change.
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._state = state
+        self._recipe = resolve(**{name: state[name] for name in ("metric", *_DEFAULTS, "params")})
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.copy(self)
+
+    @property
+    def name(self) -> str:
+        """The name that results show, such as ``"f2_macro"``."""
+        return self._recipe.name
+
+    def __call__(
+        self,
+        estimator: Estimator,
+        X: Data,
+        y_true: Data,
+        *,
+        sample_weight: Data = None,
+        groups: Data = None,
+        **metadata: Any,
+    ) -> float:
+        """Score a fitted model. ``groups`` are the query ids of a ``mean_`` metric."""
+        notes: Notes = []
+        given = {"sample_weight": sample_weight, "groups": groups, **metadata}
+        value = score_with(self._recipe, Fitted(estimator, X), y_true, given, notes)
+        emit(notes)
+        return value
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask metadata routing for ``sample_weight`` or ``groups``, keeping earlier requests."""
+        if not routing_is_on():
+            raise RuntimeError(
+                "set_score_request has no effect without metadata routing. Call "
+                "sklearn.set_config(enable_metadata_routing=True) first."
+            )
+        requests = {name: alias for name, alias in requests.items() if alias != UNCHANGED}
+        for name, alias in requests.items():
+            MetadataRequest(owner=self.name).score.add_request(param=name, alias=alias)
+            if alias and not _accepts(self._recipe, name):
+                raise TypeError(f"{self.name} does not take {name}, so it cannot request it.")
+        self._state = {**self._state, "requests": {**self._state["requests"], **requests}}
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata that this scorer asks for."""
+        recipe = self._recipe
+        requests: dict[str, Any] = {"sample_weight": None} if recipe.takes("sample_weight") else {}
+        if recipe.response is None:
+            requests |= get_routing_for_object(recipe.function).score.requests
+        if recipe.per_query and recipe.query_column is None:
+            requests["groups"] = True
+        routing = MetadataRequest(owner=repr(self))
+        for name, alias in (requests | self._state["requests"]).items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def __repr__(self) -> str:
+        state, metric = self._state, self._state["metric"]
+        settings = {name: state[name] for name in _DEFAULTS if state[name] != _DEFAULTS[name]}
+        shown = [f"{name}={value!r}" for name, value in (settings | state["params"]).items()]
+        return f"make_scorer({', '.join([getattr(metric, '__name__', repr(metric)), *shown])})"
+
+    def _identity(self) -> tuple[Any, ...]:
+        recipe = self._recipe
+        options = {name: _comparable(value) for name, value in recipe.options.items()}
+        settings = recipe.methods, recipe.sign, recipe.per_query, recipe.query_column
+        # scikit-learn's scorers compare by identity, so one that came by name goes by it.
+        by_name = recipe.response is None and isinstance(self._state["metric"], str)
+        return self.name if by_name else recipe.function, options, settings, self._state["requests"]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Scorer):
+            return NotImplemented
+        return self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity()[2])
+
+
+def _comparable(value: Any) -> Any:
+    if hasattr(value, "__array__") or isinstance(value, tuple):
+        value = np.asarray(value, dtype=object).tolist()
+    return "nan" if isinstance(value, float) and np.isnan(value) else value
+
+
+def _accepts(recipe: Recipe, name: str) -> bool:
+    if recipe.metric is None:
+        return recipe.takes(name)
+    return recipe.per_query if name == "groups" else name == "sample_weight" and recipe.takes(name)
+
+
+def score_with(
+    recipe: Recipe, source: Fitted, y: Data, metadata: Mapping[str, Any], notes: Notes
+) -> float:
+    """Score a model once, with whatever metadata was passed for it."""
+    extra = {name: value for name, value in metadata.items() if value is not None}
+    weight = extra.pop("sample_weight", None)
+    groups = extra.pop("groups", None) if recipe.per_query else None
+    for name in extra:
+        if not _accepts(recipe, name):
+            mean = f" For the mean over queries, use 'mean_{recipe.name}'." * recipe.is_ranking
+            raise TypeError(f"{recipe.name} does not take {name}. Leave it out.{mean}")
+    if extra and recipe.response is None:
+        recipe = replace(recipe, function=partial(recipe.function, **extra))
+    elif extra:
+        recipe = replace(recipe, params=recipe.params | extra)
+    rows = Rows.read(y, "y", weight, groups, source.X)
+    notes.extend(rows.notes)
+    return prepare(recipe, source, rows, notes).score
+
+
+@describe(_ARGUMENTS, returns="Scorer\n    A callable of ``(estimator, X, y)``.")
+def make_scorer(
+    metric: Scoring,
+    *,
+    response_method: str | Sequence[str] = "auto",
+    greater_is_better: bool | str = "auto",
+    query_column: str | int | None = None,
+    **params: Any,
+) -> Scorer:
+    """Make a scorer from a metric and its options. A bad option fails here, not in a fold.
+
+    Examples
+    --------
+    >>> from skeval import make_scorer
+    >>> make_scorer("fbeta", beta=2, average="macro").name
+    'f2_macro'
+    """
+    if isinstance(metric, Scorer):
+        raise TypeError(f"{metric!r} is already a scorer. Use it as it is, or pass its metric.")
+    return Scorer(
+        metric,
+        response_method=response_method,
+        greater_is_better=greater_is_better,
+        query_column=query_column,
+        **params,
+    )
+
+
+def get_scorer(name: Scoring) -> Scorer:
+    """Return the scorer of a name.
+
+    Parameters
+    ----------
+    name : str or callable
+        A name such as :func:`get_scorer_names` lists. A :class:`Scorer` is returned as it is,
+        and any other callable is wrapped in one.
+
+    Returns
+    -------
+    Scorer
+        A callable of ``(estimator, X, y)``.
+
+    Examples
+    --------
+    >>> from skeval import get_scorer
+    >>> get_scorer("lift@10%")
+    make_scorer('lift@10%')
+    """
+    return name if isinstance(name, Scorer) else Scorer(name)
+
+
+def recipe_of(scorer: Scorer) -> Recipe:
+    return scorer._recipe
