@@ -1,0 +1,1 @@
+"""Compare and evaluate models, and report the results."""

@@ -1,0 +1,145 @@
+"""Everything that is settled before resampling: the models, the metrics and the units."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from skeval._comparison.options import Options
+from skeval._comparison.records import ConfidenceInterval, Settings
+from skeval._inference.resampled import score_interval
+from skeval._inputs.column import Column
+from skeval._inputs.options import as_seed
+from skeval._inputs.rows import n_rows
+from skeval._resampling.engine import run
+from skeval._resampling.progress import progress
+from skeval._resampling.scheme import Scheme
+from skeval._scoring.multi import named_scorers
+from skeval._scoring.prepare import Prepared, Rows, prepare
+from skeval._scoring.recipe import Recipe
+from skeval._scoring.scorer import Scorer, recipe_of
+from skeval._scoring.sources import Fitted, Source
+from skeval._typing import Data, Estimator, Floats
+from skeval._warnings import Notes
+from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
+from skeval.metrics._kernel import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One model on one metric."""
+
+    metric: str
+    recipe: Recipe
+    model: str
+    prepared: Prepared
+    notes: Notes
+
+    def interval(self, low: float, high: float) -> ConfidenceInterval:
+        least, most = self.recipe.bounds
+        return ConfidenceInterval(max(low, least), min(high, most))
+
+
+class Study:
+    """A test set with its metrics, and the way it is resampled."""
+
+    def __init__(self, rows: Rows, sources: Mapping[str, Source], options: Options) -> None:
+        self.rows = rows
+        self.sources = sources
+        self.options = options
+        self.scorers = choose_scorers(
+            options.scoring, rows.truth, [each.estimator for each in sources.values()]
+        )
+        self.recipes = {name: recipe_of(scorer) for name, scorer in self.scorers.items()}
+        self.notes = list(rows.notes)
+        self.scheme = Scheme.read(
+            rows, list(self.recipes.values()), self.notes, options.stratify, options.block_length
+        )
+        self.notes += self.scheme.cautions()
+        self.seed = as_seed(options.random_state)
+
+    def entries(self) -> list[Entry]:
+        """Predict and prepare every model on every metric."""
+        return [self._entry(metric, model) for metric in self.recipes for model in self.sources]
+
+    def _entry(self, metric: str, model: str) -> Entry:
+        notes: Notes = []
+        recipe = self.recipes[metric]
+        prepared = prepare(recipe, self.sources[model], self.rows, notes, comparing=True)
+        if not math.isfinite(prepared.score):
+            raise ValueError(
+                f"{metric} is undefined ({prepared.score}) for {model!r} on the whole test set, so "
+                f"there is nothing to resample: {prepared.kernel.why_undefined or 'it is 0/0'}. "
+                "Use another metric, or a test set that it is defined on."
+            )
+        return Entry(metric, recipe, model, prepared, notes + too_small(metric, prepared.kernel))
+
+    def bootstrap(self, kernels: Sequence[Kernel]) -> Floats:
+        """Return the kernels' values on shared resamples, with NaN where they are undefined."""
+        options = self.options
+        job = self.scheme.job(kernels, self.seed)
+        with progress(options.verbose, "Resampling", options.n_resamples) as advance:
+            values = run(job, options.n_resamples, options.n_jobs, advance)
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def score_interval(self, resampled: Floats) -> tuple[float, float]:
+        return score_interval(resampled, self.options.confidence_level, self.scheme.n_groups)
+
+    def settings(self, **more: Any) -> Settings:
+        scheme = self.scheme
+        units = {"groups": scheme.groups, "blocks": scheme.block_length, "strata": scheme.strata}
+        return Settings(
+            scoring=tuple(map(repr, self.scorers.values())),
+            unit=next((name for name, used in units.items() if used), "rows"),
+            block_length=scheme.block_length,
+            weighted=self.rows.weight is not None,
+            seed=self.seed,
+            **more,
+        )
+
+
+def choose_scorers(scoring: Any, truth: Column, models: Iterable[Estimator]) -> dict[str, Scorer]:
+    if scoring is None:
+        regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in models)
+        scoring = "neg_root_mean_squared_error" if regresses or truth.is_continuous else "f1_macro"
+    return named_scorers(scoring)
+
+
+def too_small(metric: str, kernel: Kernel) -> Notes:
+    reason = kernel.too_small()
+    return [SmallSampleWarning(f"Results for {metric} are rough: {reason}.")] if reason else []
+
+
+def undefined(metric: str, resampled: Floats) -> tuple[int, Notes]:
+    count = int(np.isnan(resampled).sum())
+    note = UndefinedMetricWarning(
+        f"{metric} is undefined on {count:,} of {len(resampled):,} resamples. They count as "
+        "extreme values, against any finding; more rows of the rare class would help."
+    )
+    return count, [note] if count else []
+
+
+def default_names(estimators: Sequence[Estimator]) -> list[str]:
+    """Name models by their class, or a pipeline by its last step's, numbered where they clash."""
+
+    def name(model: Estimator) -> str:
+        steps = getattr(model, "steps", None)
+        return name(steps[-1][1]) if isinstance(steps, list) else type(model).__name__
+
+    names = list(map(name, estimators))
+    counts = Counter(names)
+    return [f"{each} ({i})" if counts[each] > 1 else each for i, each in enumerate(names, start=1)]
+
+
+def fitted_sources(estimators: Mapping[str, Estimator], X: Data) -> dict[str, Source]:
+    sources = {name: Fitted(estimator, X, name) for name, estimator in estimators.items()}
+    for source in sources.values():
+        source.check()
+    if n_rows(X) is None and hasattr(X, "__next__"):
+        raise TypeError("X is an iterator, which the first prediction would use up. Pass list(X).")
+    return dict(sources)

@@ -1,0 +1,1 @@
+"""P-values, intervals and corrections: numbers in, numbers out."""

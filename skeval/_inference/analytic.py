@@ -1,0 +1,75 @@
+"""Tests that need no resampling."""
+
+import math
+
+import numpy as np
+from scipy import special, stats
+
+from skeval._inference.question import Answer, Question
+from skeval._typing import Bools, Floats, Ints
+
+
+def mcnemar(only_a: int, only_b: int, ask: Question) -> Answer:
+    """The exact binomial test of the rows that only one model gets right."""
+    tails = stats.binom.cdf([only_b, only_a], only_a + only_b, 0.5)
+    return Answer(ask.pvalue(*tails))
+
+
+def wald(observed: float, error: float, ask: Question, df: int | None = None) -> Answer:
+    """Test an estimate against its standard error: Student's t with ``df``, else normal."""
+    excess = observed - ask.null
+    if error <= ask.tolerance:
+        error = 0.0
+        tails = float(excess <= ask.tolerance), float(excess >= -ask.tolerance)
+        return Answer(ask.pvalue(*tails), ask.interval(observed, observed), error)
+    statistics = np.array([-excess, excess]) / error
+    greater, less = special.ndtr(statistics) if df is None else special.stdtr(df, statistics)
+    margin = -error * (special.ndtri(ask.share) if df is None else special.stdtrit(df, ask.share))
+    return Answer(
+        ask.pvalue(greater, less), ask.interval(observed - margin, observed + margin), error
+    )
+
+
+def delong_error(placements: Floats, is_positive: Bools, cluster: Ints | None) -> float:
+    """Return the standard error of an AUC, or of a difference of two, from its placements.
+
+    This is Obuchowski's (1997) variance, which is DeLong's when each row is its own cluster.
+    """
+    variance, totals = 0.0, []
+    for side in (is_positive, ~is_positive):
+        own = placements[side]
+        total = (own - own.mean()) / len(own)
+        count = len(own)
+        if cluster is not None:
+            total = np.bincount(cluster[side], total, minlength=cluster.max() + 1)
+            count = int(np.count_nonzero(np.bincount(cluster[side])))
+        if count < 2:
+            raise ValueError(
+                "method='delong' needs each class in at least two rows, and in at least two "
+                "groups if there are groups. Collect more data."
+            )
+        variance += count / (count - 1) * np.square(total).sum()
+        totals.append(total)
+    if cluster is not None:
+        count = len(totals[0])
+        variance += 2 * count / (count - 1) * (totals[0] * totals[1]).sum()
+    return math.sqrt(max(variance, 0.0))
+
+
+def corrected_error(differences: Floats, test_to_train: float) -> Floats:
+    """Return Nadeau and Bengio's standard error of a mean over folds that share training rows."""
+    variance = differences.var(axis=-1, ddof=1)
+    return np.asarray(np.sqrt((1 / differences.shape[-1] + test_to_train) * variance))
+
+
+def corrected_t_pvalues(differences: Floats, test_to_train: float, ask: Question) -> Floats:
+    """Return the two-sided p-value of each row of fold differences, for a million rows at once."""
+    size = np.abs(differences.mean(axis=-1))
+    error = np.maximum(corrected_error(differences, test_to_train), 1e-300)
+    pvalues = 2 * special.stdtr(differences.shape[-1] - 1, -np.minimum(size, 1e150 * error) / error)
+    return np.where(size > ask.tolerance, pvalues, 1.0)
+
+
+def size_factor(error: float, excess: float, power: float, ask: Question) -> float:
+    """Return by what factor the units must grow to detect ``excess`` with this power."""
+    return float((max(special.ndtri(power) - special.ndtri(ask.share), 0) * error / excess) ** 2)

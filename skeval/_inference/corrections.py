@@ -1,0 +1,19 @@
+"""Allow for making many comparisons."""
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from skeval._typing import Floats
+
+CORRECTIONS = ("holm", "fdr_bh", None)
+
+
+def adjust(pvalues: Floats, correction: str | None) -> Floats:
+    if correction is None or len(pvalues) < 2:
+        return pvalues
+    if correction == "fdr_bh":
+        return np.asarray(false_discovery_control(pvalues))
+    order = np.argsort(pvalues)
+    adjusted = np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -1,0 +1,54 @@
+"""The question that every test answers, and the shape of its answer."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ALTERNATIVES = ("two-sided", "greater", "less")
+_RELATIVE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Question:
+    """Does the true difference differ from ``null``, in the direction ``alternative``?"""
+
+    alternative: str = "two-sided"
+    confidence_level: float = 0.95
+    null: float = 0.0
+    # The size of the scores, which sets the size of their rounding errors.
+    scale: float = 1.0
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.confidence_level, 15)
+
+    @property
+    def share(self) -> float:
+        """The part of alpha that is spent on each tested tail."""
+        return self.alpha / 2 if self.alternative == "two-sided" else self.alpha
+
+    @property
+    def tolerance(self) -> float:
+        return _RELATIVE_TOLERANCE * self.scale
+
+    def rejects(self, pvalue: float) -> bool:
+        return bool(pvalue <= self.alpha * (1 + _RELATIVE_TOLERANCE))
+
+    def pvalue(self, greater: float, less: float) -> float:
+        if self.alternative == "two-sided":
+            return float(min(1.0, 2 * min(greater, less)))
+        return float(min(1.0, greater if self.alternative == "greater" else less))
+
+    def interval(self, low: float, high: float) -> tuple[float, float]:
+        """Open the untested side, and put a bound that ties with the null exactly on it."""
+        low, high = (self.null if abs(b - self.null) <= self.tolerance else b for b in (low, high))
+        return (
+            -math.inf if self.alternative == "less" else float(low),
+            math.inf if self.alternative == "greater" else float(high),
+        )
+
+
+class Answer(NamedTuple):
+    pvalue: float
+    interval: tuple[float, float] | None = None
+    standard_error: float | None = None

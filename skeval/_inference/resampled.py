@@ -1,0 +1,95 @@
+"""Tests and intervals from a resampled distribution.
+
+An undefined resample is NaN, and counts against significance in both tails. Bounds are order
+statistics, never interpolated, so that an interval and its p-value always agree.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from skeval._inference.question import Answer, Question
+from skeval._typing import Bools, Floats
+
+
+def percentile(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
+    tails = (resampled > ask.null + ask.tolerance, resampled < ask.null - ask.tolerance)
+    pvalue = ask.pvalue(*(_widen(_tail(beyond), n_groups) for beyond in tails))
+    bounds = _bounds(resampled, _narrow(ask.share, n_groups))
+    return Answer(pvalue, ask.interval(*bounds), standard_error(resampled))
+
+
+def shift(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
+    """Berg-Kirkpatrick, Burkett and Klein's test, which centres the resamples on the null."""
+    errors, excess = resampled - observed, observed - ask.null
+    share = _narrow(ask.share, n_groups)
+    if ask.alternative == "two-sided":
+        half = _widen(_tail(np.abs(errors) < abs(excess) - ask.tolerance) / 2, n_groups)
+        pvalue = ask.pvalue(half, half)
+        largest = _bounds(np.abs(errors), 2 * share)[1]
+        smallest = -largest
+    else:
+        tails = (errors < excess - ask.tolerance, errors > excess + ask.tolerance)
+        pvalue = ask.pvalue(*(_widen(_tail(inside), n_groups) for inside in tails))
+        smallest, largest = _bounds(errors, share)
+    interval = ask.interval(observed - largest, observed - smallest)
+    return Answer(pvalue, interval, standard_error(resampled))
+
+
+BOOTSTRAP_TESTS = {"percentile": percentile, "shift": shift}
+
+
+def permutation(observed: float, resampled: Floats, ask: Question, is_exact: bool) -> Answer:
+    tails = (resampled < observed - ask.tolerance, resampled > observed + ask.tolerance)
+    # An enumeration already holds the observed pattern.
+    return Answer(ask.pvalue(*(_tail(inside, added=int(not is_exact)) for inside in tails)))
+
+
+def smallest_pvalue(method: str, alternative: str, n_resamples: int, n_groups: int | None) -> float:
+    """Return the Monte Carlo floor: the p-value when no resample speaks against the result."""
+    sides = 2 if alternative == "two-sided" else 1
+    tail = 1 / (n_resamples + 1) / (sides if method == "shift" else 1)
+    return min(1.0, sides * _widen(tail, None if method == "permutation" else n_groups))
+
+
+def score_interval(
+    resampled: Floats, confidence_level: float, n_groups: int | None
+) -> tuple[float, float]:
+    """Return the two-sided percentile interval of one model's score."""
+    return _bounds(resampled, _narrow(Question(confidence_level=confidence_level).share, n_groups))
+
+
+def standard_error(resampled: Floats) -> float:
+    defined = resampled[~np.isnan(resampled)]
+    return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
+
+
+def _tail(supporting: Bools, added: int = 1) -> float:
+    """Return the share of the resamples that do not support the alternative."""
+    return (added + len(supporting) - int(np.count_nonzero(supporting))) / (added + len(supporting))
+
+
+def _bounds(values: Floats, share: float) -> tuple[float, float]:
+    """Return the k-th smallest and largest value, where an undefined one is the most extreme."""
+    k = math.floor((len(values) + 1) * share + 1e-9) - int(np.count_nonzero(np.isnan(values)))
+    if k < 1:
+        return -math.inf, math.inf
+    defined = np.sort(values[~np.isnan(values)])
+    return (
+        (math.inf, -math.inf) if k > len(defined) else (float(defined[k - 1]), float(defined[-k]))
+    )
+
+
+# With few groups the bootstrap's spread is too small by sqrt((G - 1) / G), and is itself
+# noisy. The next two functions are each other's inverse, and allow for both.
+def _widen(tail: float, n_groups: int | None) -> float:
+    if n_groups is None:
+        return tail
+    return float(special.stdtr(n_groups - 1, special.ndtri(tail) * math.sqrt(1 - 1 / n_groups)))
+
+
+def _narrow(share: float, n_groups: int | None) -> float:
+    if n_groups is None:
+        return share
+    return float(special.ndtr(special.stdtrit(n_groups - 1, share) / math.sqrt(1 - 1 / n_groups)))

@@ -1,0 +1,53 @@
+"""Collapse rows that every metric sees alike into cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skeval._typing import Ints
+from skeval.metrics._counts import ClassCounts
+from skeval.metrics._kernel import Kernel
+
+# A multinomial draw costs about as much for one cell as a row draw does for this many rows.
+_ROWS_PER_CELL = 12
+_ALWAYS_CHEAP = 16
+
+
+def find_cells(kernels: Sequence[Kernel]) -> tuple[Ints, Ints] | None:
+    """Return each cell's first row and its size, or None where rows should be drawn.
+
+    Cells are in the order of their first rows, which does not depend on the order of the
+    models. Weighted rows are never pooled, since that would hide the weights' own variation.
+    """
+    counted = [each for each in kernels if isinstance(each, ClassCounts) and each.weight is None]
+    if len(counted) < len(kernels):
+        return None
+    n_rows = counted[0].n_rows
+    truth = counted[0].pairs.truth
+    cell: Ints = truth.codes.astype(np.int64)
+    span = len(truth.classes)
+    for pairs in {id(each.pairs.predicted): each.pairs for each in counted}.values():
+        if span * len(pairs.classes) >= 2**62:
+            cell, span = _renumber(cell)
+        cell *= len(pairs.classes)
+        cell += pairs.predicted
+        span *= len(pairs.classes)
+    if span > 4 * n_rows:
+        cell, span = _renumber(cell)
+    sizes = np.bincount(cell, minlength=span)
+    occupied = np.flatnonzero(sizes)
+    if len(occupied) > max(_ALWAYS_CHEAP, n_rows // _ROWS_PER_CELL):
+        return None
+    first = np.full(span, n_rows)
+    start, stop = 0, 2**16
+    # Most cells show up early, so there is seldom a need to read every row.
+    while (first[occupied] == n_rows).any():
+        np.minimum.at(first, cell[start:stop], np.arange(start, min(stop, n_rows)))
+        start, stop = stop, 2 * stop
+    rows = np.sort(first[occupied])
+    return rows, sizes[cell[rows]]
+
+
+def _renumber(cell: Ints) -> tuple[Ints, int]:
+    distinct, cell = np.unique(cell, return_inverse=True)
+    return cell.astype(np.int64, copy=False), len(distinct)

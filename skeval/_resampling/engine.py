@@ -1,0 +1,121 @@
+"""Evaluate statistics on many resamples, in bounded memory, with the same result on any workers.
+
+Resamples come in blocks of a fixed width, each with its own random stream. What is drawn and
+how it is batched depend on the data alone; only the handing out of batches depends on timing.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import sklearn
+
+from skeval._resampling import workers
+from skeval._resampling.draws import Draw
+from skeval._resampling.progress import Advance
+from skeval._typing import Array, Floats
+
+MAX_RESAMPLES = 10_000_000
+_MAX_KEPT_VALUES = 250_000_000
+# Counts in a batch: enough to hide the cost of a NumPy call, few enough to stay in cache.
+_BATCH_COUNTS = 2**18
+_MAX_BLOCK_COUNTS = 2**25
+_SECONDS_PER_TASK = 0.25
+# Less work than this is over before the workers have paid for their start.
+_WORTH_SECONDS = {"threads": 0.1, "processes": 3.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    draw: Draw
+    # From counts and the number of their first resample to values of shape (n_values, batch).
+    statistic: Callable[[Array, int], Floats]
+    # The rows, or cells, behind one resample.
+    size: int
+    seed: int
+    is_slow: bool = False
+
+    @property
+    def block(self) -> int:
+        """Return how many resamples share a random stream: a power of two."""
+        width = min(max(_BATCH_COUNTS // self.size, 16), 64, _MAX_BLOCK_COUNTS // self.size)
+        return 1 << (max(width, 2).bit_length() - 1)
+
+    @property
+    def batch(self) -> int:
+        blocks = 1 if self.is_slow else min(_BATCH_COUNTS // (self.size * self.block), 32)
+        return self.block * max(blocks, 1)
+
+    def evaluate(self, start: int, stop: int) -> Floats:
+        """Return the values of the resamples from ``start``, where a batch begins, to ``stop``."""
+        batches = range(start, stop, self.batch)
+        return np.hstack([self._evaluate(at, min(at + self.batch, stop)) for at in batches])
+
+    def _evaluate(self, start: int, stop: int) -> Floats:
+        blocks = [self.draw(self._rng(at), at, self.block) for at in range(start, stop, self.block)]
+        counts = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        return self.statistic(np.ascontiguousarray(counts[:, : stop - start]), start)
+
+    def _rng(self, start: int) -> np.random.Generator:
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(start,))
+        return np.random.Generator(np.random.SFC64(sequence))
+
+
+def check_size(n_values: int, n_resamples: int, fix: str = "") -> None:
+    """Refuse at once a request whose results would not fit in memory."""
+    if n_resamples > MAX_RESAMPLES:
+        raise ValueError(
+            f"n_resamples={n_resamples:,} is above the limit of {MAX_RESAMPLES:,}. The default "
+            "is enough for most purposes."
+        )
+    if n_values * n_resamples > _MAX_KEPT_VALUES:
+        raise ValueError(
+            f"{n_values:,} results on {n_resamples:,} resamples would take "
+            f"{8e-9 * n_values * n_resamples:,.0f} GB; the limit is {8e-9 * _MAX_KEPT_VALUES:.0f} "
+            f"GB. Lower n_resamples{fix}."
+        )
+
+
+def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Floats:
+    """Return the job's values, of shape (n_values, n_resamples)."""
+    began = time.perf_counter()
+    done = min(job.batch, n_resamples)
+    first = job.evaluate(0, done)
+    seconds = max(time.perf_counter() - began, 1e-6)
+    values = np.empty((len(first), n_resamples))
+    values[:, :done] = first
+    advance(done)
+
+    n_batches = -(-(n_resamples - done) // job.batch)
+    n_workers = workers.count(n_jobs)
+    # NumPy and SciPy release the GIL, so only the slow path needs processes.
+    prefer = "processes" if job.is_slow else "threads"
+    is_worth_it = workers.backend_was_chosen() or seconds * n_batches > _WORTH_SECONDS[prefer]
+    per_task = max(1, min(int(_SECONDS_PER_TASK / seconds), n_batches // (4 * n_workers)))
+    step = per_task * job.batch
+    spans = [(at, min(at + step, n_resamples)) for at in range(done, n_resamples, step)]
+    if n_workers > 1 and spans and is_worth_it:
+        parts = _in_workers(job, spans, n_jobs, prefer)
+    else:
+        parts = (job.evaluate(*span) for span in spans)
+    for (start, stop), part in zip(spans, parts, strict=True):
+        values[:, start:stop] = part
+        advance(stop - start)
+    return values
+
+
+def _in_workers(job: Job, spans: Sequence[tuple[int, int]], n_jobs: int | None, prefer: str) -> Any:
+    work = job if workers.shares_memory(prefer) else workers.pack(job)
+    tasks = [joblib.delayed(_task)(work, span, sklearn.get_config()) for span in spans]
+    return workers.stream(joblib.Parallel, tasks, n_jobs, prefer=prefer, batch_size=1)
+
+
+def _task(work: Job | Array, span: tuple[int, int], config: dict[str, Any]) -> Floats:
+    job: Job = work if isinstance(work, Job) else workers.unpack(work)
+    # scikit-learn's own Parallel would carry the config too, but resets the warning filters
+    # of every thread while it does.
+    with sklearn.config_context(**config):
+        return job.evaluate(*span)

@@ -1,0 +1,50 @@
+"""The resamples of the permutation test, in which two models trade outputs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from skeval._resampling import draws
+from skeval._resampling.engine import Job
+from skeval._resampling.scheme import Scheme
+from skeval._typing import Array, Bools, Floats, Ints
+from skeval.metrics._kernel import Kernel, Statistic, Units
+
+
+def swap_job(
+    scheme: Scheme,
+    pairs: Sequence[tuple[Kernel, Kernel]],
+    differs: Bools,
+    n_resamples: int,
+    seed: int,
+) -> tuple[Job, int | None]:
+    """Return the job of A's minus B's value of each pair, and its number of patterns if exact.
+
+    ``differs`` marks the rows where the models' outputs differ; trading others changes nothing.
+    """
+    units, size = scheme.units, scheme.n_rows
+    of_row = np.arange(size) if units.of_row is None else units.of_row
+    if any(a.is_relative for a, _ in pairs):
+        differs = np.ones_like(differs)
+    active = np.unique(of_row[differs])
+    is_exact = len(active) < int(n_resamples).bit_length()
+    sizes: Ints = np.ones(units.count, dtype=np.int16)
+    if not is_exact and (cells := scheme.cells([kernel for pair in pairs for kernel in pair])):
+        kernels, _, sizes = cells
+        pairs = list(zip(kernels[::2], kernels[1::2], strict=True))
+        size = len(sizes)
+        of_row = np.arange(size)
+    draw = draws.EverySwap(len(sizes), active) if is_exact else draws.Swaps(sizes)
+    # Each metric is prepared on A's rows followed by B's, and a trade moves a count across.
+    both = Units(2 * len(sizes), np.concatenate([of_row, of_row + len(sizes)]))
+    statistic = partial(_differences, [a.pooled(b).bind(both) for a, b in pairs], sizes)
+    job = Job(draw, statistic, size, seed, any(a.is_slow for a, _ in pairs))
+    return job, 2 ** len(active) if is_exact else None
+
+
+def _differences(statistics: Sequence[Statistic], sizes: Ints, traded: Array, start: int) -> Floats:
+    kept = sizes[:, None] - traded
+    of_a, of_b = np.vstack([kept, traded]), np.vstack([traded, kept])
+    with np.errstate(invalid="ignore"):
+        return np.vstack([statistic(of_a) - statistic(of_b) for statistic in statistics])
