@@ -1,0 +1,1 @@
+"""Tune and compare models by cross-validation."""

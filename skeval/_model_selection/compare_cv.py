@@ -1,0 +1,98 @@
+"""Compare two ways of training by cross-validation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from skeval._comparison.compare import RETURNS
+from skeval._comparison.options import DOCS, Options
+from skeval._comparison.records import Settings
+from skeval._comparison.study import choose_scorers, default_names
+from skeval._comparison.table import ComparisonTable
+from skeval._inputs.options import as_seed, two_names
+from skeval._model_selection.fitting import Folds, read_training_rows
+from skeval._model_selection.search import CV
+from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
+from skeval._model_selection.t_test import FoldTest
+from skeval._public import describe
+from skeval._resampling.progress import progress
+from skeval._resampling.scheme import Scheme
+from skeval._scoring.multi import Several, is_several
+from skeval._scoring.scorer import Scoring, recipe_of
+from skeval._typing import Data, Estimator, Seed
+from skeval._warnings import emit
+
+_UNFITTED = "estimator\n    A model or pipeline. Clones of it are fitted; it is never changed."
+
+
+@describe(
+    DOCS,
+    estimator_a=_UNFITTED,
+    estimator_b=_UNFITTED,
+    cv=CV.replace("\n", ", optional\n", 1) + " The default is ten repeats of ten folds.",
+    groups="""array-like of shape (n_samples,), optional
+        The independent unit of each row, kept whole in the folds; the queries of a ``mean_``
+        metric.""",
+    random_state="int, RandomState or Generator, optional\n    The seed of the default folds.",
+    returns=RETURNS,
+)
+def compare_cv(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    names: Sequence[str] | None = None,
+    groups: Data = None,
+    scoring: Scoring | Several | None = None,
+    cv: Any = None,
+    alternative: str = "two-sided",
+    confidence_level: float = 0.95,
+    null_difference: float = 0.0,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Any:
+    """Test whether one way of training is really better than another, on the same folds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skeval import compare_cv
+    >>> X, y = load_wine(return_X_y=True)
+    >>> compare_cv(GaussianNB(), KNeighborsClassifier(), X, y, random_state=0).significant
+    True
+    """
+    options = Options.among(locals())
+    models = estimator_a, estimator_b
+    pair = two_names(default_names(models) if names is None else names)
+    for name, model in zip(pair, models, strict=True):
+        if not hasattr(model, "fit"):
+            raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
+    rows = read_training_rows(X, y, None, groups)
+    scorers, notes = choose_scorers(scoring, rows.truth, models), list(rows.notes)
+    units = Scheme.read(rows, list(map(recipe_of, scorers.values())), notes).groups
+    classifier, seed = is_classifier(estimator_a), as_seed(random_state)
+    if cv is None:
+        splits = repeated_splits(X, rows.truth, units, classifier, seed)
+    else:
+        splits = grouped_splits(cv, X, rows.truth, units, classifier, notes)
+
+    folds = Folds(rows, y, splits, list(scorers.values()), {}, raises=True)
+    tasks = [(model, fold) for model in models for fold in range(len(splits))]
+    scores = []
+    with progress(verbose, "Fitting", len(tasks)) as advance:
+        for trial in folds.run(tasks, n_jobs):
+            scores.append(trial.scores)
+            notes += trial.notes
+            advance(1)
+    settings = Settings(scoring=tuple(map(repr, scorers.values())), unit="folds", seed=seed)
+    tester = FoldTest(options, test_to_train(splits), len(rows.truth), settings, notes)
+    by_metric = np.transpose(scores).reshape(len(scorers), 2, len(splits))
+    results = [tester(metric, pair, each) for metric, each in zip(scorers, by_metric, strict=True)]
+    emit(tester.all_notes)
+    return ComparisonTable(tuple(results)) if is_several(scoring) else results[0]

@@ -1,0 +1,91 @@
+"""Make a fitted search behave as the model that it chose."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skeval._typing import Data, Estimator
+
+
+def _has(method: str) -> Callable[["Delegating"], bool]:
+    def check(search: "Delegating") -> bool:
+        search._check_refit(method)
+        return hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+    return check
+
+
+class Delegating(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    estimator: Estimator
+    refit: bool
+    best_estimator_: Estimator
+
+    def _check_refit(self, wanted: str) -> None:
+        if not self.refit:
+            raise AttributeError(
+                f"{wanted} needs the best model, which refit=False does not fit. Pass refit=True, "
+                "or fit one yourself with best_params_."
+            )
+
+    def _best(self, wanted: str) -> Estimator:
+        self._check_refit(wanted)
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    @available_if(_has("predict"))  # type: ignore[untyped-decorator]
+    def predict(self, X: Data) -> Any:
+        """Call ``predict`` on the best model."""
+        return self._best("predict").predict(X)
+
+    @available_if(_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Any:
+        """Call ``predict_proba`` on the best model."""
+        return self._best("predict_proba").predict_proba(X)
+
+    @available_if(_has("predict_log_proba"))  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Any:
+        """Call ``predict_log_proba`` on the best model."""
+        return self._best("predict_log_proba").predict_log_proba(X)
+
+    @available_if(_has("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Data) -> Any:
+        """Call ``decision_function`` on the best model."""
+        return self._best("decision_function").decision_function(X)
+
+    @available_if(_has("transform"))  # type: ignore[untyped-decorator]
+    def transform(self, X: Data) -> Any:
+        """Call ``transform`` on the best model."""
+        return self._best("transform").transform(X)
+
+    @available_if(_has("inverse_transform"))  # type: ignore[untyped-decorator]
+    def inverse_transform(self, X: Data) -> Any:
+        """Call ``inverse_transform`` on the best model."""
+        return self._best("inverse_transform").inverse_transform(X)
+
+    @property
+    def classes_(self) -> Any:
+        """The classes of the best model."""
+        return self._best("classes_").classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of features that the best model saw."""
+        return self._best("n_features_in_").n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features that the best model saw."""
+        return self._best("feature_names_in_").feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+        tags.target_tags.required = True
+        return tags

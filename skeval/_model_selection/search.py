@@ -1,0 +1,254 @@
+"""A search over parameters whose score can be believed."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+from sklearn.utils.validation import check_is_fitted
+
+from skeval._comparison.options import DOCS, Options
+from skeval._inputs import options
+from skeval._model_selection import findings
+from skeval._model_selection.delegation import Delegating
+from skeval._model_selection.fitting import Folds, read_training_rows, weight_parameter
+from skeval._model_selection.out_of_fold import OutOfFold
+from skeval._model_selection.race import Race
+from skeval._model_selection.splits import grouped_splits
+from skeval._model_selection.summary import summarize
+from skeval._public import describe
+from skeval._resampling.engine import check_size
+from skeval._resampling.progress import progress
+from skeval._resampling.scheme import Scheme
+from skeval._scoring.multi import is_several
+from skeval._scoring.scorer import Scorer, Scoring, get_scorer, recipe_of, routing_is_on
+from skeval._typing import Data, Estimator, Seed
+from skeval._warnings import emit, messages
+from skeval.exceptions import SkevalWarning
+
+CV = """int, splitter or list of splits
+    A number of folds, stratified for a classifier and with any groups kept whole; or any
+    scikit-learn splitter."""
+
+
+@describe(
+    DOCS,
+    estimator="estimator\n    The model or pipeline to tune. It is cloned, never changed.",
+    param_grid="""dict or list of dicts
+        The values to try for each parameter. With ``n_iter``, distributions too.""",
+    scoring="""str or callable, default="roc_auc"
+        The one metric to tune on. Multiclass AUC is the one-vs-rest mean.""",
+    cv=CV.replace("\n", ", default=5\n", 1),
+    n_iter="int, optional\n    Try this many random candidates, not the whole grid.",
+    race="""bool, default=False
+        After each fold, drop the candidates that the leader beats in 99% of the resamples.""",
+    confidence_level="float, default=0.95\n    The level of the intervals and of the tied set.",
+    n_resamples="int, default=999\n    How many resamples to draw. They need no fits.",
+    refit="bool, default=True\n    Fit the best candidate on all rows, as ``best_estimator_``.",
+    error_score=""""raise" or float, default=numpy.nan
+        What ``cv_results_`` shows for a fit that fails. Such a candidate never wins.""",
+)
+class BootstrapSearchCV(Delegating):
+    """Tune like ``GridSearchCV``, and correct the best score for having been chosen.
+
+    Attributes
+    ----------
+    corrected_score_ : float
+        What the chosen model should score on new data. ``best_score_`` flatters it.
+    corrected_interval_ : ConfidenceInterval
+        The interval of that score.
+    tied_indices_ : ndarray of int
+        The candidates that cannot be told from the best, which is among them.
+    best_params_, best_index_, best_score_, best_estimator_, scorer_, n_splits_, refit_time_
+        As in ``GridSearchCV``.
+    cv_results_ : dict
+        As in ``GridSearchCV``, with ``n_folds`` (how many each candidate ran), ``dropped``,
+        ``failed``, and ``low_test_score`` and ``high_test_score`` around each mean.
+    n_fits_ : int
+        How many models were fitted on folds.
+    warnings_ : tuple of str
+        The warnings of the fit.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skeval import BootstrapSearchCV
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> tree, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 20, 200]}
+    >>> search = BootstrapSearchCV(tree, grid, random_state=0).fit(X, y)
+    >>> search.best_params_, round(search.corrected_score_, 1)
+    ({'min_samples_leaf': 20}, 1.0)
+    """
+
+    # An outer meta-estimator routes these here without any set-up.
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
+    __metadata_request__score: ClassVar = {"groups": True, "sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        scoring: Scoring = "roc_auc",
+        cv: Any = 5,
+        n_iter: int | None = None,
+        race: bool = False,
+        confidence_level: float = 0.95,
+        n_resamples: int = 999,
+        refit: bool = True,
+        error_score: float | str = math.nan,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.cv = cv
+        self.n_iter = n_iter
+        self.race = race
+        self.confidence_level = confidence_level
+        self.n_resamples = n_resamples
+        self.refit = refit
+        self.error_score = error_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @describe(
+        DOCS,
+        groups="""array-like of shape (n_samples,), optional
+            The independent unit of each row. It goes to the splitter, the resampling and any
+            ``mean_`` scorer, with no routing set-up.""",
+        sample_weight="""array-like of shape (n_samples,), optional
+            Weights for the score and for the fit; of a pipeline, for its last step. With
+            metadata routing on, the estimator's own requests decide about the fit.""",
+        fit_params="dict\n    Passed on to the estimator's ``fit``.",
+        returns="BootstrapSearchCV\n    This object, fitted. If ``fit`` raises, it is unchanged.",
+    )
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        *,
+        groups: Data = None,
+        sample_weight: Data = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Try every candidate, and refit the best."""
+        level = self._check_options().confidence_level
+        seed = options.as_seed(self.random_state)
+        candidates = self._candidates(seed)
+        models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
+        rows = read_training_rows(X, y, sample_weight, groups)
+        scorer, notes = self._scorer(), list(rows.notes)
+        recipe = recipe_of(scorer)
+        fit_params = self._fit_params(fit_params, groups, sample_weight)
+        if rows.weight is not None and not recipe.takes("sample_weight"):
+            notes.append(SkevalWarning(f"{recipe.name} takes no weights, so only the fits do."))
+            rows = replace(rows, weight=None)
+        elif scorer.get_metadata_routing().score.requests.get("sample_weight") is False:
+            rows = replace(rows, weight=None)
+        scheme = Scheme.read(rows, [recipe], notes)
+        classifier = is_classifier(self.estimator)
+        splits = grouped_splits(self.cv, X, rows.truth, scheme.groups, classifier, notes)
+
+        folds = Folds(rows, y, splits, [scorer], fit_params, self.error_score == "raise")
+        bootstrap = OutOfFold(scheme, rows.weight, recipe.sign, self.n_resamples, seed, self.n_jobs)
+        with progress(self.verbose, "Fitting", len(models) * len(splits)) as advance:
+            race = Race(models, folds, bootstrap, advance)
+            standings = race.run(self.race)
+        notes += findings.check_scored(race, standings, recipe.name)
+        results = findings.cv_results(race, standings, candidates, self.error_score, level)
+        best = int(results["rank_test_score"].argmin())
+        found = findings.corrected(race, standings, level, notes) | {
+            "cv_results_": results,
+            "best_index_": best,
+            "best_params_": candidates[best],
+            "best_score_": float(results["mean_test_score"][best]),
+            "scorer_": scorer,
+            "n_splits_": len(splits),
+            "n_fits_": len(race.trials),
+            "warnings_": messages(notes),
+        }
+        if self.refit:
+            began = time.perf_counter()
+            models[best].fit(X, y, **fit_params)
+            found |= {"best_estimator_": models[best], "refit_time_": time.perf_counter() - began}
+        emit(notes)
+        for stale in ("best_estimator_", "refit_time_"):
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(found, _confidence_level=level)
+        return self
+
+    def score(self, X: Data, y: Data, *, groups: Data = None, sample_weight: Data = None) -> float:
+        """Score the best model with the metric that it was tuned on."""
+        best = self._best("score")
+        scorer: Scorer = self.scorer_
+        queries = groups if recipe_of(scorer).per_query else None
+        return scorer(best, X, y, sample_weight=sample_weight, groups=queries)
+
+    def summary(self) -> str:
+        """Return a report of the winner, its corrected score and the candidates tied with it."""
+        check_is_fitted(self)
+        return summarize(self, self._confidence_level)
+
+    def get_metadata_routing(self) -> Any:
+        """Return how metadata reaches the search itself and the estimator's ``fit``."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _check_options(self) -> Options:
+        options.optional(options.count)("n_iter", self.n_iter)
+        options.flag("race", self.race)
+        options.flag("refit", self.refit)
+        if not isinstance(self.error_score, Real):
+            options.one_of("raise")("error_score, unless it is a number,", self.error_score)
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
+        return Options.among(self.get_params(deep=False))
+
+    def _scorer(self) -> Scorer:
+        if self.scoring is None or is_several(self.scoring):
+            raise ValueError(
+                f"A search tunes on one metric; got scoring={self.scoring!r}. Pass one, such as "
+                "'roc_auc' or 'neg_root_mean_squared_error'."
+            )
+        return clone(get_scorer(self.scoring))  # type: ignore[no-any-return]
+
+    def _candidates(self, seed: int) -> list[dict[str, Any]]:
+        if self.n_iter is not None:
+            chosen = ParameterSampler(self.param_grid, self.n_iter, random_state=seed % 2**32)
+        else:
+            try:
+                chosen = ParameterGrid(self.param_grid)
+            except TypeError as error:
+                raise TypeError(f"{error} To draw from distributions, pass n_iter.") from None
+        if not len(chosen):
+            raise ValueError("param_grid has no candidates. Pass at least one dict of values.")
+        check_size(len(chosen), self.n_resamples, ", or try fewer candidates with n_iter")
+        return list(chosen)
+
+    def _fit_params(self, given: dict[str, Any], groups: Data, weight: Data) -> dict[str, Any]:
+        if not routing_is_on():
+            own = {} if weight is None else {weight_parameter(self.estimator): weight}
+            return own | given
+        if weight is not None:
+            given = given | {"sample_weight": weight}
+        if groups is not None and get_routing_for_object(self.estimator).consumes(
+            "fit", ["groups"]
+        ):
+            given = given | {"groups": groups}
+        return dict(process_routing(self, "fit", **given).estimator.fit)
