@@ -1,0 +1,30 @@
+"""Displays that hold the numbers of a plot, and draw them with matplotlib."""
+
+try:
+    import matplotlib as _matplotlib  # noqa: F401
+except ImportError as _error:
+    raise ImportError(
+        "Plots need matplotlib. Install it with `pip install matplotlib`, or install scikit-eval "
+        "with its `plot` extra."
+    ) from _error
+
+from skeval._public import publish as _publish
+from skeval.plot._at_k import AtKDisplay
+from skeval.plot._comparison import ComparisonDisplay
+from skeval.plot._evaluation import EvaluationDisplay
+from skeval.plot._gain import GainDisplay, LiftDisplay
+from skeval.plot._search import SearchDisplay
+from skeval.plot._thresholds import PrecisionRecallDisplay, RocDisplay
+
+__all__ = [
+    "AtKDisplay",
+    "ComparisonDisplay",
+    "EvaluationDisplay",
+    "GainDisplay",
+    "LiftDisplay",
+    "PrecisionRecallDisplay",
+    "RocDisplay",
+    "SearchDisplay",
+]
+
+_publish(globals())

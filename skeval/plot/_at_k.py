@@ -1,0 +1,140 @@
+"""The display of precision and recall at each cutoff of a ranking."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from skeval._inputs import options
+from skeval._typing import Data, Estimator, Floats, Label
+from skeval._warnings import Notes, emit
+from skeval.metrics._ranking_curve import curve_points
+from skeval.plot import _lines as lines
+from skeval.plot import _text as text
+from skeval.plot._display import Display, Where, panels
+from skeval.plot._docs import document, document_method
+from skeval.plot._models import Models
+
+_MOST_MARKED = 25
+_LONGEST_LINEAR = 200
+# For each panel, the rows of a curve that go on the x and the y axis.
+_PANELS = {"k": ([2, 0], [2, 1]), "recall": ([1, 0],)}
+_ROW_NAMES = ("Precision at k", "Recall at k", "k")
+_check_against = options.one_of(*_PANELS)
+
+_documented = document_method(
+    **dict.fromkeys(
+        ("y", "y_true"),
+        "array-like\n    Grades: above 0 is relevant. Each row of 2-D input is a query.",
+    ),
+    y_score="""array-like or dict
+        Scores in the shape of ``y_true``. For several models, a dict of these by name.""",
+    k="int, optional\n    The last cutoff. By default, the length of the longest list.",
+    groups="""array-like of shape (n_samples,), optional
+        The query of each row. The curves are means over queries; without it, of one list.""",
+    pos_label="label, optional\n    Take this label as relevant, in place of grades.",
+    ties="""{"average", "first"}, default="average"
+        As in :func:`skeval.metrics.precision_at_k`.""",
+    empty="""{"zero", "skip"}, default="zero"
+        As in :func:`skeval.metrics.precision_at_k`.""",
+    against="""{"k", "recall"}, default="k"
+        Draw precision and recall against k in two panels, or precision against recall in one.""",
+)
+
+
+@document(
+    curves="""dict of ndarray of shape (3, n_cutoffs)
+        By model name, what :func:`skeval.metrics.precision_recall_at_k_curve` returns."""
+)
+@dataclass(eq=False, repr=False, kw_only=True)
+class AtKDisplay(Display):
+    """Precision and recall in the top k, against k or against each other.
+
+    Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Examples
+    --------
+    >>> from skeval.plot import AtKDisplay
+    >>> display = AtKDisplay.from_predictions([1, 0, 0, 1], [4, 3, 2, 1], groups=list("aabb"))
+    >>> precision, recall, k = display.curves["model"]
+    >>> recall.tolist()
+    [0.5, 1.0]
+    """
+
+    curves: dict[str, Floats]
+
+    @classmethod
+    @_documented
+    def from_estimator(
+        cls,
+        estimator: Estimator,
+        X: Data,
+        y: Data,
+        *,
+        k: int | None = None,
+        groups: Data = None,
+        pos_label: Label = None,
+        ties: str = "average",
+        empty: str = "zero",
+        against: str = "k",
+        name: str | None = None,
+        ax: Where = None,
+    ) -> Self:
+        """Draw the curves of fitted classifiers or regressors on held-out rows."""
+        given = locals()
+        return cls(curves=_measure(Models.fitted(given), given)).plot(ax, against=against)
+
+    @classmethod
+    @_documented
+    def from_predictions(
+        cls,
+        y_true: Data,
+        y_score: Data,
+        *,
+        k: int | None = None,
+        groups: Data = None,
+        pos_label: Label = None,
+        ties: str = "average",
+        empty: str = "zero",
+        against: str = "k",
+        name: str | None = None,
+        ax: Where = None,
+    ) -> Self:
+        """Draw the curves of stored scores."""
+        given = locals()
+        return cls(curves=_measure(Models.stored(given), given)).plot(ax, against=against)
+
+    @_documented
+    def plot(self, ax: Where = None, *, against: str = "k") -> Self:
+        """Draw the curves, beside any that the Axes already have."""
+        _check_against("against", against)
+        labels, layout = list(map(lines.entry, self.curves)), _PANELS[against]
+        axes = panels(ax, lines.figure_size(labels, len(layout)), [1] * len(layout))
+        depth = max(curve.shape[1] for curve in self.curves.values())
+        for panel, rows in zip(axes, layout, strict=True):
+            if against == "k" and depth > _LONGEST_LINEAR:
+                panel.set_xscale("log")
+            elif against == "k" and panel.get_xscale() == "linear":
+                panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+            curves = [curve[rows] for curve in self.curves.values()]
+            lines.draw_models(panel, labels, curves, mark_all=depth <= _MOST_MARKED)
+            panel.update_datalim([(1, 0)], updatex=False)
+            text.label(panel, x=_ROW_NAMES[rows[0]], y=_ROW_NAMES[rows[1]])
+        corner = "upper left" if depth > _LONGEST_LINEAR else "lower right"
+        lines.add_legend(axes[-1], corner if against == "k" else "lower left")
+        return self._drawn_on(axes)
+
+
+def _measure(models: Models, arguments: Mapping[str, Any]) -> dict[str, Floats]:
+    notes: Notes = []
+    chosen = {name: arguments[name] for name in ("k", "pos_label", "ties", "empty")}
+    curves = {
+        name: np.stack(
+            curve_points(replace(sample, queries=models.rows.groups), average="macro", **chosen)
+        )
+        for name, sample in models.samples("reciprocal_rank", notes).items()
+    }
+    emit(notes)
+    return curves

@@ -1,0 +1,46 @@
+"""The display of a comparison, or of a table of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from skeval._comparison.comparison import Comparison
+from skeval._comparison.table import ComparisonTable
+from skeval.plot._difference import draw_difference
+from skeval.plot._display import Display, Where
+from skeval.plot._docs import document, document_method
+from skeval.plot._forest import draw_forest
+
+
+@document(result="Comparison or ComparisonTable\n    What to draw.")
+@dataclass(eq=False, repr=False)
+class ComparisonDisplay(Display):
+    """The distribution of a difference with its interval, or a forest plot of many.
+
+    Examples
+    --------
+    >>> from skeval import compare_predictions
+    >>> from skeval.plot import ComparisonDisplay
+    >>> y = [0, 1] * 100
+    >>> a, b = [1, 0] * 9 + y[18:], y[:170] + [1, 0] * 15
+    >>> result = compare_predictions(y, a, b, scoring="accuracy", random_state=0)
+    >>> ComparisonDisplay(result).plot().ax_.get_xlabel()
+    'Difference in accuracy'
+    """
+
+    result: Comparison | ComparisonTable
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.result, Comparison | ComparisonTable):
+            raise TypeError(
+                "result must be a Comparison or a ComparisonTable, such as compare returns or a "
+                f"comparator holds in results_; got a {type(self.result).__name__}."
+            )
+        if not self.result:
+            raise ValueError("The table has no comparisons, so there is nothing to plot.")
+
+    @document_method()
+    def plot(self, ax: Where = None) -> Self:
+        """Draw the result. A table has a panel for each metric."""
+        if isinstance(self.result, Comparison):
+            return self._drawn_on(draw_difference(self.result, ax))
+        return self._drawn_on(draw_forest(self.result, ax))

@@ -1,0 +1,141 @@
+"""The display of one model's evaluation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.metrics import ConfusionMatrixDisplay
+
+from skeval._comparison import wording
+from skeval._comparison.evaluation import PER_CLASS, Estimate, Evaluation, amount
+from skeval._typing import Array, Floats, Label
+from skeval.metrics._kernel import divide
+from skeval.plot import _intervals as intervals
+from skeval.plot import _style as style
+from skeval.plot import _text as text
+from skeval.plot._display import Display, Panels, Where, panels
+from skeval.plot._docs import document, document_method
+from skeval.plot._lines import scored
+
+# With more classes than these: no counts in the cells; F1 alone; no matrix.
+_MOST_COUNTED = 15
+_MOST_NAMED = 30
+_MOST_IN_MATRIX = 300
+
+
+@document(result="Evaluation\n    What to draw.")
+@dataclass(eq=False, repr=False)
+class EvaluationDisplay(Display):
+    """The confusion matrix beside each class's intervals, or else the intervals of the metrics.
+
+    Examples
+    --------
+    >>> from skeval import evaluate_predictions
+    >>> from skeval.plot import EvaluationDisplay
+    >>> y, pred = [0, 1] * 100, [1, 0] * 20 + [0, 1] * 80
+    >>> display = EvaluationDisplay(evaluate_predictions(y, pred, random_state=0)).plot()
+    >>> display.ax_.get_xlabel()
+    'Predicted class'
+    """
+
+    result: Evaluation
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.result, Evaluation):
+            raise TypeError(
+                "result must be an Evaluation, such as evaluate returns; got a "
+                f"{type(self.result).__name__}."
+            )
+
+    @document_method()
+    def plot(self, ax: Where = None) -> Self:
+        """Draw the result: the matrix and the classes, or a panel for each metric."""
+        if per_class := self.result.per_class:
+            return self._drawn_on(_draw_classes(self.result, per_class, ax))
+        return self._drawn_on(_draw_metrics(self.result, ax))
+
+
+def _rows(estimates: Iterable[Estimate]) -> Floats:
+    return np.array([intervals.as_row(each.score, each.confidence_interval) for each in estimates])
+
+
+def _draw_metrics(result: Evaluation, where: Where) -> Panels:
+    # Metrics differ in their units, so each has its own axis.
+    names = [
+        scored(text.wrap(m, 36) + "\n", e.score, e.confidence_interval) for m, e in result.items()
+    ]
+    size = 4.5 + text.width_of(names), 0.9 + 0.3 * len(names) + intervals.height_of(names)
+    axes = panels(where, size, [1] * len(names), stacked=True)
+    for ax, name, row in zip(axes, names, _rows(result.values()), strict=True):
+        intervals.fit_range(ax, row)
+        intervals.draw(ax, [0], row[None], style.FILLED)
+        intervals.name_rows(ax, 1, [0], [name])
+    text.label(axes[0], title=text.wrap(result.name, 50))
+    text.label(axes[-1], x=_axis_name(result))
+    return axes
+
+
+def _axis_name(result: Evaluation) -> str:
+    return f"Score, with {wording.interval_header(result.confidence_level)}"
+
+
+def _draw_classes(result: Evaluation, per_class: Mapping[Label, Any], where: Where) -> Panels:
+    count, matrix = len(result.labels), result.confusion_matrix
+    places, labels = intervals.spaced(list(map(str, result.labels)), _MOST_NAMED)
+    names = [text.wrap(each, 28) for each in labels]
+    side = max(2.4, intervals.height_of(names), min(0.42 * count, 7))
+    margin, title = text.width_of(names), text.wrap(result.name, 40)
+    if matrix is None or count > _MOST_IN_MATRIX:
+        axes = panels(where, (margin + 5, side + 1.2))
+        text.label(axes[0], y="Label" if matrix is None else "True class")
+        intervals.name_rows(axes[0], count, places, names)
+    else:
+        axes = panels(where, (margin + side + 5.2, side + 1.1 + margin), [side, 3.2])
+        _draw_matrix(axes[0], matrix, places, names)
+        text.label(axes[0], x="Predicted class", y="True class", title=title)
+        intervals.name_rows(axes[1], count, places, None)
+    _draw_scores(axes[-1], result, per_class)
+    if len(axes) == 1:
+        axes[0].set_title(title, fontsize="medium", pad=20, **text.LITERAL)
+    return axes
+
+
+def _draw_matrix(ax: Axes, matrix: Array, places: Sequence[int], names: Sequence[str]) -> None:
+    # Shading by counts would show nothing but the largest class.
+    shares = divide(matrix, matrix.sum(axis=1, keepdims=True), 0.0)
+    counted = len(matrix) <= _MOST_COUNTED
+    drawn = ConfusionMatrixDisplay(shares).plot(
+        ax=ax,
+        cmap="Blues",
+        colorbar=False,
+        include_values=counted,
+        im_kw={"vmin": 0, "vmax": 1, "aspect": "auto"},
+    )
+    if counted:
+        counts = list(map(amount, matrix.flat))
+        size = "x-small" if len(matrix) * max(map(len, counts)) > 30 else "small"
+        for cell, count, share in zip(drawn.text_.flat, counts, shares.flat, strict=True):
+            cell.set(text=count, color="white" if share > 0.55 else "black", fontsize=size)
+    ax.figure.colorbar(drawn.im_, ax=ax, label="Share of the true class", aspect=30, pad=0.02)
+    upright = len(names) * text.width_of(names) > max(2, 0.35 * min(len(names), 16))
+    ax.set_xticks(places, names, fontsize="small", rotation=90 * upright, **text.LITERAL)
+    ax.set_yticks(places, names, fontsize="small", **text.LITERAL)
+    ax.grid(False)
+
+
+def _draw_scores(ax: Axes, result: Evaluation, per_class: Mapping[Label, Any]) -> None:
+    place_of = {label: place for place, label in enumerate(result.labels)}
+    places = np.array([place_of[label] for label in per_class])
+    is_crowded = len(place_of) > _MOST_NAMED
+    shifts = {"f1": 0.0} if is_crowded else dict(zip(PER_CLASS, (-0.25, 0, 0.25), strict=True))
+    rows = {name: _rows(each[name] for each in per_class.values()) for name in shifts}
+    intervals.fit_range(ax, *rows.values())
+    handles = []
+    for number, (name, shift) in enumerate(shifts.items()):
+        look = style.of_model(number) | {"linestyle": "none", "markersize": 4}
+        look |= style.FINE if is_crowded else {}
+        handles.append(intervals.draw(ax, places + shift, rows[name], look, name.capitalize()))
+    ax.set_xlabel(_axis_name(result), **text.LITERAL)
+    text.legend_above(ax, handles, columns=3)

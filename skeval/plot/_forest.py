@@ -1,0 +1,61 @@
+"""Draw a table of comparisons: a row for each pair, and a panel for each metric."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from skeval._comparison import rounding, wording
+from skeval._comparison.comparison import Comparison
+from skeval.plot import _intervals as intervals
+from skeval.plot import _style as style
+from skeval.plot import _text as text
+from skeval.plot._difference import axis_name, draw_nulls, pair_name
+from skeval.plot._display import Panels, Where, panels
+
+_MOST_NAMED = 200
+
+
+def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
+    pairs = {(each.name_a, each.name_b): pair_name(each, 64) for each in table}
+    place_of = {pair: place for place, pair in enumerate(pairs)}
+    metrics = list(dict.fromkeys(each.metric for each in table))
+    places, names = intervals.spaced(list(pairs.values()), _MOST_NAMED)
+    width = text.width_of(names) + 1.8 + 2.6 * len(metrics)
+    axes = panels(where, (width, 1.7 + intervals.height_of(names)), [1] * len(metrics))
+    handles: dict[object, Artist] = {}
+    for ax, metric in zip(axes, metrics, strict=True):
+        drawn = _panel(ax, [each for each in table if each.metric == metric], place_of)
+        handles |= {each.get_label(): each for each in drawn}
+        intervals.name_rows(ax, len(pairs), places, names if ax is axes[0] else None)
+        text.label(ax, x=f"{axis_name(metric, 34)}{_interval_name(table[0])}")
+    text.legend_above(axes[0], list(handles.values()))
+    return axes
+
+
+def _panel(
+    ax: Axes, results: Sequence[Comparison], place_of: Mapping[tuple[str, str], int]
+) -> list[Artist]:
+    rows = np.array([intervals.as_row(r.difference, r.confidence_interval) for r in results])
+    places = np.array([place_of[each.name_a, each.name_b] for each in results])
+    significant = np.array([each.significant for each in results])
+    first = results[0]
+    intervals.fit_range(ax, rows, 0, first.null_difference)
+    finding = f"Significant at {rounding.percent(first._question().alpha)}"
+    kinds = (
+        (significant, style.FILLED, finding + ", adjusted" * wording.is_adjusted(first)),
+        (~significant, style.HOLLOW, "Not significant"),
+    )
+    markers = [
+        intervals.draw(ax, places[of], rows[of], look, name) for of, look, name in kinds if of.any()
+    ]
+    # Zero explains itself.
+    return [*markers, *draw_nulls(ax, first)[1:]]
+
+
+def _interval_name(result: Comparison) -> str:
+    if result.confidence_interval is None:
+        return ""
+    unadjusted = ", not adjusted" * wording.is_adjusted(result)
+    return f"\n({wording.interval_header(result.confidence_level)}{unadjusted})"

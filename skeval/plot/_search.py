@@ -1,0 +1,154 @@
+"""The display of a fitted search."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from skeval._comparison.wording import interval_header
+from skeval._model_selection.search import BootstrapSearchCV
+from skeval._model_selection.summary import candidate_names
+from skeval._typing import Array, Floats, Ints
+from skeval.plot import _intervals as intervals
+from skeval.plot import _style as style
+from skeval.plot import _text as text
+from skeval.plot._display import Display, Where, panels
+from skeval.plot._docs import document, document_method
+
+_MOST_NAMED = 40
+_KINDS: dict[str, tuple[style.Style, str]] = {
+    "best": ({"color": style.BLUE, "marker": "*", "markersize": 11}, "Best"),
+    "tied": (style.FILLED, "Tied with the best"),
+    "worse": (style.HOLLOW, "Worse"),
+    "dropped": ({"color": style.RED, "marker": "s"}, "Dropped from the race"),
+}
+
+
+@document(
+    names="list of str\n    The candidates' parameters. Like the arrays, it runs from best to worst.",
+    scores="ndarray of shape (n_candidates, 3)\n    Each fold mean, and the ends of its interval.",
+    status="""ndarray of str
+        For each candidate: "best", "tied", "worse", "dropped" or "failed".""",
+    n_folds="ndarray of int\n    How many folds each candidate ran.",
+    corrected_score="float\n    The best score, corrected for having been chosen.",
+    metric="str\n    The name of the metric.",
+    confidence_level="float\n    The level of the intervals.",
+)
+@dataclass(eq=False, repr=False, kw_only=True)
+class SearchDisplay(Display):
+    """A search's candidates with their intervals, the tied set, and the course of the race.
+
+    Create it with :meth:`from_search`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skeval import BootstrapSearchCV
+    >>> from skeval.plot import SearchDisplay
+    >>> tree, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 20, 200]}
+    >>> search = BootstrapSearchCV(tree, grid, random_state=0)
+    >>> SearchDisplay.from_search(search.fit(*load_breast_cancer(return_X_y=True))).names[0]
+    'min_samples_leaf=20'
+    """
+
+    names: list[str]
+    scores: Floats
+    status: Array
+    n_folds: Ints
+    corrected_score: float
+    metric: str
+    confidence_level: float
+
+    @classmethod
+    @document_method(search="BootstrapSearchCV\n    A fitted search.")
+    def from_search(cls, search: BootstrapSearchCV, *, ax: Where = None) -> Self:
+        """Draw the candidates of a fitted search."""
+        if not isinstance(search, BootstrapSearchCV):
+            raise TypeError(
+                f"search must be a fitted BootstrapSearchCV; got a {type(search).__name__}. For "
+                "scikit-learn's searches, plot the table that compare_search returns."
+            )
+        check_is_fitted(search)
+        found = vars(search)
+        results = found["cv_results_"]
+        order = np.argsort(results["rank_test_score"], kind="stable")
+        kinds = {
+            "failed": results["failed"][order],
+            "dropped": results["dropped"][order],
+            "best": order == found["best_index_"],
+            "tied": np.isin(order, found["tied_indices_"]),
+        }
+        scores = np.column_stack([results[f"{end}_test_score"] for end in ("mean", "low", "high")])
+        scores[results["failed"]] = np.nan
+        names = candidate_names(results["params"])
+        return cls(
+            names=[names[i] for i in order],
+            scores=scores[order],
+            status=np.select(list(kinds.values()), list(kinds), "worse"),
+            n_folds=results["n_folds"][order],
+            corrected_score=found["corrected_score_"],
+            metric=found["scorer_"].name,
+            confidence_level=found["_confidence_level"],
+        ).plot(ax)
+
+    @document_method()
+    def plot(self, ax: Where = None) -> Self:
+        """Draw the candidates. If a race dropped any, a second panel shows how long each ran."""
+        count, raced = len(self.names), "dropped" in self.status
+        places, names = self._row_names()
+        size = (
+            text.width_of(names) + 5.2 + 1.4 * raced,
+            1.7 + max(intervals.height_of(names), 4 * self._is_crowded),
+        )
+        axes = panels(ax, size, [3.5, 1] if raced else [1])
+        text.legend_above(axes[0], self._draw_scores(axes[0]), columns=2)
+        axis = f"Fold mean of {self.metric}, with {interval_header(self.confidence_level)}"
+        text.label(axes[0], x=text.wrap(axis, 55), y="Candidate, by rank" * self._is_crowded)
+        intervals.name_rows(axes[0], count, places, names)
+        if raced:
+            self._draw_race(axes[1])
+            intervals.name_rows(axes[1], count, places, None)
+        return self._drawn_on(axes)
+
+    @property
+    def _is_crowded(self) -> bool:
+        return len(self.names) > _MOST_NAMED
+
+    def _row_names(self) -> tuple[list[int], list[str]]:
+        count = len(self.names)
+        if not self._is_crowded:
+            return list(range(count)), [text.wrap(name, 60) for name in self.names]
+        ticks = MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]).tick_values(1, count)
+        ranks = [1, *(int(tick) for tick in ticks if 1 < tick <= count)]
+        return [rank - 1 for rank in ranks], [f"{rank:,}" for rank in ranks]
+
+    def _draw_scores(self, ax: Axes) -> list[Artist]:
+        intervals.fit_range(ax, self.scores, self.corrected_score)
+        handles: list[Artist] = []
+        for kind, (look, name) in _KINDS.items():
+            if (places := np.flatnonzero(self.status == kind)).size:
+                look = (style.FINE if self._is_crowded else {}) | look | {"clip_on": False}
+                handles.append(intervals.draw(ax, places, self.scores[places], look, name))
+        if (failed := np.flatnonzero(self.status == "failed")).size:
+            # They have no score, so they are marked on the frame.
+            on_frame = {"transform": ax.get_yaxis_transform(), "clip_on": False}
+            handles += ax.plot(0 * failed, failed, "kx", markersize=5, label="Failed", **on_frame)
+        if not math.isnan(self.corrected_score):
+            name = "Corrected score of the best"
+            handles.append(ax.axvline(self.corrected_score, label=name, **style.DASHED))
+        return handles
+
+    def _draw_race(self, ax: Axes) -> None:
+        for kind, (look, _) in _KINDS.items():
+            places = np.flatnonzero(self.status == kind)
+            height = 1 if self._is_crowded else 0.5
+            ax.barh(places, self.n_folds[places], height, color=look["color"], linewidth=0)
+        ax.set(xlabel="Folds run", xlim=(0, self.n_folds.max()))
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.grid(axis="x", color="#888888", alpha=0.3, linewidth=0.6)

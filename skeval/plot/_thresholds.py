@@ -1,0 +1,177 @@
+"""The displays of ROC and precision-recall curves."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from skeval._comparison import rounding
+from skeval._comparison.records import ConfidenceInterval
+from skeval._typing import Data, Estimator, Floats, Label, Seed
+from skeval.plot import _lines as lines
+from skeval.plot import _style as style
+from skeval.plot import _text as text
+from skeval.plot._bands import measure
+from skeval.plot._display import Display, Where, panels
+from skeval.plot._docs import document, document_method
+from skeval.plot._models import Models
+from skeval.plot._traces import PRECISION_RECALL, ROC, Trace
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Banded(Display):
+    curves: dict[str, Floats]
+    areas: dict[str, float]
+    prevalence: float
+    intervals: dict[str, ConfidenceInterval] = field(default_factory=dict)
+    bands: dict[str, Floats] = field(default_factory=dict)
+    confidence_level: float = 0.95
+
+    _trace: ClassVar[Trace]
+    _area_name: ClassVar[str]
+
+    @classmethod
+    @document_method()
+    def from_estimator(
+        cls,
+        estimator: Estimator,
+        X: Data,
+        y: Data,
+        *,
+        pos_label: Label = None,
+        sample_weight: Data = None,
+        groups: Data = None,
+        confidence_level: float = 0.95,
+        n_resamples: int | None = 999,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        name: str | None = None,
+        ax: Where = None,
+    ) -> Self:
+        """Draw the curves of fitted models on held-out rows."""
+        given = locals()
+        return cls(**measure(cls._trace, Models.fitted(given), given)).plot(ax)
+
+    @classmethod
+    @document_method()
+    def from_predictions(
+        cls,
+        y_true: Data,
+        y_score: Data,
+        *,
+        pos_label: Label = None,
+        sample_weight: Data = None,
+        groups: Data = None,
+        confidence_level: float = 0.95,
+        n_resamples: int | None = 999,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        name: str | None = None,
+        ax: Where = None,
+    ) -> Self:
+        """Draw the curves of stored scores."""
+        given = locals()
+        return cls(**measure(cls._trace, Models.stored(given), given)).plot(ax)
+
+    @document_method()
+    def plot(self, ax: Where = None) -> Self:
+        """Draw the curves, beside any that the Axes already has."""
+        labels = [
+            lines.entry(
+                name,
+                lines.scored(f"{self._area_name} ", self.areas[name], self.intervals.get(name)),
+            )
+            for name in self.curves
+        ]
+        (axes,) = panels(ax, lines.figure_size(labels))
+        drawn = lines.draw_models(axes, labels, list(map(self._path, self.curves.values())))
+        for name, line in zip(self.curves, drawn, strict=True):
+            if name in self.bands:
+                shade = 0.2 if len(drawn) <= 3 else 0.1
+                axes.fill_between(
+                    *self.bands[name], color=line.get_color(), alpha=shade, linewidth=0
+                )
+        if self.bands:
+            level = f"{rounding.percent(self.confidence_level)} pointwise band"
+            axes.fill([], [], color=style.GREY, alpha=0.25, linewidth=0, label=level)
+        axes.set(xlim=lines.UNIT_RANGE, ylim=lines.UNIT_RANGE)
+        self._finish(axes)
+        return self._drawn_on((axes,))
+
+    def _path(self, curve: Floats) -> Floats:
+        return curve
+
+    def _finish(self, ax: Axes) -> None:
+        """Add the chance line, the labels and the legend."""
+        raise NotImplementedError
+
+
+_documented = partial(
+    document,
+    intervals="dict of ConfidenceInterval, optional\n    The interval of each area.",
+    bands="""dict of ndarray of shape (3, n_grid), optional
+        For each model: a grid along the x axis, and the low and high edge of the band there.""",
+)
+
+
+@_documented(
+    curves="""dict of ndarray of shape (2, n_points)
+        By model name, the false and the true positive rates at the corners of the curve.""",
+    areas="dict of float\n    Each model's AUC.",
+)
+class RocDisplay(_Banded):
+    """ROC curves of one model or several, with pointwise bootstrap bands.
+
+    Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Examples
+    --------
+    >>> from skeval.plot import RocDisplay
+    >>> y, scores = [1, 0, 1, 0] * 50, [0.9, 0.5, 0.4, 0.1] * 50
+    >>> RocDisplay.from_predictions(y, scores, name="forest", random_state=0).areas
+    {'forest': 0.75}
+    """
+
+    _trace = ROC
+    _area_name = "AUC"
+
+    def _finish(self, ax: Axes) -> None:
+        lines.draw_guide(ax, "Chance", [0, 1], [0, 1], style.DASHED)
+        text.label(ax, x="False positive rate", y="True positive rate")
+        lines.add_legend(ax, "lower right")
+
+
+@_documented(
+    curves="""dict of ndarray of shape (2, n_points)
+        By model name, the recall and the precision at each threshold where recall rises.""",
+    areas="dict of float\n    Each model's average precision.",
+)
+class PrecisionRecallDisplay(_Banded):
+    """Precision-recall curves of one model or several, with pointwise bootstrap bands.
+
+    Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Examples
+    --------
+    >>> from skeval.plot import PrecisionRecallDisplay
+    >>> y, scores = [1, 0, 0, 1] * 50, [0.9, 0.5, 0.4, 0.1] * 50
+    >>> PrecisionRecallDisplay.from_predictions(y, scores, random_state=0).areas
+    {'model': 0.75}
+    """
+
+    _trace = PRECISION_RECALL
+    _area_name = "AP"
+
+    def _path(self, curve: Floats) -> Floats:
+        # Steps, whose area is the average precision. Straight lines would overstate it.
+        recall, precision = np.repeat(curve, 2, axis=1)
+        return np.stack([np.append(0, recall[:-1]), precision])
+
+    def _finish(self, ax: Axes) -> None:
+        lines.draw_guide(ax, "Chance", [0, 1], [self.prevalence] * 2, style.DASHED)
+        text.label(ax, x="Recall", y="Precision")
+        lines.add_legend(
+            ax, "lower left" if np.mean(list(self.areas.values())) > 0.45 else "upper right"
+        )
