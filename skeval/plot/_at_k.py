@@ -130,11 +130,9 @@ class AtKDisplay(Display):
 def _measure(models: Models, arguments: Mapping[str, Any]) -> dict[str, Floats]:
     notes: Notes = []
     chosen = {name: arguments[name] for name in ("k", "pos_label", "ties", "empty")}
-    curves = {
-        name: np.stack(
-            curve_points(replace(sample, queries=models.rows.groups), average="macro", **chosen)
-        )
-        for name, sample in models.samples("reciprocal_rank", notes).items()
-    }
+    curves: dict[str, Floats] = {}
+    for name, sample in models.samples("reciprocal_rank", notes).items():
+        by_query = replace(sample, queries=models.rows.groups)
+        curves[name] = np.array(curve_points(by_query, average="macro", **chosen), dtype=float)
     emit(notes)
     return curves

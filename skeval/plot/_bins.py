@@ -11,11 +11,9 @@ _FINE_BINS = 8192
 _PADDING = 16
 
 
-def bin_edges(values: Floats, tolerance: float) -> Floats:
-    """Return equal bins. Values that differ by less than ``tolerance`` are the same."""
+def bin_edges(values: Floats) -> Floats:
+    """Return equal bins for values that are not all the same."""
     low, high = float(values.min()), float(values.max())
-    if high - low <= tolerance:
-        return low + np.array([-0.01, 0.01]) * (abs(low) if abs(low) > tolerance else 1)
     width = (high - low) / min(_MOST_BINS, math.ceil(2 * len(values) ** (1 / 3)))
     step = _step(values)
     if step is None:

@@ -27,13 +27,16 @@ def draw_difference(result: Comparison, where: Where) -> Panels:
     style.open_frame(ax)
     row = np.array([intervals.as_row(result.difference, result.confidence_interval)])
     if values.size:
-        edges = bin_edges(values, result._question().tolerance)
+        shown, edges = _extent_and_edges(result, values)
         handles, place = _histogram(ax, result, values, edges)
     else:
-        edges, handles, place = values, [], 0.0
+        shown, handles, place = values, [], 0.0
         ax.set(yticks=[], ylim=(-1, 1))
         ax.spines["left"].set_visible(False)
-    intervals.fit_range(ax, row, edges, 0, result.null_difference)
+    intervals.fit_range(ax, row, shown, 0, result.null_difference)
+    if result.method == "permutation":
+        # The p-value is the share of the null distribution beyond this line.
+        ax.axvline(result.difference, color=style.BLUE, linewidth=1.2)
     bold = style.FILLED | {"markersize": 7, "linewidth": 2.2}
     handles.append(intervals.draw(ax, [place], row, bold, _estimate(result)))
     text.legend_below(ax, handles + draw_nulls(ax, result), columns=2)
@@ -58,6 +61,17 @@ def draw_nulls(ax: Axes, result: Comparison) -> list[Artist]:
     return lines
 
 
+def _extent_and_edges(result: Comparison, values: Floats) -> tuple[Floats, Floats]:
+    """Return what the x axis must span, and the bins. A constant is one narrow bar."""
+    tolerance = result._question().tolerance
+    if np.ptp(values) > tolerance:
+        edges = bin_edges(values)
+        return edges, edges
+    size = max(abs(values[0]), abs(result.null_difference))
+    reach = np.array([-1.0, 1.0]) * (size if size > tolerance else 0.1)
+    return values[0] + reach, values[0] + reach / 40
+
+
 def _histogram(
     ax: Axes, result: Comparison, values: Floats, edges: Floats
 ) -> tuple[list[Artist], float]:
@@ -71,7 +85,7 @@ def _histogram(
         name += f" ({result.n_undefined:,} more undefined)"
     bars = ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.3, linewidth=0, label=name)
     top = counts.max()
-    ticks = np.array(MaxNLocator(5, integer=True).tick_values(0, top))
+    ticks = np.array(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, top))
     ax.set(yticks=ticks[(ticks >= 0) & (ticks <= top)], ylim=(-0.14 * top, 1.05 * top), ylabel=unit)
     return [bars], -0.07 * top
 

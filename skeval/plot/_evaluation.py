@@ -17,7 +17,6 @@ from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Panels, Where, panels
 from skeval.plot._docs import document, document_method
-from skeval.plot._lines import scored
 
 # With more classes than these: no counts in the cells; F1 alone; no matrix.
 _MOST_COUNTED = 15
@@ -64,7 +63,8 @@ def _rows(estimates: Iterable[Estimate]) -> Floats:
 def _draw_metrics(result: Evaluation, where: Where) -> Panels:
     # Metrics differ in their units, so each has its own axis.
     names = [
-        scored(text.wrap(m, 36) + "\n", e.score, e.confidence_interval) for m, e in result.items()
+        text.scored(text.wrap(m, 36) + "\n", e.score, e.confidence_interval)
+        for m, e in result.items()
     ]
     size = 4.5 + text.width_of(names), 0.9 + 0.3 * len(names) + intervals.height_of(names)
     axes = panels(where, size, [1] * len(names), stacked=True)
@@ -90,12 +90,11 @@ def _draw_classes(result: Evaluation, per_class: Mapping[Label, Any], where: Whe
     if matrix is None or count > _MOST_IN_MATRIX:
         axes = panels(where, (margin + 5, side + 1.2))
         text.label(axes[0], y="Label" if matrix is None else "True class")
-        intervals.name_rows(axes[0], count, places, names)
     else:
-        axes = panels(where, (margin + side + 5.2, side + 1.1 + margin), [side, 3.2])
+        axes = panels(where, (2 * margin + side + 4.3, side + 1.8 + margin), [side, 3.2])
         _draw_matrix(axes[0], matrix, places, names)
         text.label(axes[0], x="Predicted class", y="True class", title=title)
-        intervals.name_rows(axes[1], count, places, None)
+    intervals.name_rows(axes[-1], count, places, names)
     _draw_scores(axes[-1], result, per_class)
     if len(axes) == 1:
         axes[0].set_title(title, fontsize="medium", pad=20, **text.LITERAL)
@@ -118,7 +117,9 @@ def _draw_matrix(ax: Axes, matrix: Array, places: Sequence[int], names: Sequence
         size = "x-small" if len(matrix) * max(map(len, counts)) > 30 else "small"
         for cell, count, share in zip(drawn.text_.flat, counts, shares.flat, strict=True):
             cell.set(text=count, color="white" if share > 0.55 else "black", fontsize=size)
-    ax.figure.colorbar(drawn.im_, ax=ax, label="Share of the true class", aspect=30, pad=0.02)
+    ax.figure.colorbar(
+        drawn.im_, ax=ax, label="Share of the true class", location="bottom", aspect=35, shrink=0.8
+    )
     upright = len(names) * text.width_of(names) > max(2, 0.35 * min(len(names), 16))
     ax.set_xticks(places, names, fontsize="small", rotation=90 * upright, **text.LITERAL)
     ax.set_yticks(places, names, fontsize="small", **text.LITERAL)
@@ -129,7 +130,7 @@ def _draw_scores(ax: Axes, result: Evaluation, per_class: Mapping[Label, Any]) -
     place_of = {label: place for place, label in enumerate(result.labels)}
     places = np.array([place_of[label] for label in per_class])
     is_crowded = len(place_of) > _MOST_NAMED
-    shifts = {"f1": 0.0} if is_crowded else dict(zip(PER_CLASS, (-0.25, 0, 0.25), strict=True))
+    shifts = {"f1": 0.0} if is_crowded else dict(zip(PER_CLASS, (-0.2, 0, 0.2), strict=True))
     rows = {name: _rows(each[name] for each in per_class.values()) for name in shifts}
     intervals.fit_range(ax, *rows.values())
     handles = []

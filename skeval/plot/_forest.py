@@ -42,10 +42,11 @@ def _panel(
     significant = np.array([each.significant for each in results])
     first = results[0]
     intervals.fit_range(ax, rows, 0, first.null_difference)
-    finding = f"Significant at {rounding.percent(first._question().alpha)}"
+    level = f"at {rounding.percent(first._question().alpha)}"
+    level += ", adjusted" * wording.is_adjusted(first)
     kinds = (
-        (significant, style.FILLED, finding + ", adjusted" * wording.is_adjusted(first)),
-        (~significant, style.HOLLOW, "Not significant"),
+        (significant, style.FILLED, f"Significant {level}"),
+        (~significant, style.HOLLOW, f"Not significant {level}"),
     )
     markers = [
         intervals.draw(ax, places[of], rows[of], look, name) for of, look, name in kinds if of.any()

@@ -13,6 +13,7 @@ from skeval.plot import _text as text
 from skeval.plot._style import Style, open_frame
 
 _NO_INTERVAL = (math.nan, math.nan)
+_USUAL: Style = {"markersize": 5, "linewidth": 1.4, "linestyle": "none"}
 _ROW_GAP = 0.08
 
 
@@ -38,11 +39,12 @@ def draw(ax: Axes, places: Any, rows: Floats, style: Style, label: str = "") -> 
     edges = left + 0.015 * (right - left), right - 0.015 * (right - left)
     ends = np.where(np.isinf(rows[:, 1:]), np.clip(rows[:, 1:], *edges), rows[:, 1:])
     known = ~np.isnan(ends).any(axis=1)
-    style = {"markersize": 5, "linewidth": 1.4, "linestyle": "none"} | style
+    style = _USUAL | style
     ax.hlines(places[known], *ends[known].T, color=style["color"], linewidth=style["linewidth"])
     for side, arrow in enumerate("<>"):
         if (is_open := np.isinf(rows[:, 1 + side])).any():
-            ax.plot(ends[is_open, side], places[is_open], **style | {"marker": arrow})
+            (head,) = ax.plot(ends[is_open, side], places[is_open], **style)
+            head.set_marker(arrow)
     return ax.plot(rows[:, 0], places, label=label, zorder=3, **style)[0]
 
 
@@ -56,7 +58,7 @@ def name_rows(ax: Axes, n_rows: int, places: Sequence[int], names: Sequence[str]
     """Run the rows from the top down. Without ``names``, a panel to the left has them."""
     ax.set_yticks(places, names or [""] * len(places), fontsize="small", **text.LITERAL)
     ax.set_ylim(n_rows - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=6)
     ax.grid(axis="y", color="#888888", alpha=0.15, linewidth=0.6)
     ax.set_axisbelow(True)
     open_frame(ax)

@@ -8,7 +8,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from skeval._comparison import rounding
 from skeval._typing import Bools, Floats
 from skeval.plot import _style as style
 from skeval.plot import _text as text
@@ -19,13 +18,6 @@ _RESOLUTION = 1000
 _MOST_INSIDE = 4
 _WIDEST_INSIDE = 3.0
 UNIT_RANGE = (-0.02, 1.02)
-
-
-def scored(prefix: str, score: float, interval: Sequence[float] | None) -> str:
-    digits = 3 if interval is None else rounding.decimals_for(interval, score)
-    return (
-        f"{prefix}{rounding.number(score, digits)} {rounding.interval(interval, digits)}".rstrip()
-    )
 
 
 def entry(name: str, detail: str = "") -> str:
@@ -65,7 +57,7 @@ def draw_models(
     first, lines = len(_drawn(ax, _MODEL)), []
     for number, (label, (x, y)) in enumerate(zip(labels, curves, strict=True), start=first):
         keep = visible(np.log(x) if ax.get_xscale() == "log" else x, y)
-        look = style.of_model(number) | {"linewidth": 1.5, "markersize": 4}
+        look: style.Style = style.of_model(number) | {"linewidth": 1.5, "markersize": 4}
         if not mark_all:
             # Staggered, so that the markers of curves that coincide do not.
             look |= {"markevery": (0.03 + 0.023 * (number % 10), 0.23)}

@@ -24,13 +24,13 @@ _MOST_NAMED = 40
 _KINDS: dict[str, tuple[style.Style, str]] = {
     "best": ({"color": style.BLUE, "marker": "*", "markersize": 11}, "Best"),
     "tied": (style.FILLED, "Tied with the best"),
-    "worse": (style.HOLLOW, "Worse"),
+    "worse": (style.HOLLOW, "Worse than the best"),
     "dropped": ({"color": style.RED, "marker": "s"}, "Dropped from the race"),
 }
 
 
 @document(
-    names="list of str\n    The candidates' parameters. Like the arrays, it runs from best to worst.",
+    names="list of str\n    The candidates' parameters, best first. The arrays follow suit.",
     scores="ndarray of shape (n_candidates, 3)\n    Each fold mean, and the ends of its interval.",
     status="""ndarray of str
         For each candidate: "best", "tied", "worse", "dropped" or "failed".""",
@@ -134,10 +134,12 @@ class SearchDisplay(Display):
         for kind, (look, name) in _KINDS.items():
             if (places := np.flatnonzero(self.status == kind)).size:
                 look = (style.FINE if self._is_crowded else {}) | look | {"clip_on": False}
+                if kind == "best" and self._is_crowded:
+                    name = text.wrap(f"{name}: {self.names[places[0]]}", 36)
                 handles.append(intervals.draw(ax, places, self.scores[places], look, name))
         if (failed := np.flatnonzero(self.status == "failed")).size:
             # They have no score, so they are marked on the frame.
-            on_frame = {"transform": ax.get_yaxis_transform(), "clip_on": False}
+            on_frame: style.Style = {"transform": ax.get_yaxis_transform(), "clip_on": False}
             handles += ax.plot(0 * failed, failed, "kx", markersize=5, label="Failed", **on_frame)
         if not math.isnan(self.corrected_score):
             name = "Corrected score of the best"

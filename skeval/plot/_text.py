@@ -7,6 +7,8 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from skeval._comparison import rounding
+
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MINUS = "\N{MINUS SIGN}"
 # Rough sizes of small text, in inches.
@@ -17,6 +19,13 @@ _MOST_LINES = 4
 
 def wrap(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=_MOST_LINES, placeholder=" ...")
+
+
+def scored(prefix: str, score: float, interval: Sequence[float] | None) -> str:
+    digits = 3 if interval is None else rounding.decimals_for(interval, score)
+    return (
+        f"{prefix}{rounding.number(score, digits)} {rounding.interval(interval, digits)}".rstrip()
+    )
 
 
 def width_of(texts: Iterable[str]) -> float:
@@ -38,7 +47,7 @@ def label(ax: Axes, *, x: str = "", y: str = "", title: str = "") -> None:
 
 def legend(ax: Axes, handles: Sequence[Artist], **placement: Any) -> None:
     # matplotlib drops an entry whose label starts with an underscore, so labels go in afterwards.
-    options = {"fontsize": "small", "frameon": False} | placement
+    options: dict[str, Any] = {"fontsize": "small", "frameon": False} | placement
     box = ax.legend(handles, ["entry"] * len(handles), **options)
     for text, handle in zip(box.get_texts(), handles, strict=True):
         text.set(text=handle.get_label(), **LITERAL)

@@ -81,7 +81,7 @@ class _Banded(Display):
         labels = [
             lines.entry(
                 name,
-                lines.scored(f"{self._area_name} ", self.areas[name], self.intervals.get(name)),
+                text.scored(f"{self._area_name} ", self.areas[name], self.intervals.get(name)),
             )
             for name in self.curves
         ]
