@@ -22,6 +22,8 @@ def n_rows(data: Data) -> int | None:
     if isinstance(data, str | bytes | dict):
         return None
     shape = getattr(data, "shape", None)
+    if shape is None and hasattr(data, "__array__") and not hasattr(data, "__len__"):
+        shape = np.asarray(data).shape
     if shape is not None:
         return int(shape[0]) if len(shape) else None
     return len(data) if hasattr(data, "__len__") else None

@@ -16,6 +16,7 @@ from skeval._inference import analytic
 from skeval._inference.corrections import adjust
 from skeval._inputs.options import listed, one_of
 from skeval._inputs.rows import n_rows
+from skeval._model_selection.fitting import read_training_rows
 from skeval._model_selection.splits import split, test_to_train
 from skeval._model_selection.summary import candidate_names
 from skeval._model_selection.t_test import FoldTest
@@ -120,6 +121,9 @@ def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
 
 
 def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
+    if y is not None:
+        rows = read_training_rows(X, y, None, groups)
+        y, groups = rows.truth.native, None if rows.groups is None else rows.groups.codes
     fix = "Pass the X, y and groups that the search was fitted on."
     try:
         # A copy, since splitting moves a splitter's random state on.

@@ -125,11 +125,12 @@ def weight_parameter(model: Estimator) -> str:
 def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> Rows:
     if y is None:
         raise ValueError("Cross-validation requires y to be passed, but the target y is None.")
-    if n_rows(X) is None and hasattr(X, "__array__"):
-        X = np.asarray(X)
     if n_rows(X) is None:
         raise TypeError(
             f"X must have rows to split into folds; got a {type(X).__name__}. Pass a list, an "
             "array, a DataFrame or a sparse matrix."
         )
-    return Rows.read(y, "y", sample_weight, groups, X)
+    rows = Rows.read(y, "y", sample_weight, groups, X)
+    if rows.truth.is_continuous:
+        rows.truth.finite  # noqa: B018 - reading it refuses infinities before any fit
+    return rows

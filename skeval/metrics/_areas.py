@@ -32,7 +32,7 @@ def _partial_auc(max_fpr: float, steps: Steps) -> Floats:
     area = divide(column_dot(steps.hits, width), steps.positives * steps.negatives)
     # McClish's scale: chance is 0.5 and perfect is 1, whatever the range.
     chance = max_fpr * max_fpr / 2
-    return (1 + (area - chance) / (max_fpr - chance)) / 2
+    return np.asarray((1 + (area - chance) / (max_fpr - chance)) / 2)
 
 
 def step_precision(steps: Steps) -> Floats:

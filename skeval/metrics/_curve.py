@@ -47,7 +47,7 @@ def column_dot(left: Floats, right: Floats) -> Floats:
 class Curve(Tally):
     """A metric of how positive rows rank among negative ones."""
 
-    why_undefined = "it needs both positive and negative rows, and y_true lacks one of them"
+    why_undefined = "it needs a positive and a negative class, and y_true has only one"
     is_relative = True
 
     def __init__(

@@ -1,0 +1,40 @@
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class DataSet:
+    """A folder of outside data, with the answers that other tools gave on it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def table(self, name, **options):
+        return pd.read_csv(self.folder / name, **options)
+
+    def expected(self, key):
+        answers = json.loads((self.folder / "expected.json").read_text())
+        return (answers["published"] | answers["computed"])[key]["value"]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Open a reference data set. They keep their own licences, so they live outside the project."""
+    root = Path(__file__).parents[2] / "shared" / "data"
+    if not root.is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no data in {root}")
+    return lambda name: DataSet(root / name)

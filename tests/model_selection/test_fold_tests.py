@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.datasets import make_classification
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    RepeatedKFold,
+    ShuffleSplit,
+    cross_val_score,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from skeval import compare_cv, compare_search
+from skeval._model_selection.splits import repeated_splits
+from skeval._scoring.prepare import Rows
+from skeval.exceptions import SkevalWarning
+from tests.helpers import close
+
+X, y = make_classification(100, n_features=5, flip_y=0.2, random_state=0)
+tree = DecisionTreeClassifier(random_state=0)
+
+
+def search_with(scores, cv):
+    """Return a fitted search whose results are the given folds-by-candidates scores."""
+    search = GridSearchCV(tree, {"max_depth": range(1, scores.shape[1] + 1)}, cv=2).fit(X, y)
+    search.cv_results_ |= {f"split{i}_test_score": row for i, row in enumerate(scores)}
+    search.cv, search.n_splits_ = cv, len(scores)
+    return search
+
+
+def test_the_published_example(data):
+    example = data("sklearn_grid_search_stats")
+    search = search_with(example.table("fold_auc.csv").to_numpy(), RepeatedKFold(n_splits=10))
+    table, expected = compare_search(search, X, y), example.expected("corrected_t")
+    for result, rival in zip(table, ["linear", "3_poly", "2_poly"], strict=True):
+        close(result.difference / result.standard_error, expected[f"rbf_vs_{rival}"]["t"])
+        close(result.pvalue, expected[f"rbf_vs_{rival}"]["p_two_sided"])
+    close(table[0].confidence_interval, example.expected("rbf_vs_linear__interval95"), 1e-6)
+    # Among all six pairs, these p-values are the sixth, fourth and first smallest.
+    close([each.pvalue_adjusted / each.pvalue for each in table[1:]], [3, 6])
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
+def test_seven_splits_of_a_hundred_rows(alternative):
+    cv = ShuffleSplit(7, test_size=0.25, random_state=0)
+    result = compare_cv(GaussianNB(), tree, X, y, scoring="roc_auc", cv=cv, alternative=alternative)
+    a, b = (
+        cross_val_score(model, X, y, scoring="roc_auc", cv=cv) for model in (GaussianNB(), tree)
+    )
+    t = stats.ttest_rel(a, b).statistic / np.sqrt(1 + 7 / 3)
+    tails = {"greater": stats.t.sf(t, 6), "less": stats.t.cdf(t, 6)}
+    close(result.pvalue, tails.get(alternative, 2 * min(tails.values())))
+    close([result.score_a, *result.distribution], [a.mean(), *(a - b)])
+
+
+def test_the_default_is_a_hundred_folds_shared_by_both_models():
+    with pytest.warns(SkevalWarning, match="same on every fold"):
+        table = compare_cv(
+            GaussianNB(), GaussianNB(), X, y, scoring=["accuracy", "roc_auc"], n_jobs=2
+        )
+    assert [(each.n_units, each.pvalue) for each in table] == [(100, 1)] * 2
+
+
+@pytest.mark.parametrize(("n_groups", "n_splits"), [(25, 100), (6, 6)])
+def test_the_default_folds_keep_groups_whole(n_groups, n_splits):
+    groups = np.arange(100) % n_groups
+    rows = Rows.read(y, "y", groups=groups)
+    splits = repeated_splits(X, rows.truth, rows.groups, True, seed=0)
+    assert len(splits) == n_splits
+    assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
+
+
+def test_the_winner_of_equal_candidates_is_rarely_significant():
+    rng, cv = np.random.default_rng(0), ShuffleSplit(30, test_size=1, random_state=0)
+    search = search_with(np.zeros((30, 20)), cv)
+    errors = []
+    for _ in range(60):
+        search.cv_results_ |= {f"split{i}_test_score": rng.normal(size=20) for i in range(30)}
+        table = compare_search(search, X, y)
+        errors.append([any(c.significant for c in table), min(c.pvalue for c in table) < 0.05])
+    corrected, uncorrected = np.mean(errors, axis=0)
+    assert corrected <= 0.065 < 0.5 < uncorrected
+
+
+def test_a_search_with_several_metrics_and_a_failed_candidate():
+    search = GridSearchCV(
+        tree, {"max_depth": [1, 3, -1]}, scoring=["f1", "roc_auc"], cv=GroupKFold(4), refit=False
+    )
+    with pytest.raises(NotFittedError):
+        compare_search(search, X, y)
+    groups = np.arange(100) // 5
+    with pytest.warns(Warning):
+        search.fit(X, y, groups=groups)
+    with pytest.raises(ValueError, match="'f1', 'roc_auc'"):
+        compare_search(search, X, y, groups=groups)
+    with pytest.raises(ValueError, match="groups that the search was fitted on"):
+        compare_search(search, X, y, metric="f1")
+    with pytest.warns(SkevalWarning, match="max_depth=-1"):
+        (result,) = compare_search(search, X, y, groups=groups, metric="f1")
+    close(result.score_a, np.nanmax(search.cv_results_["mean_test_f1"]))

@@ -1,0 +1,270 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import sklearn.metrics as sk
+from scipy import sparse, stats
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.datasets import make_classification
+from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    RandomizedSearchCV,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    cross_validate,
+)
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skeval import BootstrapSearchCV, make_scorer
+from skeval._resampling.draws import Uniform
+from skeval._resampling.engine import Job
+from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
+from tests.helpers import close
+
+X, y = make_classification(200, n_features=6, flip_y=0.1, random_state=0)
+y3 = y + (X[:, 0] > 0)
+groups = np.arange(200) // 5
+tree, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 10, 30]}
+words = [f"w{int(row[0] * 2)} v{int(row[1] * 2)} both" for row in np.abs(X + 3)]
+
+
+def search(estimator=tree, param_grid=grid, **options):
+    return BootstrapSearchCV(
+        estimator, param_grid, **{"n_resamples": 99, "random_state": 0} | options
+    )
+
+
+class Picker(ClassifierMixin, BaseEstimator):
+    """Scores by one column of X. It fails if ``needs`` is missing from the last column."""
+
+    def __init__(self, column=0, needs=None):
+        self.column = column
+        self.needs = needs
+
+    def fit(self, X, y):
+        if self.needs is not None and self.needs not in X[:, -1]:
+            raise RuntimeError("my row is missing")
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X):
+        return X[:, self.column]
+
+
+def signals(strengths, n=400):
+    truth, rng = np.arange(n) % 2, np.random.default_rng(0)
+    columns = truth[:, None] * strengths + rng.normal(size=(n, len(strengths)))
+    return np.column_stack([columns, np.arange(n)]), truth
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "rows", "target", "ours", "theirs"),
+    [
+        (tree, grid, X, y, "roc_auc", "roc_auc"),
+        (tree, grid, pd.DataFrame(X), pd.Series(y3).map(str), "roc_auc", "roc_auc_ovr"),
+        (tree, [grid, {"max_depth": [2]}], sparse.coo_matrix(X), y, "f1", "f1"),
+        (Ridge(), {"alpha": [1, 99]}, X, X[:, 0] + y, "r2", "r2"),
+        (SVC(kernel="precomputed"), {"C": [0.01, 1]}, X @ X.T, y, "roc_auc", "roc_auc"),
+        (
+            make_pipeline(CountVectorizer(), MultinomialNB()),
+            {"multinomialnb__alpha": [1, 50]},
+            words,
+            y,
+            "neg_log_loss",
+            "neg_log_loss",
+        ),
+        (tree, grid, X, y, lambda m, rows, truth: np.mean(m.predict(rows) == truth), "accuracy"),
+    ],
+)
+@pytest.mark.parametrize("cv", [3, ShuffleSplit(3, test_size=0.3, random_state=0)])
+def test_the_same_as_grid_search(model, values, rows, target, ours, theirs, cv):
+    found = search(model, values, scoring=ours, cv=cv).fit(rows, target)
+    expected = GridSearchCV(model, values, scoring=theirs, cv=cv).fit(rows, target)
+    for key, column in expected.cv_results_.items():
+        if key.endswith("_test_score"):
+            close(found.cv_results_[key], column)
+        elif key.startswith("param"):
+            assert str(found.cv_results_[key]) == str(column)
+    assert (found.best_params_, found.n_splits_) == (expected.best_params_, 3)
+    close(
+        [found.best_score_, found.score(rows, target)],
+        [expected.best_score_, expected.score(rows, target)],
+    )
+    for method in ("predict", "predict_proba", "decision_function", "transform", "classes_"):
+        assert hasattr(found, method) == hasattr(expected, method)
+    assert (found.predict(rows) == expected.predict(rows)).all()
+
+
+def test_random_candidates_are_sklearns():
+    values = {"min_samples_leaf": stats.randint(1, 40)}
+    expected = RandomizedSearchCV(tree, values, n_iter=3, random_state=0).fit(X, y).cv_results_
+    assert search(tree, values, n_iter=3).fit(X, y).cv_results_["params"] == expected["params"]
+    with pytest.raises(TypeError, match="n_iter"):
+        search(tree, values).fit(X, y)
+
+
+def test_the_corrected_score_equals_a_plain_loop():
+    rows, truth = signals([0.5, 0.6, 0.4], n=240)
+    found = search(Picker(), {"column": [0, 1, 2]}, cv=KFold(3), n_resamples=39).fit(rows, truth)
+    draws = Job(Uniform(240), lambda counts, _: counts, 240, seed=0).evaluate(0, 39)
+
+    def mean_auc(column, weight):
+        folds = np.split(np.arange(240), 3)
+        return np.mean(
+            [sk.roc_auc_score(truth[f], rows[f, column], sample_weight=weight[f]) for f in folds]
+        )
+
+    scores = [mean_auc(np.argmax([mean_auc(c, w) for c in range(3)]), w == 0) for w in draws.T]
+    close(
+        [found.corrected_score_, *found.corrected_interval_],
+        [np.mean(scores), min(scores), max(scores)],
+    )
+
+
+def test_noise_is_corrected_to_chance():
+    rng = np.random.default_rng(0)
+    found = [
+        search(Picker(), {"column": range(30)}, cv=2).fit(
+            rng.normal(size=(100, 30)), np.arange(100) % 2
+        )
+        for _ in range(12)
+    ]
+    assert np.mean([each.best_score_ for each in found]) > 0.59
+    assert np.mean([each.corrected_score_ for each in found]) == pytest.approx(0.5, abs=0.04)
+
+
+def test_ties_and_racing():
+    rows, truth = signals([0, 2, 2, 0.3])
+    values = {"column": [0, 1, 2, 1, 3]}
+    full = search(Picker(), values, n_resamples=999).fit(rows, truth)
+    raced = search(Picker(), values, n_resamples=999, race=True).fit(rows, truth)
+    assert full.tied_indices_.tolist() == raced.tied_indices_.tolist() == [1, 2, 3]
+    assert raced.cv_results_["n_folds"].tolist() == [1, 5, 5, 5, 1]
+    assert (full.n_fits_, raced.n_fits_, raced.best_score_) == (25, 17, full.best_score_)
+    assert "Racing dropped 2" in raced.summary()
+    assert "3 candidates cannot be told from the best" in full.summary()
+
+
+def test_a_dropped_candidate_never_outranks_a_survivor():
+    rows, truth = signals([9, 1])
+    rows[80:, 0] *= -1
+    found = search(Picker(), {"column": [0, 1]}, race=True, cv=KFold(5)).fit(rows, truth)
+    assert found.cv_results_["mean_test_score"].argmax() == 1
+    assert found.cv_results_["rank_test_score"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("race", [False, True])
+def test_a_failed_candidate_never_wins_and_takes_nobody_with_it(race):
+    rows, truth = signals([9, 1])
+    values = [{"needs": [399]}, {"column": [1]}]
+    with pytest.warns(FitFailedWarning, match="my row is missing"):
+        found = search(Picker(), values, race=race, cv=KFold(5), error_score=5).fit(rows, truth)
+    assert (found.best_index_, found.tied_indices_.tolist()) == (1, [1])
+    assert found.cv_results_["split4_test_score"][0] == 5
+    with pytest.raises(RuntimeError, match="my row is missing"):
+        search(Picker(), values, error_score="raise").fit(rows, truth)
+
+
+def test_nothing_scored_raises_the_first_cause_and_sets_nothing():
+    failing = search(Picker(needs=-1), {"column": [0]})
+    with pytest.raises(ValueError, match="first cause: RuntimeError: my row is missing"):
+        failing.fit(*signals([1]))
+    assert not [name for name in vars(failing) if name.endswith("_")]
+    with pytest.raises(NotFittedError):
+        failing.summary()
+    with pytest.raises(ValueError, match="first cause: roc_auc is undefined"):
+        search(cv=LeaveOneOut()).fit(X[:9], y[:9])
+
+
+def test_a_fold_that_is_undefined_for_everyone_is_left_out():
+    rows, truth = signals([1, 2])
+    truth[:80] = 0
+    with pytest.warns(UndefinedMetricWarning, match="Folds 0 are left out"):
+        found = search(Picker(), {"column": [0, 1]}, cv=KFold(5)).fit(rows, truth)
+    close(
+        found.best_score_,
+        np.mean([found.cv_results_[f"split{i}_test_score"][1] for i in (1, 2, 3, 4)]),
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"scoring": "accuracy", "cv": LeaveOneOut()}, {"scoring": "hit@2"}]
+)
+def test_where_there_is_no_corrected_score(options):
+    with pytest.warns(SkevalWarning, match="corrected_score_ is NaN"):
+        found = search(**options).fit(X[:30], y[:30])
+    assert np.isnan(found.corrected_score_)
+    assert "undefined" in found.summary()
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_the_splitter_and_the_scorer_with_no_set_up(routing):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        found = search(scoring="mean_ndcg@2", cv=3).fit(X, y, groups=groups)
+    with sklearn.config_context(enable_metadata_routing=True):
+        expected = GridSearchCV(tree, grid, scoring=found.scorer_, cv=StratifiedGroupKFold(3))
+        expected.fit(X, y, groups=groups)
+    close(found.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+
+
+def test_groups_are_what_is_resampled():
+    rows, truth = (np.repeat(each, 8, axis=0) for each in signals([1], n=60))
+    options = {"n_resamples": 499, "cv": KFold(3)}
+    by_row = search(Picker(), {}, **options).fit(rows, truth)
+    by_group = search(Picker(), {}, **options).fit(rows, truth, groups=rows[:, -1])
+    assert np.ptp(by_group.corrected_interval_) > 2 * np.ptp(by_row.corrected_interval_)
+
+
+@pytest.mark.filterwarnings("ignore:Every row is relevant")
+def test_a_splitter_that_cuts_queries_warns():
+    scorer, table = make_scorer("mean_hit@2", query_column=-1), np.column_stack([X, groups])
+    assert not search(scoring=scorer).fit(table, y).warnings_
+    with pytest.warns(SkevalWarning, match="cuts groups or queries"):
+        search(scoring=scorer, cv=KFold(3, shuffle=True, random_state=0)).fit(table, y)
+
+
+def test_weights_reach_the_fit_and_the_score():
+    weight = np.random.default_rng(0).random(200)
+    plain = search(make_pipeline(tree), {}).fit(X, y, sample_weight=weight)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = clone(tree).set_fit_request(sample_weight=True)
+        scorer = sk.get_scorer("roc_auc").set_score_request(sample_weight=True)
+        expected = GridSearchCV(model, {}, scoring=scorer).fit(X, y, sample_weight=weight)
+        routed = search(model, {}).fit(X, y, sample_weight=weight)
+    close([plain.best_score_, routed.best_score_], expected.best_score_)
+
+
+def test_inside_cross_validate_with_routed_groups():
+    options = {"cv": GroupKFold(2), "params": {"groups": groups}, "error_score": "raise"}
+    with sklearn.config_context(enable_metadata_routing=True):
+        scores = cross_validate(search(scoring="mean_ndcg@2", cv=2), X, y, **options)["test_score"]
+    train, test = next(GroupKFold(2).split(X, y, groups))
+    inner = search(scoring="mean_ndcg@2", cv=2).fit(X[train], y[train], groups=groups[train])
+    assert scores[0] == inner.score(X[test], y[test], groups=groups[test])
+
+
+def test_without_refit_there_is_no_model():
+    found = search().fit(X, y).set_params(refit=False).fit(X, y)
+    assert not hasattr(found, "predict")
+    assert not hasattr(found, "best_estimator_")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(
+    [
+        search(LogisticRegression(), {"tol": [1e-4]}, cv=2, n_resamples=9, error_score="raise"),
+        search(Ridge(), {"alpha": [1.0]}, scoring="r2", cv=2, n_resamples=9, error_score="raise"),
+    ],
+)
+def test_sklearns_estimator_checks(estimator, check):
+    check(estimator)
