@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics import lift_score
 from skeval.plot import AtKDisplay, GainDisplay, LiftDisplay
 from tests.plot.reading import legend, line
@@ -60,3 +61,10 @@ def test_at_k_of_one_long_list_has_a_log_axis(task):
 def test_at_k_refuses_bad_options(task, option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
         AtKDisplay.from_predictions(task.y, task.good, **option)
+
+
+def test_at_k_with_every_query_skipped_warns_and_draws(task):
+    with pytest.warns(UndefinedMetricWarning, match="no query has a relevant row"):
+        drawn = AtKDisplay.from_predictions(0 * task.y, task.good, empty="skip")
+    drawn.figure_.canvas.draw()
+    assert np.isnan(line(drawn.ax_, "model")[1]).all()
