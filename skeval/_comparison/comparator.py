@@ -1,14 +1,13 @@
 """Compare any number of models, as a scikit-learn estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
+from skeval._comparison.models import by_name, default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.pairs import compare_sources
-from skeval._comparison.study import default_names, fitted_sources
-from skeval._inputs.options import listed
 from skeval._public import describe
 from skeval._scoring.multi import Several
 from skeval._scoring.prepare import Rows
@@ -91,7 +90,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Compare fitted models on a test set."""
         options = Options.among(self.get_params(deep=False))
-        sources = fitted_sources(_by_name(estimators, "estimators", default_names), X)
+        sources = fitted_sources(by_name(estimators, "estimators", default_names), X)
         rows = Rows.read(y, "y", sample_weight, groups, X)
         self.results_ = compare_sources(rows, sources, options)
         return self
@@ -107,7 +106,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Compare models from their stored predictions."""
         options = Options.among(self.get_params(deep=False))
-        named = _by_name(predictions, "predictions", _numbered)
+        named = by_name(predictions, "predictions", _numbered)
         sources = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
         rows = Rows.read(y_true, "y_true", sample_weight, groups)
         self.results_ = compare_sources(rows, sources, options)
@@ -116,17 +115,3 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
 
 def _numbered(models: Sequence[Any]) -> list[str]:
     return [f"model {number}" for number in range(1, len(models) + 1)]
-
-
-def _by_name(models: Any, argument: str, name_all: Callable[[Any], list[str]]) -> dict[str, Any]:
-    if isinstance(models, list | tuple):
-        return dict(zip(name_all(models), models, strict=True))
-    if not isinstance(models, Mapping) and not hasattr(models, "columns"):
-        raise TypeError(
-            f"{argument} must be a dict by name, or a list; got a {type(models).__name__}."
-        )
-    keys = list(models if isinstance(models, Mapping) else models.columns)
-    named = {str(key): models[key] for key in keys}
-    if len(named) < len(keys):
-        raise ValueError(f"The names in {argument} must differ as text; got {listed(keys)}.")
-    return named

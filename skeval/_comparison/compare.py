@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from skeval._comparison.models import default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.pairs import compare_sources
-from skeval._comparison.study import default_names, fitted_sources
 from skeval._inputs.options import two_names
 from skeval._public import describe
 from skeval._scoring.multi import Several, is_several

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skeval._comparison.evaluation import PER_CLASS, Estimate, Evaluation
+from skeval._comparison.models import default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.records import ConfidenceInterval
-from skeval._comparison.study import Study, default_names, fitted_sources, too_small, undefined
+from skeval._comparison.study import Study, too_small, undefined
 from skeval._inference.resampled import standard_error
 from skeval._inputs.options import flag
 from skeval._public import describe

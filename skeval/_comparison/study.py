@@ -1,7 +1,6 @@
 """Everything that is settled before resampling: the models, the metrics and the units."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,6 @@ from skeval._comparison.records import ConfidenceInterval, Settings
 from skeval._inference.resampled import score_interval
 from skeval._inputs.column import Column
 from skeval._inputs.options import as_seed
-from skeval._inputs.rows import n_rows
 from skeval._resampling.engine import run
 from skeval._resampling.progress import progress
 from skeval._resampling.scheme import Scheme
@@ -22,8 +20,8 @@ from skeval._scoring.multi import named_scorers
 from skeval._scoring.prepare import Prepared, Rows, prepare
 from skeval._scoring.recipe import Recipe
 from skeval._scoring.scorer import Scorer, recipe_of
-from skeval._scoring.sources import Fitted, Source
-from skeval._typing import Data, Estimator, Floats
+from skeval._scoring.sources import Source
+from skeval._typing import Estimator, Floats
 from skeval._warnings import Notes
 from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
 from skeval.metrics._kernel import Kernel
@@ -122,24 +120,3 @@ def undefined(metric: str, resampled: Floats) -> tuple[int, Notes]:
         "extreme values, against any finding; more rows of the rare class would help."
     )
     return count, [note] if count else []
-
-
-def default_names(estimators: Sequence[Estimator]) -> list[str]:
-    """Name models by their class, or a pipeline by its last step's, numbered where they clash."""
-
-    def name(model: Estimator) -> str:
-        steps = getattr(model, "steps", None)
-        return name(steps[-1][1]) if isinstance(steps, list) else type(model).__name__
-
-    names = list(map(name, estimators))
-    counts = Counter(names)
-    return [f"{each} ({i})" if counts[each] > 1 else each for i, each in enumerate(names, start=1)]
-
-
-def fitted_sources(estimators: Mapping[str, Estimator], X: Data) -> dict[str, Source]:
-    sources = {name: Fitted(estimator, X, name) for name, estimator in estimators.items()}
-    for source in sources.values():
-        source.check()
-    if n_rows(X) is None and hasattr(X, "__next__"):
-        raise TypeError("X is an iterator, which the first prediction would use up. Pass list(X).")
-    return dict(sources)

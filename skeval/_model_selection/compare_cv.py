@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from skeval._comparison.compare import RETURNS
+from skeval._comparison.models import default_names
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.records import Settings
-from skeval._comparison.study import choose_scorers, default_names
+from skeval._comparison.study import choose_scorers
 from skeval._comparison.table import ComparisonTable
 from skeval._inputs.options import as_seed, two_names
 from skeval._model_selection.fitting import Folds, read_training_rows

@@ -9,6 +9,8 @@ import numpy as np
 from skeval._resampling.uniform import tally_picks, uniform_counts
 from skeval._typing import Array, Ints
 
+_SMALL_CELL = 10
+
 
 class Draw(ABC):
     @abstractmethod
@@ -26,15 +28,27 @@ class Uniform(Draw):
         return uniform_counts(rng, self.n_units, width)
 
 
-@dataclass(frozen=True, eq=False)
 class Cells(Draw):
-    """Rows, counted only by the cell of identical rows that each is in."""
+    """Rows, counted only by the cell of identical rows that each is in.
 
-    sizes: Ints
+    A multinomial draw costs as much for one cell as picking about ten rows. So the small cells
+    are drawn as one, and that count is then shared out among their rows.
+    """
+
+    def __init__(self, sizes: Ints) -> None:
+        self.n_cells, self.total = len(sizes), int(sizes.sum())
+        self.large = np.flatnonzero(sizes > _SMALL_CELL)
+        self.cell_of_row = np.repeat(np.arange(len(sizes)), np.where(sizes > _SMALL_CELL, 0, sizes))
+        self.shares = np.append(len(self.cell_of_row), sizes[self.large]) / self.total
 
     def __call__(self, rng: np.random.Generator, start: int, width: int) -> Array:
-        total = int(self.sizes.sum())
-        return rng.multinomial(total, self.sizes / total, size=width).T
+        drawn = rng.multinomial(self.total, self.shares, size=width)
+        picks = rng.integers(max(len(self.cell_of_row), 1), size=drawn[:, 0].sum())
+        picks = self.cell_of_row.take(picks)
+        picks += np.repeat(np.arange(width) * self.n_cells, drawn[:, 0])
+        counts = np.bincount(picks, minlength=width * self.n_cells).reshape(width, -1)
+        counts[:, self.large] = drawn[:, 1:]
+        return counts.T
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,6 +81,7 @@ def check_size(n_values: int, n_resamples: int, fix: str = "") -> None:
 
 def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Floats:
     """Return the job's values, of shape (n_values, n_resamples)."""
+    _keep_freed_memory()
     began = time.perf_counter()
     done = min(job.batch, n_resamples)
     first = job.evaluate(0, done)
@@ -105,6 +106,14 @@ def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Flo
         values[:, start:stop] = part
         advance(stop - start)
     return values
+
+
+def _keep_freed_memory() -> None:
+    """Free one large, untouched block, after which glibc reuses blocks up to that size.
+
+    Otherwise each batch's arrays go back to the system and fault in again: a fifth of the time.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def _in_workers(job: Job, spans: Sequence[tuple[int, int]], n_jobs: int | None, prefer: str) -> Any:

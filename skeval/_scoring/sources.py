@@ -63,7 +63,7 @@ class Fitted(Source):
             raise TypeError(
                 f"{self.name!r} must be a fitted model with predict, predict_proba or "
                 f"decision_function; got a {type(self.estimator).__name__}. For stored "
-                "predictions, use compare_predictions or evaluate_predictions."
+                "predictions, use the matching function, such as compare_predictions."
             )
         can_tell = isinstance(self.estimator, BaseEstimator) and hasattr(self.estimator, "fit")
         if can_tell and not hasattr(self.estimator, "classes_"):

@@ -12,6 +12,7 @@ from skeval._warnings import Notes
 from skeval.metrics._kernel import Kernel, Sum, Tally, twice
 
 MIN_CLASS_ROWS = 50
+_CACHED_VALUES = 2**15
 
 
 class Steps(NamedTuple):
@@ -32,12 +33,18 @@ class Steps(NamedTuple):
 Rule: TypeAlias = Callable[[Steps], Floats]
 
 
-def running_total(values: Floats) -> Floats:
+def running_total(values: Floats, *, in_place: bool = False) -> Floats:
     """Sum cumulatively down the rows."""
-    if values.shape[1] % 2 or not values.flags.c_contiguous:
-        return np.cumsum(values, axis=0)
-    # NumPy accumulates one element at a time; a complex element carries two columns.
-    return np.cumsum(values.view(np.complex128), axis=0).view(np.float64)
+    totals = values if in_place else values.copy()
+    # NumPy accumulates one element at a time, down one column after another. So let a complex
+    # element carry two columns, and take few enough rows at once that they stay in cache.
+    can_pair = totals.shape[1] % 2 == 0 and totals.flags.c_contiguous
+    lanes = totals.view(np.complex128) if can_pair else totals
+    step = max(_CACHED_VALUES // totals.shape[1], 256)
+    for start in range(0, len(lanes), step):
+        rows = lanes[max(start - 1, 0) : start + step]
+        np.cumsum(rows, axis=0, out=rows)
+    return totals
 
 
 def column_dot(left: Floats, right: Floats) -> Floats:
@@ -133,7 +140,7 @@ class Curve(Tally):
         between, tied = negatives[: len(hits) + 1], negatives[len(hits) + 1 :]
         if len(tied):
             between[:-1] += tied
-        passed = running_total(between)
+        passed = running_total(between, in_place=True)
         positives = np.einsum("ij->j", hits)
         return self.rule(
             Steps(hits, tied if len(tied) else None, passed[:-1], positives, passed[-1])

@@ -94,8 +94,10 @@ class Judged:
             gains = np.expm1(gains * np.log(2))
         return cls(gains, scores.ravel(), query, ties == "first")
 
-    def best_first(self) -> Ints:
-        return np.argsort(-self.scores, kind="stable" if self.keep_order else None)
+    def best_first(self, width: int | None = None) -> Ints:
+        """Sort all rows, or each run of ``width`` rows on its own."""
+        scores = self.scores if width is None else self.scores.reshape(-1, width)
+        return np.argsort(-scores, kind="stable" if self.keep_order else None)
 
     def lists(self, k: int | None) -> Lists:
         query = np.zeros(len(self.gains), dtype=np.intp) if self.query is None else self.query
@@ -108,15 +110,26 @@ class Judged:
 
         return Lists(self._ties(query, k), ideal, n_relevant, depth)
 
-    def _ties(self, query: Ints, k: int | None) -> Ties:
+    def _by_query(self, query: Ints) -> tuple[Ints, Ints]:
+        """Return the rows in order of query and then of rank, and the query of each."""
+        n_rows = len(query)
+        width = int(np.count_nonzero(query == 0))
+        if width and n_rows % width == 0:
+            table = query.reshape(-1, width)
+            if (table == np.arange(len(table))[:, None]).all():
+                # Queries of one length, one after another, can be sorted side by side.
+                offsets = np.arange(0, n_rows, width)[:, None]
+                return (self.best_first(width) + offsets).ravel(), query
         # One sort of a combined integer key is about three times as fast as lexsort.
-        bits = len(query).bit_length()
+        bits = n_rows.bit_length()
         order = self.best_first()
         key = query.take(order).astype(np.int64, copy=False) << bits
-        key |= np.arange(len(query))
+        key |= np.arange(n_rows)
         key.sort()
-        order = order.take(key & ((1 << bits) - 1))
-        query = key >> bits
+        return order.take(key & ((1 << bits) - 1)), key >> bits
+
+    def _ties(self, query: Ints, k: int | None) -> Ties:
+        order, query = self._by_query(query)
         scores, gains = self.scores.take(order), self.gains.take(order)
 
         new_list = starts(query)

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skeval._comparison.comparator import _by_name
-from skeval._comparison.study import default_names, fitted_sources
+from skeval._comparison.models import by_name, default_names, fitted_sources
 from skeval._inputs import options
 from skeval._scoring.prepare import Rows, read_sample
 from skeval._scoring.scorer import get_scorer, recipe_of
@@ -80,7 +79,7 @@ class Models:
 def _named(
     models: Any, argument: str, name_all: Callable[[Any], list[str]], name: str | None
 ) -> dict[str, Any]:
-    named = _by_name(models, argument, name_all)
+    named = by_name(models, argument, name_all)
     if not named:
         raise ValueError(f"{argument} is empty. Pass at least one model.")
     if name is None:

@@ -1,28 +1,15 @@
-import warnings
 from types import SimpleNamespace
 
+import matplotlib
 import numpy as np
 import pytest
-
-
-def _allow_old_matplotlib():
-    # matplotlib 3.8 calls pyparsing by names that pyparsing has since deprecated.
-    warnings.filterwarnings(
-        "ignore", r"'\w+' (argument is )?deprecated", DeprecationWarning, "matplotlib|pyparsing"
-    )
-
-
-with warnings.catch_warnings():
-    _allow_old_matplotlib()
-    import matplotlib
-    from matplotlib import pyplot
+from matplotlib import pyplot
 
 matplotlib.use("Agg")
 
 
 @pytest.fixture(autouse=True)
 def _leave_matplotlib_as_it_was():
-    _allow_old_matplotlib()
     before = matplotlib.rcParams.copy()
     yield
     pyplot.close("all")

@@ -32,6 +32,16 @@ def test_the_table_and_its_escapes_add_up_to_poisson_exactly():
     close(chances, stats.poisson.pmf(pairs.view(np.int16).reshape(-1, 2), 0.97).prod(axis=1), 1e-14)
 
 
+def test_small_and_large_cells_are_one_multinomial():
+    sizes = np.array([1, 40, 3, 10, 11, 200])
+    counts = draw(draws.Cells(sizes), width=40_000)
+    assert (counts.sum(axis=0) == sizes.sum()).all()
+    expected = stats.multinomial(sizes.sum(), sizes / sizes.sum())
+    scale = np.sqrt(np.diag(expected.cov()))
+    close((counts.mean(axis=1) - sizes) / scale, 0, 0.02)
+    close((np.cov(counts) - expected.cov()) / np.outer(scale, scale), 0, 0.03)
+
+
 def test_blocks_are_runs_that_wrap_around():
     counts = draw(draws.Blocks(10, 4), width=8)
     first = np.random.default_rng(0).integers(10, size=(3, 8))

@@ -200,3 +200,21 @@ def test_requests_merge(routed):
     }
     with pytest.raises(TypeError, match="does not take sample_weight"):
         scorer.set_score_request(sample_weight=True)
+
+
+@changing_defaults
+def test_the_tools_that_route_query_ids(routed):
+    cv, scorer, params = GroupKFold(2), get_scorer("mean_ndcg@2"), {"groups": queries}
+    shared = {"scoring": scorer, "cv": cv}
+    expected = cross_validate(tree(), X, y, params=params, **shared)["test_score"].mean()
+    found = [
+        means(GridSearchCV(tree(), {}, **shared), **params)[0],
+        learning_curve(tree(), X, y, train_sizes=[70], params=params, **shared)[2].mean(),
+        permutation_test_score(tree(), X, y, n_permutations=1, params=params, **shared)[0],
+        means(RFECV(tree(), **shared), **params)[-1],
+    ]
+    close([found[0], *found[2:]], expected)
+    assert 0 < found[1] <= 1
+    selector = SequentialFeatureSelector(tree(), n_features_to_select=1, **shared)
+    assert selector.fit(X, y, **params).support_.sum() == 1
+    assert LogisticRegressionCV(Cs=2, **shared).fit(X, y, **params).score(X, y, **params) > 0.5
