@@ -203,7 +203,6 @@ FAMILY = replace(
     on_rows("ten equal models", models.TEN_EQUAL, 500, "accuracy").using(n_resamples=1999),
     trial=compare_family,
     bounds={FAMILY_WISE: (0, 6.5)},
-    n_simulations=2000,
 )
 _GENERAL = ("shift", "permutation")
 
@@ -297,11 +296,12 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
     parser.add_argument("--simulations", type=int, help="test sets for every row of the tables")
+    parser.add_argument("--unbounded", type=int, help="test sets for the rows without a bound")
     parser.add_argument("--jobs", type=int, default=1, help="processes; never changes the result")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    if arguments.simulations is not None and arguments.simulations < 1:
-        parser.error("--simulations must be at least 1")
+    if any(n is not None and n < 1 for n in (arguments.simulations, arguments.unbounded)):
+        parser.error("--simulations and --unbounded must be at least 1")
     return arguments
 
 
@@ -312,7 +312,8 @@ def main() -> int:
     for name in arguments.scenarios:
         rows = []
         for case in SCENARIOS[name]():
-            measured = measure(case, arguments.simulations, arguments.seed, arguments.jobs)
+            total = (None if case.bounds else arguments.unbounded) or arguments.simulations
+            measured = measure(case, total, arguments.seed, arguments.jobs)
             for metric, rates in measured.items():
                 rows.append(rate_row(case, metric, rates))
                 checks += bound_rows(case, metric, rates)

@@ -1,0 +1,95 @@
+"""A small, seeded version of the calibration study.
+
+The ranges are wide, as there are few simulations. Where a wrong analysis exists, it runs on the
+same test sets and must fall outside the range.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from benchmarks import calibration, populations
+from benchmarks.calibration import COVERAGE, FALSE_POSITIVES, FAMILY_WISE, POWER, Case
+from benchmarks.populations import Clusters, Population, Queries, Rows, Series
+
+SKLEARN = {
+    "accuracy": metrics.accuracy_score,
+    "f1": metrics.f1_score,
+    "f1_macro": lambda y, pred: metrics.f1_score(y, pred, average="macro"),
+    "roc_auc": metrics.roc_auc_score,
+    "average_precision": metrics.average_precision_score,
+    "mean_ndcg@10": lambda y, score: metrics.ndcg_score(
+        y.reshape(-1, 20), score.reshape(-1, 20), k=10, ignore_ties=True
+    ),
+}
+
+
+def percents(case: Case, n_simulations: int) -> dict[str, float]:
+    (rates,) = calibration.measure(case, n_simulations).values()
+    return {name: rate.percent for name, rate in rates.items()}
+
+
+def quick(case: Case, **options: int) -> Case:
+    return case.using(n_resamples=199, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "design", "metric"),
+    [
+        (populations.UNLIKE, Clusters(5000), "accuracy"),
+        (populations.UNLIKE, Series(100_000), "accuracy"),
+        (populations.RARE_POSITIVES, Rows(200_000), "f1"),
+        (populations.ZIPF, Rows(50_000), "f1_macro"),
+        (populations.CROSSING_AUC, Rows(100_000), "roc_auc"),
+        (populations.CROSSING_AP, Rows(100_000), "average_precision"),
+        (populations.RANKERS, Queries(4000, 20), "mean_ndcg@10"),
+    ],
+)
+def test_true_scores_are_those_of_a_huge_sample(
+    kind: populations.Models, design: populations.Design, metric: str
+) -> None:
+    population = Population(kind, design)
+    sample = population.draw(np.random.default_rng(0))
+    assert population.true_difference("equal", metric) == pytest.approx(0, abs=1e-12)
+    for name, output in sample.outputs.items():
+        score = SKLEARN[metric](sample.y, output)
+        assert score == pytest.approx(kind.true_score(name, metric), abs=0.02)
+
+
+@pytest.mark.parametrize("method", ["percentile", "shift", "permutation", "mcnemar"])
+def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
+    found = percents(quick(replace(calibration.accuracy(1000), method=method)), 120)
+    assert 0 < found[FALSE_POSITIVES] <= 10
+    assert found[POWER] >= 80
+    if method in ("percentile", "shift"):
+        assert 90 <= found[COVERAGE] < 100
+
+
+@pytest.mark.parametrize(
+    "case",
+    [calibration.clustered(30), replace(calibration.CLUSTERED_AUC, method="delong")],
+    ids=["bootstrap", "delong"],
+)
+def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
+    grouped, ignored = percents(quick(case), 150), percents(quick(case.as_rows()), 40)
+    assert 0 < grouped[FALSE_POSITIVES] <= 10 < ignored[FALSE_POSITIVES]
+    assert ignored[COVERAGE] < 90 <= grouped[COVERAGE]
+
+
+def test_blocks_hold_the_level_where_rows_do_not() -> None:
+    blocks = percents(quick(calibration.SERIES, block_length=30), 100)
+    rows = percents(quick(calibration.SERIES), 40)
+    assert 0 < blocks[FALSE_POSITIVES] <= 25 < rows[FALSE_POSITIVES]
+
+
+def test_holm_holds_the_family_wise_error_of_ten_models() -> None:
+    found = percents(replace(calibration.FAMILY, method="mcnemar"), 50)
+    assert found[FAMILY_WISE] <= 12
+    assert found["Without a correction"] >= 35
+
+
+def test_intervals_of_one_model_cover_its_true_score() -> None:
+    case = replace(calibration.clustered(30), trial=calibration.evaluate_reference)
+    assert 90 <= percents(case, 150)[COVERAGE] < 100
