@@ -323,7 +323,8 @@ def test_any_metric_call_is_answered_in_any_row_order_or_refused(data, name, n, 
         close(function(*(each[::-1] for each in inputs), **extra, **options), result, 1e-9)
 
 
-OWN_NAMES = "accuracy f1 f1_macro recall_samples odds_ratio roc_auc roc_auc_ovo average_precision lift ndcg hit@1 mean_ndcg neg_log_loss r2 neg_mean_absolute_error"
+OWN_NAMES = """accuracy f1 f1_macro recall_samples odds_ratio roc_auc roc_auc_ovo average_precision
+    lift ndcg hit@1 mean_ndcg neg_log_loss r2 neg_mean_absolute_error"""
 
 
 @settings(max_examples=600)

@@ -132,7 +132,7 @@ def _evaluate(study: Study, per_class: bool) -> Evaluation:
     if outputs and (errors := study.rows.truth.differs_from(outputs[0]).sum()) < MIN_ERRORS:
         notes.append(
             SmallSampleWarning(
-                f"{name!r} is wrong on only {errors} of the rows (fewer than {MIN_ERRORS}), so "
+                f"{name!r} is wrong on {errors} of the rows (fewer than {MIN_ERRORS}), so "
                 "its intervals may be too narrow."
             )
         )

@@ -14,6 +14,8 @@ def default_names(estimators: Sequence[Estimator]) -> list[str]:
     """Name models by their class, or a pipeline by its last step's, numbered where they clash."""
 
     def name(model: Estimator) -> str:
+        if hasattr(model, "best_estimator_"):
+            return f"tuned {name(model.best_estimator_)}"
         steps = getattr(model, "steps", None)
         return name(steps[-1][1]) if isinstance(steps, list) else type(model).__name__
 

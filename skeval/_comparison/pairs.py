@@ -17,7 +17,7 @@ from skeval._resampling.engine import check_size
 from skeval._scoring.prepare import Rows
 from skeval._scoring.sources import Source
 from skeval._warnings import Notes, emit, messages
-from skeval.exceptions import SmallSampleWarning
+from skeval.exceptions import SkevalWarning, SmallSampleWarning
 
 MIN_DISAGREEMENTS = 10
 
@@ -44,7 +44,9 @@ def compare_sources(rows: Rows, sources: Mapping[str, Source], options: Options)
     comparisons, all_notes = [], []
     for pair, outcome, pvalue in zip(pairs, outcomes, adjusted.tolist(), strict=True):
         notes = [*study.notes, *pair.a.notes, *pair.b.notes, *_few_disagreements(pair)]
-        notes += outcome.notes + _out_of_reach(outcome, len(models), options)
+        notes += (
+            _labels_as_scores(pair) + outcome.notes + _out_of_reach(outcome, len(models), options)
+        )
         all_notes += notes
         comparisons.append(
             Comparison(
@@ -103,6 +105,24 @@ def _few_disagreements(pair: Pair) -> Notes:
         SmallSampleWarning(
             f"{pair.a.model!r} and {pair.b.model!r} {finding}, so this test set says little "
             "about how they differ."
+        )
+    ]
+
+
+def _labels_as_scores(pair: Pair) -> Notes:
+    if pair.a.recipe.response not in ("score", "probability"):
+        return []
+    # A fitted model is asked for its scores; only stored ones can be of the wrong kind.
+    stored = [e.prepared.outputs[0] for e in (pair.a, pair.b) if e.prepared.classes is None]
+    hard = [
+        c for c in stored if (c.numbers.min(), c.numbers.max()) == (0, 1) and not c.is_continuous
+    ]
+    if len(stored) != 2 or len(hard) != 1:
+        return []
+    return [
+        SkevalWarning(
+            f"{hard[0].name} holds only 0 and 1, while the other model gives scores. If these are "
+            f"predicted labels, {pair.a.metric} is unfair to it; pass its scores."
         )
     ]
 

@@ -93,7 +93,7 @@ def _latex(text: str) -> str:
     if isinstance(text, Figure):
         text = re.sub(r"(?<=\d),(?=\d)", "{,}", text.replace("inf", r"\infty"))
         text = re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text)
-        return f"${text}$" if text else ""
+        return "$" + text.replace(" [", r"\;[") + "$" if text else ""
     return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
@@ -104,7 +104,9 @@ def as_latex(report: Report) -> str:
         columns = "".join("lr"[numeric] for numeric in table.is_numeric)
         lines = [header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
         blocks.append("\n".join([rf"\noindent\begin{{tabular}}{{{columns}}}", r"\hline", *lines]))
-    blocks.append(r"\noindent{\footnotesize " + "\n".join(map(_latex, report.footer)) + r"\par}")
+    blocks.append(
+        r"\noindent{\footnotesize " + "\\\\\n".join(map(_latex, report.footer)) + r"\par}"
+    )
     return "\n\n\\smallskip\n".join(blocks) + "\n"
 
 

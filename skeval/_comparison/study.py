@@ -19,7 +19,7 @@ from skeval._resampling.scheme import Scheme
 from skeval._scoring.multi import named_scorers
 from skeval._scoring.prepare import Prepared, Rows, prepare
 from skeval._scoring.recipe import Recipe
-from skeval._scoring.scorer import Scorer, recipe_of
+from skeval._scoring.scorer import Scorer, check_resamplable, recipe_of
 from skeval._scoring.sources import Source
 from skeval._typing import Estimator, Floats
 from skeval._warnings import Notes
@@ -105,7 +105,9 @@ def choose_scorers(scoring: Any, truth: Column, models: Iterable[Estimator]) -> 
     if scoring is None:
         regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in models)
         scoring = "neg_root_mean_squared_error" if regresses or truth.is_continuous else "f1_macro"
-    return named_scorers(scoring)
+    return {
+        name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
+    }
 
 
 def too_small(metric: str, kernel: Kernel) -> Notes:

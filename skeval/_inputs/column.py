@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skeval._inputs.encoding import Encoded, encode
-from skeval._typing import Array, Bools, Data, Floats
+from skeval._typing import Array, Bools, Data, Floats, Label
 
 _EXACT_IN_FLOAT = 2**53
 
@@ -25,6 +25,7 @@ class Column:
         self.name = name
         self._pandas = data if hasattr(data, "iloc") else None
         self.index = getattr(self._pandas, "index", None)
+        self._headers = list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
         self._values = _read(data, name)
         self.shape: tuple[int, ...] = self._values.shape
         self.is_matrix = len(self.shape) == 2
@@ -119,6 +120,12 @@ class Column:
                 f"0 and 1, but it holds {other[0]:g}. Score each output on its own."
             )
         return matrix
+
+    def in_column_order(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
+        """Return classes in the order of a frame's columns, if those are named after them."""
+        by_text = {str(label): label for label in classes}
+        headers = [str(header) for header in self._headers]
+        return tuple(map(by_text.get, headers)) if sorted(headers) == sorted(by_text) else classes
 
     def differs_from(self, other: "Column") -> Bools:
         """Mark the rows that differ from those of another column of the same shape."""

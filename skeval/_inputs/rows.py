@@ -84,6 +84,16 @@ def take_rows(data: Data, rows: Ints) -> Data:
     return np.asarray(data)[rows]
 
 
+def protected(X: Data) -> Data:
+    """Return rows that a model may overwrite, as one with ``copy=False`` does."""
+    if isinstance(X, np.memmap):
+        # Too large to copy, perhaps; scikit-learn copies a read-only array only if it must.
+        return np.broadcast_to(X, X.shape)
+    if isinstance(X, np.ndarray):
+        return X.copy(order="K")
+    return X.copy() if sparse.issparse(X) or hasattr(X, "iloc") else X
+
+
 def query_ids(X: Data, key: Any) -> Column:
     """Read the column or index level ``key`` of ``X``."""
     name = f"X[{key!r}]"

@@ -82,6 +82,9 @@ def compare_search(
     if failed := [name for i, name in enumerate(names) if i not in usable]:
         notes.append(SkevalWarning(f"Candidates without a score are left out: {listed(failed)}."))
     usable = usable[np.argsort(-scores[usable][:, counted].mean(axis=1), kind="stable")]
+    if callable(search.refit) and search.best_index_ in usable:
+        # A rule of the user's own chose the winner.
+        usable = usable[np.argsort(usable != search.best_index_, kind="stable")]
     ratio = _test_to_train(search, X, y, groups)
 
     # Every pair is tested for the correction. The winner's pairs come first.

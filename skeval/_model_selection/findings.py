@@ -1,14 +1,11 @@
 """Turn a finished race into the attributes of a fitted search."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from skeval._comparison.records import ConfidenceInterval
-from skeval._inference.best_set import could_be_best
 from skeval._inference.resampled import score_interval
 from skeval._inputs.options import listed
 from skeval._model_selection.race import Race, Standings
@@ -45,28 +42,6 @@ def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[Warning] 
         f"Folds {listed(folds)} are left out, as {metric} is undefined there."
         + "".join(f" {cause}" for cause in causes[:1])
     )
-
-
-def corrected(race: Race, standings: Standings, level: float, notes: Notes) -> dict[str, Any]:
-    alive = standings.alive
-    observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
-    kernel = race.trials[int(alive[0]), next(iter(standings.counted))].kernels[0]
-    scores: Floats = np.empty(0)
-    reason = "a fixed k on one list means something else on the fewer rows left out of a resample"
-    if kernel.is_size_free:
-        scores = race.corrected_scores(standings)
-        scores = scores[~np.isnan(scores)]
-        reason = "no fold has a score both in and out of a resample; use fewer, larger folds"
-    if scores.size:
-        score, bounds = float(scores.mean()), score_interval(scores, level, None)
-    else:
-        notes.append(UndefinedMetricWarning(f"corrected_score_ is NaN: {reason}."))
-        score, bounds = math.nan, (math.nan, math.nan)
-    return {
-        "corrected_score_": score,
-        "corrected_interval_": ConfidenceInterval(*bounds),
-        "tied_indices_": alive[could_be_best(observed, resampled, level)],
-    }
 
 
 def cv_results(

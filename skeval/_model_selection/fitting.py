@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._inputs.column import Column
@@ -18,7 +19,7 @@ from skeval._inputs.rows import n_rows, take_rows
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers
 from skeval._scoring.prepare import Rows, prepare
-from skeval._scoring.scorer import Scorer, recipe_of
+from skeval._scoring.scorer import Scorer, recipe_of, routing_is_on
 from skeval._scoring.sources import Fitted
 from skeval._typing import Data, Estimator, Ints
 from skeval._warnings import Notes
@@ -120,6 +121,17 @@ def weight_parameter(model: Estimator) -> str:
         return "sample_weight"
     name, last = model.steps[-1]
     return f"{name}__{weight_parameter(last)}"
+
+
+def group_parameter(model: Estimator, groups: Data) -> dict[str, Data]:
+    """Return the fit parameter that takes groups to a model that splits its own rows."""
+    if groups is None or (isinstance(model, Pipeline) and not routing_is_on()):
+        return {}
+    try:
+        wanted = get_routing_for_object(model).consumes("fit", ["groups"])
+    except NotImplementedError:  # some of scikit-learn's estimators have no routing
+        return {}
+    return {"groups": groups} if wanted else {}
 
 
 def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> Rows:

@@ -1,6 +1,5 @@
 """Take the candidates through the folds, and choose among them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -101,18 +100,12 @@ class Race:
                 _drop_hopeless(standings)
         return standings
 
-    def corrected_scores(self, standings: Standings) -> Floats:
-        """Score, on the rows left out of each resample, the survivor that wins on those drawn.
-
-        This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
-        """
-        alive = standings.alive
-        in_bag = np.nan_to_num(standings.resampled.means()[alive], nan=-math.inf)
-        winners = alive[in_bag.argmax(axis=0)]
-        scores = FoldMeans(winners.shape)
+    def out_of_bag(self, standings: Standings, candidates: Ints) -> Floats:
+        """Return the candidates' scores on the rows left out of each resample."""
+        scores = FoldMeans((len(candidates), self.bootstrap.n_resamples))
         for fold, is_defined in standings.counted.items():
-            kernels = {i: self.trials[i, fold].kernels[0] for i in np.unique(winners).tolist()}
-            values = self.bootstrap.out_of_bag(kernels, winners, self.folds.splits[fold][1])
+            kernels = [self.trials[i, fold].kernels[0] for i in candidates.tolist()]
+            values = self.bootstrap.out_of_bag(kernels, self.folds.splits[fold][1])
             scores.add(np.where(is_defined, values, np.nan))
         return scores.means()
 

@@ -12,16 +12,22 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
-    get_routing_for_object,
     process_routing,
 )
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._comparison.options import DOCS, Options
 from skeval._inputs import options
+from skeval._inputs.rows import protected
 from skeval._model_selection import findings
+from skeval._model_selection.correction import corrected
 from skeval._model_selection.delegation import Delegating
-from skeval._model_selection.fitting import Folds, read_training_rows, weight_parameter
+from skeval._model_selection.fitting import (
+    Folds,
+    group_parameter,
+    read_training_rows,
+    weight_parameter,
+)
 from skeval._model_selection.out_of_fold import OutOfFold
 from skeval._model_selection.race import Race
 from skeval._model_selection.splits import grouped_splits
@@ -31,7 +37,14 @@ from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
 from skeval._resampling.scheme import Scheme
 from skeval._scoring.multi import is_several
-from skeval._scoring.scorer import Scorer, Scoring, get_scorer, recipe_of, routing_is_on
+from skeval._scoring.scorer import (
+    Scorer,
+    Scoring,
+    check_resamplable,
+    get_scorer,
+    recipe_of,
+    routing_is_on,
+)
 from skeval._typing import Data, Estimator, Seed
 from skeval._warnings import emit, messages
 from skeval.exceptions import SkevalWarning
@@ -152,7 +165,7 @@ class BootstrapSearchCV(Delegating):
         candidates = self._candidates(seed)
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
         rows = read_training_rows(X, y, sample_weight, groups)
-        scorer, notes = self._scorer(), list(rows.notes)
+        scorer, notes = self._scorer(len(rows.truth)), list(rows.notes)
         recipe = recipe_of(scorer)
         fit_params = self._fit_params(fit_params, groups, sample_weight)
         if rows.weight is not None and not recipe.takes("sample_weight"):
@@ -172,7 +185,7 @@ class BootstrapSearchCV(Delegating):
         notes += findings.check_scored(race, standings, recipe.name)
         results = findings.cv_results(race, standings, candidates, self.error_score, level)
         best = int(results["rank_test_score"].argmin())
-        found = findings.corrected(race, standings, level, notes) | {
+        found = corrected(race, standings, level, recipe.bounds, notes) | {
             "cv_results_": results,
             "best_index_": best,
             "best_params_": candidates[best],
@@ -184,7 +197,7 @@ class BootstrapSearchCV(Delegating):
         }
         if self.refit:
             began = time.perf_counter()
-            models[best].fit(X, y, **fit_params)
+            models[best].fit(protected(X), y, **fit_params)
             found |= {"best_estimator_": models[best], "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in ("best_estimator_", "refit_time_"):
@@ -220,13 +233,13 @@ class BootstrapSearchCV(Delegating):
             raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
         return Options.among(self.get_params(deep=False))
 
-    def _scorer(self) -> Scorer:
+    def _scorer(self, n_rows: int) -> Scorer:
         if self.scoring is None or is_several(self.scoring):
             raise ValueError(
                 f"A search tunes on one metric; got scoring={self.scoring!r}. Pass one, such as "
                 "'roc_auc' or 'neg_root_mean_squared_error'."
             )
-        return clone(get_scorer(self.scoring))  # type: ignore[no-any-return]
+        return check_resamplable(clone(get_scorer(self.scoring)), n_rows)
 
     def _candidates(self, seed: int) -> list[dict[str, Any]]:
         if self.n_iter is not None:
@@ -242,13 +255,9 @@ class BootstrapSearchCV(Delegating):
         return list(chosen)
 
     def _fit_params(self, given: dict[str, Any], groups: Data, weight: Data) -> dict[str, Any]:
+        given = group_parameter(self.estimator, groups) | given
         if not routing_is_on():
-            own = {} if weight is None else {weight_parameter(self.estimator): weight}
-            return own | given
+            return ({} if weight is None else {weight_parameter(self.estimator): weight}) | given
         if weight is not None:
-            given = given | {"sample_weight": weight}
-        if groups is not None and get_routing_for_object(self.estimator).consumes(
-            "fit", ["groups"]
-        ):
-            given = given | {"groups": groups}
+            given["sample_weight"] = weight
         return dict(process_routing(self, "fit", **given).estimator.fit)

@@ -46,17 +46,17 @@ def summarize(search: Any, confidence_level: float) -> str:
         for i in tied[:_MOST_TIED]
     ]
     notes = [
-        f"These {len(tied)} candidates cannot be told from the best; any of them may truly be it."
+        f"These {len(tied)} candidates are tied: any of them may truly be the best."
         if len(tied) > 1
         else "No other candidate is tied with the best."
     ]
     if len(tied) > _MOST_TIED:
         notes.append(f"The first {_MOST_TIED} are shown; tied_indices_ has them all.")
     if dropped := int(results["dropped"].sum()):
-        notes.append(f"Racing dropped {dropped} candidates.")
+        notes.append(f"Racing dropped {dropped} of the candidates.")
     title = (
-        f"{search.scorer_.name} of {len(names):,} candidates on {search.n_splits_} folds "
-        f"({search.n_fits_:,} fits)"
+        f"Search on {search.scorer_.name} (candidates: {len(names):,}, folds: {search.n_splits_}, "
+        f"fits: {search.n_fits_:,})"
     )
     tables = [Table(head[0], head[1:]), Table(["index", "fold mean", "candidate"], rows)]
     return as_text(Report(title, tables, notes, search.warnings_))

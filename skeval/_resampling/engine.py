@@ -31,8 +31,8 @@ _WORTH_SECONDS = {"threads": 0.1, "processes": 3.0}
 @dataclass(frozen=True, eq=False)
 class Job:
     draw: Draw
-    # From counts and the number of their first resample to values of shape (n_values, batch).
-    statistic: Callable[[Array, int], Floats]
+    # From counts to values of shape (n_values, batch).
+    statistic: Callable[[Array], Floats]
     # The rows, or cells, behind one resample.
     size: int
     seed: int
@@ -57,7 +57,7 @@ class Job:
     def _evaluate(self, start: int, stop: int) -> Floats:
         blocks = [self.draw(self._rng(at), at, self.block) for at in range(start, stop, self.block)]
         counts = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-        return self.statistic(np.ascontiguousarray(counts[:, : stop - start]), start)
+        return self.statistic(np.ascontiguousarray(counts[:, : stop - start]))
 
     def _rng(self, start: int) -> np.random.Generator:
         sequence = np.random.SeedSequence(self.seed, spawn_key=(start,))

@@ -125,7 +125,7 @@ class Scheme:
         return Job(chosen, statistic, size, seed, any(kernel.is_slow for kernel in kernels))
 
 
-def _stacked(statistics: Sequence[Statistic], counts: Array, start: int) -> Floats:
+def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
     return np.vstack([statistic(counts) for statistic in statistics])
 
 

@@ -43,7 +43,7 @@ def swap_job(
     return job, 2 ** len(active) if is_exact else None
 
 
-def _differences(statistics: Sequence[Statistic], sizes: Ints, traded: Array, start: int) -> Floats:
+def _differences(statistics: Sequence[Statistic], sizes: Ints, traded: Array) -> Floats:
     kept = sizes[:, None] - traded
     of_a, of_b = np.vstack([kept, traded]), np.vstack([traded, kept])
     with np.errstate(invalid="ignore"):

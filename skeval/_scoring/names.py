@@ -1,6 +1,7 @@
 """Scorer names, read from and written to what each metric declares."""
 
 import re
+import reprlib
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -79,7 +80,7 @@ def spell(parsed: Parsed) -> str:
 
 
 def brackets(params: Mapping[str, Any]) -> str:
-    shown = [f"{name}={value!r}" for name, value in params.items() if name not in _UNNAMED]
+    shown = [f"{k}={reprlib.repr(value)}" for k, value in params.items() if k not in _UNNAMED]
     return f"({', '.join(shown)})" if shown else ""
 
 

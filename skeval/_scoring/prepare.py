@@ -1,24 +1,27 @@
 """Bring a scoring, a model's responses and a test set together."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from skeval._inputs.classes import check_same_encoding, positive_class
+from skeval._inputs.classes import positive_class
 from skeval._inputs.column import Column, as_column
 from skeval._inputs.encoding import Encoded, positions
+from skeval._inputs.options import listed
 from skeval._inputs.rows import check_paired, optional_column, query_ids, read_weights
 from skeval._scoring.recipe import Recipe
 from skeval._scoring.sklearn_metrics import KNOWN, ORDER_ONLY
 from skeval._scoring.slow import MetricCall, ScorerCall
-from skeval._scoring.sources import Source, as_array
+from skeval._scoring.sources import Source, as_array, check_whose_scores
 from skeval._scoring.stand_in import Recording
 from skeval._typing import Bools, Data, Floats, Label
 from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
 from skeval.metrics._class_scores import column_classes
+from skeval.metrics._counts import LabelPairs
 from skeval.metrics._definition import Sample, score_once
 from skeval.metrics._kernel import Kernel
 
@@ -125,14 +128,36 @@ def read_sample(
     notes.extend(check_paired(rows.truth, [output]))
     if recipe.response == "value" and output.shape[1:] == (2,) and classes is not None:
         output = Column(output.numbers[:, classes.index(max(classes))], output.name)
-    return Sample(rows.truth, output, rows.weight, queries, classes, comparing, notes)
+    sample = Sample(rows.truth, output, rows.weight, queries, classes, comparing, notes)
+    return _with_every_true_class(sample) if recipe.response in ("score", "probability") else sample
+
+
+def _with_every_true_class(sample: Sample) -> Sample:
+    """Give the lowest score, or a probability of 0, to classes that the model never saw."""
+    classes, output = sample.classes, sample.output
+    if classes is None or output.shape[1:] != (len(classes),):
+        return sample
+    true = sample.truth.labels.classes
+    unseen = sorted(set(true).difference(classes))
+    # With less in common the two are encoded differently, which the metric then refuses.
+    if not unseen or len(true) - len(unseen) < 2:
+        return sample
+    sample.notes.append(
+        SkevalWarning(
+            f"The model behind {output.name} was not trained on {listed(unseen)}, so it gives "
+            "those classes no chance."
+        )
+    )
+    lowest = min(output.numbers.min(), 0.0)
+    scores = np.pad(output.numbers, [(0, 0), (0, len(unseen))], constant_values=2 * lowest)
+    return replace(sample, output=Column(scores, output.name), classes=(*classes, *unseen))
 
 
 def _foreign_metric(recipe: Recipe, sample: Sample) -> Kernel:
     output, params = as_array(sample.output), recipe.params
     swaps: str | None = "values"
     if recipe.response == "label" and not sample.truth.is_matrix:
-        sample.notes.extend(check_same_encoding(sample.truth, sample.output, sample.classes or ()))
+        LabelPairs.read(sample)  # for its checks of the two encodings
     elif recipe.response not in ("label", "value"):
         is_known = inspect.isfunction(recipe.function) and recipe.function in KNOWN
         if sample.output.is_matrix and not sample.truth.is_matrix:
@@ -141,6 +166,10 @@ def _foreign_metric(recipe: Recipe, sample: Sample) -> Kernel:
             if is_known and recipe.takes("labels"):
                 # A resample may lack a class that has a column.
                 params = {**params, "labels": sorted(columns)}
+        elif is_known and "pos_label" not in params and recipe.response != "ranking":
+            check_whose_scores(sample.output, sample.truth)
+        if not recipe.takes("pos_label"):
+            params = {name: value for name, value in params.items() if name != "pos_label"}
         if recipe.function in ORDER_ONLY and output.ndim == 1:
             swaps = "ranks"
         elif not (is_known and recipe.response == "probability"):

@@ -14,6 +14,7 @@ from skeval._scoring import names
 from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named
 from skeval._scoring.sources import METHODS
 from skeval.metrics._definition import METRICS, Metric, Response
+from skeval.metrics._ratios import ignored_pos_label
 
 _LOSS_ENDINGS = ("_loss", "_error", "_deviance")
 
@@ -81,8 +82,7 @@ def resolve(
         )
     if declared:
         params = {**declared.scorer_defaults, **params}
-        if declared.options(params).get("average", "") is None:
-            raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
+        _check_average(declared, declared.options(params))
         known = Known(declared.response, declared.greater_is_better)
         name = names.spell(names.Parsed(declared, params, per_query))
     elif getattr(function, "__module__", None) == "skeval.metrics":
@@ -100,7 +100,12 @@ def resolve(
     _check_methods(methods, known.response, name)
     rises = known.greater_is_better if greater_is_better == "auto" else greater_is_better
     name = name if rises else f"neg_{name}"
-    if isinstance(metric, str) and rises == known.greater_is_better:
+    if isinstance(metric, str):
+        if rises != known.greater_is_better:
+            raise ValueError(
+                f"{metric!r} is already greater for better models, and greater_is_better="
+                f"{rises} would turn it round. Leave that out."
+            )
         usual = {**(declared.scorer_defaults if declared else {}), **implied}
         extra = {key: value for key, value in params.items() if repr(usual.get(key)) != repr(value)}
         name = name if names.brackets(extra) else metric
@@ -115,6 +120,14 @@ def resolve(
         per_query,
         query_column,
     )
+
+
+def _check_average(declared: Metric, options: Mapping[str, Any]) -> None:
+    average, pos_label = options.get("average", "binary"), options.get("pos_label")
+    if average is None:
+        raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
+    if declared.response == "label" and average != "binary" and pos_label is not None:
+        raise ValueError(ignored_pos_label(average, pos_label))
 
 
 def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str, Any], bool]:
@@ -200,8 +213,10 @@ def _read_foreign(
     greater_is_better: Any,
 ) -> Known:
     name = _name_of(function)
+    reads_scores = bool(methods and methods[0] != "predict")
     for option in params:
-        if not _takes(function, option):
+        # The scorer itself uses pos_label, to pick the column of scores.
+        if not _takes(function, option) and not (option == "pos_label" and reads_scores):
             options = [each.name for each in _parameters(function)]
             raise TypeError(f"{name} has no option {option!r}." + did_you_mean(option, options))
     missing = [
@@ -213,12 +228,12 @@ def _read_foreign(
         if missing:
             raise TypeError(f"{name} needs the option {missing[0]}=. Pass it to make_scorer.")
         return known
-    if name.endswith(_LOSS_ENDINGS) and greater_is_better == "auto":
+    if f"_{name.lower()}".endswith(_LOSS_ENDINGS) and greater_is_better == "auto":
         raise ValueError(
             f"{name} is named like a loss, and scores must be greater for better models. Say "
             f"which way it points: make_scorer({name}, greater_is_better=False)."
         )
-    return Known("score" if methods and methods[0] != "predict" else "value", True)
+    return Known("score" if reads_scores else "value", True)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:

@@ -10,8 +10,9 @@ import numpy as np
 import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
+from skeval._inputs.rows import n_rows
 from skeval._public import describe
-from skeval._scoring.bridge import SklearnProtocol
+from skeval._scoring.bridge import SklearnProtocol, bound_options
 from skeval._scoring.prepare import Rows, prepare
 from skeval._scoring.recipe import Recipe, resolve
 from skeval._scoring.sources import Fitted
@@ -231,6 +232,25 @@ def get_scorer(name: Scoring) -> Scorer:
     make_scorer('lift@10%')
     """
     return name if isinstance(name, Scorer) else Scorer(name)
+
+
+def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:
+    """Refuse a scorer that reads values for each row which a resample would leave behind."""
+    recipe = scorer._recipe
+    supplied = ("sample_weight", "groups") if recipe.per_query else ("sample_weight",)
+    requests = scorer.get_metadata_routing().score.requests
+    options = bound_options(recipe.function) | recipe.params
+    stranded = [name for name, alias in requests.items() if alias and name not in supplied]
+    stranded += [
+        name for name in options if name != "labels" and n_rows(options[name]) == n_samples
+    ]
+    if stranded:
+        raise ValueError(
+            f"The scorer's {stranded[0]!r} has a value for each row, which cannot follow the rows "
+            "into a resample. Pass weights as sample_weight= of the call, and query ids as "
+            "groups= with a mean_ name; for anything else, write a scorer that reads it from X."
+        )
+    return scorer
 
 
 def recipe_of(scorer: Scorer) -> Recipe:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from skeval._inputs.rows import take_rows
+from skeval._inputs.rows import protected, take_rows
 from skeval._scoring.stand_in import Recording, StandIn
 from skeval._typing import Array, Data, Floats
 from skeval._warnings import Notes, muted
@@ -104,7 +104,7 @@ class ScorerCall(Recomputed):
     recording: Recording
 
     def call(self, take: Callable[[Data], Data], **weight: Floats) -> Any:
-        X = take(self.X)
+        X = protected(take(self.X))
         return self.function(StandIn(self.recording, X, take), X, take(self.truth), **weight)
 
     def score(self, notes: Notes) -> Floats:

@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.classes import default_pair
 from skeval._inputs.column import Column
-from skeval._inputs.encoding import plain
+from skeval._inputs.encoding import plain, positions
 from skeval._inputs.options import did_you_mean, listed
+from skeval._inputs.rows import protected
 from skeval._typing import Array, Data, Estimator, Label
 from skeval.metrics._definition import Response
 
@@ -77,7 +78,7 @@ class Fitted(Source):
 
     def respond(self, method: str, truth: Column) -> Any:
         if method not in self._responses:
-            self._responses[method] = getattr(self.estimator, method)(self.X)
+            self._responses[method] = getattr(self.estimator, method)(protected(self.X))
         return self._responses[method]
 
     def output(
@@ -202,14 +203,25 @@ class Stored(Source):
         if method == "predict":
             return as_array(self._column("y_pred"))
         column = self._column("y_score")
-        if not column.is_matrix and not default_pair(truth.labels.classes):
-            raise ValueError(
-                f"A foreign scorer cannot tell which of {listed(truth.labels.classes)} the scores "
-                f"in {column.name} are for. Pass a column for each class, in sorted order."
+        check_whose_scores(column, truth)
+        if not column.is_matrix:
+            chances = method == "predict_proba"
+            return (
+                np.column_stack([1 - column.numbers, column.numbers]) if chances else column.numbers
             )
-        if method == "predict_proba" and not column.is_matrix:
-            return np.column_stack([1 - column.numbers, column.numbers])
-        return column.numbers
+        if truth.is_matrix or column.shape[1] != len(classes := truth.labels.classes):
+            return column.numbers
+        return column.numbers[:, positions(classes, column.in_column_order(classes))]
+
+
+def check_whose_scores(scores: Column, truth: Column) -> None:
+    """Refuse one score a row where scikit-learn would guess the class that it is for."""
+    if not scores.is_matrix and not default_pair(truth.labels.classes):
+        raise ValueError(
+            f"scikit-learn cannot tell which of {listed(truth.labels.classes)} the scores in "
+            f"{scores.name} are for. Pass a column for each class, in sorted order, or use a "
+            "skeval name with pos_label, as in make_scorer('roc_auc', pos_label=<label>)."
+        )
 
 
 def as_array(column: Column) -> Array:

@@ -22,7 +22,8 @@ def column_classes(sample: Sample, labels: Any = None) -> tuple[Label, ...]:
     elif labels is not None:
         classes, source = read_labels(labels, true), "labels"
     else:
-        classes, source = (n_columns == 2 and len(true) == 1 and default_pair(true)) or true, ""
+        pair = default_pair(true) if n_columns == 2 and len(true) == 1 else None
+        classes, source = sample.output.in_column_order(pair or true), ""
     if len(classes) != n_columns:
         raise ValueError(
             f"{sample.output.name} has {n_columns} columns, but the classes in "

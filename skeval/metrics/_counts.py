@@ -75,7 +75,8 @@ class LabelPairs:
             sample.notes.append(
                 SkevalWarning(
                     f"{sample.output.name} holds labels that {sample.truth.name} does not: "
-                    f"{listed(strays)}. They count as errors; averages run over the true classes."
+                    f"{listed(strays)}. They count as errors; skeval's own averages run over the "
+                    "true classes."
                 )
             )
         classes = (*known, *strays)
@@ -192,4 +193,4 @@ def rare_class(rows: dict[Label, Any], enough: int) -> str | None:
     rarest = min(rows, key=rows.__getitem__, default=None)
     if rarest is None or rows[rarest] >= enough:
         return None
-    return f"class {rarest!r} has only {int(rows[rarest])} rows (fewer than {enough})"
+    return f"class {rarest!r} is in only {int(rows[rarest])} of the rows (fewer than {enough})"

@@ -180,7 +180,7 @@ class Curve(Tally):
         rarest = min(np.count_nonzero(counted), np.count_nonzero(~counted))
         if rarest >= MIN_CLASS_ROWS:
             return None
-        return f"the rarest class has only {rarest} rows (fewer than {MIN_CLASS_ROWS})"
+        return f"the rarest class is in only {rarest} of the rows (fewer than {MIN_CLASS_ROWS})"
 
 
 def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:

@@ -115,7 +115,8 @@ def _columns(sample: Sample, average: str | None, labels: Any) -> tuple[Bools, F
         columns = slice(None) if labels is None else label_columns(labels, scores.shape[1])
         return sample.truth.indicator.toarray()[:, columns] > 0, scores[:, columns]
     truth = sample.truth.labels
-    classes = wanted = column_classes(sample, labels)
+    classes = column_classes(sample, labels)
+    wanted = tuple(sorted(classes))
     if labels is not None:
         wanted = read_labels(labels, classes)
     elif sample.comparing:

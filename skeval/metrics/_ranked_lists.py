@@ -158,7 +158,7 @@ def _in_top(k: int | None, list_id: Ints, above: Ints, size: Ints, *amounts: Flo
 def _grades_and_scores(sample: Sample, pos_label: Label) -> tuple[Floats, Floats]:
     truth, output = sample.truth, sample.output
     if output.is_matrix and not truth.is_matrix:
-        columns = sample.classes or ((0, 1) if output.shape[1] == 2 else ())
+        columns = sample.classes or (output.in_column_order((0, 1)) * (output.shape[1] == 2))
         if pos_label is None and columns and _is_numeric(sample):
             # A binary classifier may rank graded rows, whose grades then stand as they are.
             positive = positive_class(sorted(columns), None)

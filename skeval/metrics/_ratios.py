@@ -12,7 +12,7 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
 from skeval._typing import Floats, Ints, Label
 from skeval._warnings import Notes
-from skeval.exceptions import UndefinedMetricWarning
+from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 from skeval.metrics._counts import (
     ClassCounts,
     Counts,
@@ -114,6 +114,9 @@ def prepare_ratio(
     pos_label: Label,
     zero_division: Any,
 ) -> Kernel:
+    # LogisticRegressionCV always passes labels and pos_label together.
+    if average != "binary" and pos_label not in (None, 1) and labels is None:
+        sample.notes.append(SkevalWarning(ignored_pos_label(average, pos_label)))
     rule = Averaged(ratio, average, zero_division)
     if sample.truth.is_matrix:
         kernel = _multilabel(rule, sample, labels)
@@ -131,6 +134,13 @@ def prepare_ratio(
     return kernel
 
 
+def ignored_pos_label(average: str | None, pos_label: Label) -> str:
+    return (
+        f"pos_label has no effect with average={average!r}. For that class against the rest, "
+        f"pass labels=[{pos_label!r}] in its place."
+    )
+
+
 def two_classes(sample: Sample, fix: str) -> tuple[Label, ...]:
     """Return the sorted labels of the truth and the predictions, if there are at most two."""
     pairs = LabelPairs.read(replace(sample, notes=[]))
@@ -143,7 +153,10 @@ def two_classes(sample: Sample, fix: str) -> tuple[Label, ...]:
 
 
 def _binary(rule: Averaged, sample: Sample, pos_label: Label) -> Kernel:
-    fix = "Pass average='macro', 'micro' or 'weighted', or use a name such as 'f1_macro'."
+    fix = (
+        "Pass average='macro', 'micro' or 'weighted', or use a name such as 'f1_macro'. For one "
+        "class against the rest, add labels=[<that class>] in place of pos_label."
+    )
     seen = two_classes(sample, fix)
     if sample.classes and len(sample.classes) == 2 and set(seen) <= set(sample.classes):
         seen = tuple(sorted(sample.classes))

@@ -1,11 +1,13 @@
 """Comparing and evaluating fitted models."""
 
+import functools
 import pickle
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 import sklearn.metrics as sk
 from scipy import sparse, stats
 from sklearn.base import clone
@@ -15,6 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
@@ -25,8 +28,9 @@ from skeval import (
     evaluate,
     evaluate_predictions,
     make_scorer,
+    metrics,
 )
-from skeval.exceptions import SmallSampleWarning
+from skeval.exceptions import SkevalWarning, SmallSampleWarning
 from tests.helpers import close, noisy_labels, small_samples, two_classifiers
 from tests.scoring.test_scorer import Fixed
 
@@ -96,6 +100,24 @@ def test_a_model_with_an_extra_class_is_averaged_over_the_true_ones():
         result["roc_auc"].score,
         np.mean([sk.roc_auc_score(y3 == c, chances[:, c]) for c in range(3)]),
     )
+
+
+def test_a_model_that_lacks_a_class_gives_it_no_chance():
+    y3 = np.arange(300) % 3
+    chances = np.random.default_rng(0).dirichlet(np.ones(2), 300)
+    clean = np.column_stack([chances[:, 1], np.zeros(300), chances[:, 0]])
+    options = {"scoring": ["roc_auc", "neg_log_loss"], "per_class": False, **quick}
+    with pytest.warns(SkevalWarning, match="not trained on 1"):
+        result = evaluate(Fixed([2, 0]), chances, y3, **options)
+    assert dict(result) == dict(evaluate_predictions(y3, clean, **options))
+
+
+def test_a_foreign_scorer_that_needs_routed_ids_is_refused():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = sk.make_scorer(metrics.ndcg_at_k, response_method="predict_proba")
+        scorer.set_score_request(groups=True)
+    with pytest.raises(ValueError, match="'groups' has a value for each row"):
+        compare(linear, tree, X, y, scoring=scorer, groups=np.arange(400) // 5)
 
 
 def test_regressors_default_to_rmse_where_higher_is_better():
@@ -199,7 +221,7 @@ def test_an_evaluation_matches_sklearn_and_the_binomial():
     exact = stats.binomtest((truth == guess).sum(), 3000).proportion_ci()
     close(result["accuracy"].confidence_interval, exact, 1e-3)
     assert (result.confusion_matrix == sk.confusion_matrix(truth, guess)).all()
-    expected = np.transpose(sk.precision_recall_fscore_support(truth, guess))
+    expected = np.transpose(sk.precision_recall_fscore_support(truth, guess, average=None))
     for (label, row), values in zip(result.per_class.items(), expected, strict=True):
         close(
             [*(row[name].score for name in ("precision", "recall", "f1")), row["support"]], values
@@ -217,7 +239,7 @@ def test_classes_are_evaluated_only_where_there_are_labels():
 
 
 def test_few_errors_warn():
-    with pytest.warns(SmallSampleWarning, match="wrong on only 0"):
+    with pytest.warns(SmallSampleWarning, match="wrong on 0"):
         assert evaluate_predictions(y, y)["f1_macro"].confidence_interval == (1, 1)
 
 
@@ -227,3 +249,36 @@ def test_multiclass_stored_scores_on_both_paths():
     scoring = ["neg_log_loss", sk.log_loss, sk.get_scorer("neg_log_loss")]
     table = compare_predictions(y3, a, b, scoring=dict(zip("abc", scoring, strict=True)), **quick)
     close([each.distribution for each in table], [table[0].distribution] * 3)
+
+
+@pytest.mark.parametrize("wrap", [np.array, pd.DataFrame])
+def test_a_model_that_works_in_place_changes_nothing(wrap):
+    rows = wrap(5 * X + 3)
+    greedy = make_pipeline(StandardScaler(copy=False), LogisticRegression()).fit(rows.copy(), y)
+    other = GaussianNB().fit(rows, y)
+    scoring = ["accuracy", sk.get_scorer("neg_log_loss"), lambda m, r, t: m.score(r, t)]
+    table = compare(greedy, other, rows, y, scoring=scoring, **quick)
+    assert np.array_equal(rows, 5 * X + 3)
+    assert table[0].score_b == table[2].score_b == other.score(rows, y)
+
+
+@pytest.mark.parametrize("bind", [make_scorer, sk.make_scorer, functools.partial])
+def test_options_with_a_value_for_each_row_are_refused(bind):
+    scoring = bind(sk.accuracy_score, sample_weight=np.arange(400))
+    with pytest.raises(ValueError, match="cannot follow the rows"):
+        compare(linear, tree, X, y, scoring=scoring)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", sk.roc_auc_score, sk.get_scorer("roc_auc")])
+def test_stored_scores_are_never_matched_to_the_wrong_class(scoring):
+    words, chance = np.array(["ok", "died"])[y], linear.predict_proba(X)[:, 1]
+    with pytest.raises(ValueError, match="pos_label"):
+        evaluate_predictions(words, chance, scoring=scoring)
+    named = pd.DataFrame({"ok": 1 - chance, "died": chance})
+    (estimate,) = evaluate_predictions(words, named, scoring=scoring, **quick).values()
+    close(estimate.score, sk.roc_auc_score(y, chance))
+
+
+def test_hard_labels_beside_real_scores_warn():
+    with pytest.warns(SkevalWarning, match="pred_a holds only 0 and 1"):
+        compare_predictions(y, tree.predict(X), X[:, 0], scoring="roc_auc", **quick)

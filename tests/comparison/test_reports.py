@@ -36,9 +36,18 @@ def results(name):
 
 def text_of(markup):
     root = ET.fromstring(f"<root>{markup}</root>")
-    assert {each.tag for each in root.iter()} <= set(
-        ["root", "div", "p", "strong", "table", "thead", "tbody", "tr", "th", "td"]
-    )
+    assert {each.tag for each in root.iter()} <= {
+        "root",
+        "div",
+        "p",
+        "strong",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
     return [each.text for each in root.iter()]
 
 

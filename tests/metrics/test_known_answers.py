@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skeval import metrics
-from skeval.exceptions import UndefinedMetricWarning
+from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 from tests.helpers import close
 
 
@@ -105,3 +105,8 @@ def test_hanley_and_mcneil(data):
     close(metrics.roc_auc_score(rows.abnormal, rows.rating), study.expected("delong")["auc"])
     precision = metrics.average_precision_score(rows.abnormal, rows.rating)
     close(precision, study.expected("average_precision"))
+
+
+def test_pos_label_is_never_ignored_in_silence():
+    with pytest.warns(SkevalWarning, match=r"labels=\['b'\]"):
+        metrics.f1_score(list("abc"), list("abc"), average="macro", pos_label="b")

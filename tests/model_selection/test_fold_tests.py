@@ -13,11 +13,11 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from skeval import compare_cv, compare_search
+from skeval import BootstrapSearchCV, compare_cv, compare_search
 from skeval._model_selection.splits import repeated_splits
 from skeval._scoring.prepare import Rows
 from skeval.exceptions import SkevalWarning
-from tests.helpers import close
+from tests.helpers import close, small_samples
 
 X, y = make_classification(100, n_features=5, flip_y=0.2, random_state=0)
 tree = DecisionTreeClassifier(random_state=0)
@@ -101,3 +101,24 @@ def test_a_search_with_several_metrics_and_a_failed_candidate():
     with pytest.warns(SkevalWarning, match="max_depth=-1"):
         (result,) = compare_search(search, X, y, groups=groups, metric="f1")
     close(result.score_a, np.nanmax(search.cv_results_["mean_test_f1"]))
+
+
+@small_samples
+def test_nested_searches_get_the_groups():
+    groups, grid = np.arange(100) // 5, {"max_depth": [1, 3]}
+    ours = BootstrapSearchCV(tree, grid, scoring="mean_ndcg@2", cv=2, n_resamples=9)
+    theirs = GridSearchCV(tree, grid, cv=GroupKFold(2))
+    result = compare_cv(ours, theirs, X, y, groups=groups, scoring="accuracy", cv=GroupKFold(2))
+    expected = [
+        theirs.fit(X[train], y[train], groups=groups[train]).score(X[test], y[test])
+        for train, test in GroupKFold(2).split(X, y, groups)
+    ]
+    close(result.score_b, np.mean(expected))
+
+
+def test_the_winner_is_the_one_that_a_refit_rule_chose():
+    def worst(results):
+        return int(results["rank_test_score"].argmax())
+
+    search = GridSearchCV(tree, {"min_samples_leaf": [5, 60]}, refit=worst).fit(X, y)
+    assert compare_search(search, X, y)[0].name_a == "min_samples_leaf=60"

@@ -23,7 +23,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from skeval import BootstrapSearchCV, make_scorer
 from skeval._resampling.draws import Uniform
@@ -116,19 +116,36 @@ def test_random_candidates_are_sklearns():
 def test_the_corrected_score_equals_a_plain_loop():
     rows, truth = signals([0.5, 0.6, 0.4], n=240)
     found = search(Picker(), {"column": [0, 1, 2]}, cv=KFold(3), n_resamples=39).fit(rows, truth)
-    draws = Job(Uniform(240), lambda counts, _: counts, 240, seed=0).evaluate(0, 39)
+    draws = Job(Uniform(240), lambda counts: counts, 240, seed=0).evaluate(0, 39)
 
     def mean_auc(column, weight):
         folds = np.split(np.arange(240), 3)
-        return np.mean(
-            [sk.roc_auc_score(truth[f], rows[f, column], sample_weight=weight[f]) for f in folds]
-        )
+        copies = [np.repeat(fold, weight[fold]) for fold in folds]
+        sides = [(rows[c, column][truth[c] == 1], rows[c, column][truth[c] == 0]) for c in copies]
+        return np.mean([np.mean(high[:, None] > low) for high, low in sides])
 
-    scores = [mean_auc(np.argmax([mean_auc(c, w) for c in range(3)]), w == 0) for w in draws.T]
+    winners = [np.argmax([mean_auc(c, w) for c in range(3)]) for w in draws.T]
+    left_out = np.array([[mean_auc(c, w == 0) for w in draws.T] for c in range(3)])
+    size_effect = left_out.mean(axis=1) - found.cv_results_["mean_test_score"]
+    scores = left_out[winners, range(39)] - size_effect[winners]
     close(
         [found.corrected_score_, *found.corrected_interval_],
         [np.mean(scores), min(scores), max(scores)],
     )
+
+
+@pytest.mark.parametrize("scoring", ["average_precision", "roc_auc"])
+def test_with_no_choice_there_is_nothing_to_correct(scoring):
+    rows, truth = signals([1.5], n=1200)
+    rare = (truth == 0) | (np.arange(1200) % 40 == 1)
+    found = search(Picker(), {}, scoring=scoring, cv=10).fit(rows[rare], truth[rare])
+    close(found.corrected_score_, found.best_score_)
+
+
+def test_a_total_has_no_corrected_score():
+    with pytest.warns(UndefinedMetricWarning, match="changes too much"):
+        found = search(scoring=lambda truth, guess: (truth * guess).sum()).fit(X, y)
+    assert np.isnan(found.corrected_interval_).all()
 
 
 def test_noise_is_corrected_to_chance():
@@ -152,7 +169,7 @@ def test_ties_and_racing():
     assert raced.cv_results_["n_folds"].tolist() == [1, 5, 5, 5, 1]
     assert (full.n_fits_, raced.n_fits_, raced.best_score_) == (25, 17, full.best_score_)
     assert "Racing dropped 2" in raced.summary()
-    assert "3 candidates cannot be told from the best" in full.summary()
+    assert "3 candidates are tied" in full.summary()
 
 
 def test_a_dropped_candidate_never_outranks_a_survivor():
@@ -260,11 +277,11 @@ def test_without_refit_there_is_no_model():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    [
-        search(LogisticRegression(), {"tol": [1e-4]}, cv=2, n_resamples=9, error_score="raise"),
-        search(Ridge(), {"alpha": [1.0]}, scoring="r2", cv=2, n_resamples=9, error_score="raise"),
-    ],
-)
-def test_sklearns_estimator_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize(("model", "scoring"), [(LogisticRegression(), "roc_auc"), (Ridge(), "r2")])
+def test_sklearns_estimator_checks(model, scoring):
+    checked = search(
+        model, {"tol": [1e-4]}, scoring=scoring, cv=2, n_resamples=9, error_score="raise"
+    )
+    results = check_estimator(checked, on_fail=None, on_skip=None)
+    assert len(results) > 40
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

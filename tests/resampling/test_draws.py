@@ -29,7 +29,11 @@ def test_the_table_and_its_escapes_add_up_to_poisson_exactly():
     table, pairs, rest = uniform._pair_table(10_000)
     escapes = np.mean(table == uniform._ESCAPE)
     chances = [np.mean(table == pair) for pair in pairs] + escapes * np.diff(rest, prepend=0)
-    close(chances, stats.poisson.pmf(pairs.view(np.int16).reshape(-1, 2), 0.97).prod(axis=1), 1e-14)
+    close(
+        chances,
+        stats.poisson.pmf(pairs.view(np.int16).reshape(-1, 2).astype(int), 0.97).prod(axis=1),
+        1e-14,
+    )
 
 
 def test_small_and_large_cells_are_one_multinomial():

@@ -55,7 +55,9 @@ TOOLS = {
     "halving": lambda s: means(
         HalvingGridSearchCV(tree(), grid, scoring=s, random_state=0, **strict)
     ),
-    "cross_validate": lambda s: cross_validate(tree(), X, y, scoring=s, **strict)["test_score"],
+    "cross_validate": lambda s: cross_validate(tree(), X, y, scoring=s, params={}, **strict)[
+        "test_score"
+    ],
     "learning_curve": lambda s: learning_curve(tree(), X, y, scoring=s, train_sizes=[50], **strict)[
         2
     ],

@@ -145,6 +145,8 @@ def my_loss(y_true, y_pred):
         (metrics.confusion_matrix, {}, "one number"),
         (sk.f1_score, {"avarage": "macro"}, "Did you mean 'average'"),
         (my_loss, {}, "greater_is_better=False"),
+        ("neg_log_loss", {"greater_is_better": True}, "turn it round"),
+        ("f2_macro", {"pos_label": "spam"}, r"labels=\['spam'\]"),
         (lambda y: 0, {}, "two required positional"),
         (7, {}, "must be a name"),
     ],
@@ -152,6 +154,19 @@ def my_loss(y_true, y_pred):
 def test_a_bad_option_fails_at_once(metric, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make_scorer(metric, **options)
+
+
+def test_a_function_called_loss_must_say_which_way_it_points():
+    def loss(y_true, y_pred):
+        return 0
+
+    with pytest.raises(ValueError, match="named like a loss"):
+        get_scorer(loss)
+
+
+def test_pos_label_picks_the_column_for_a_function_that_does_not_take_it():
+    scorer = make_scorer(lambda t, s: s.mean(), response_method="predict_proba", pos_label=0)
+    assert scorer(binary, X, y) == binary.predict_proba(X)[:, 0].mean()
 
 
 def test_a_loss_is_negated():
@@ -206,7 +221,7 @@ def test_multiclass_scores():
     with pytest.raises(ValueError, match="each pair of classes"):
         get_scorer("roc_auc")(make_pipeline(SVC(decision_function_shape="ovo")).fit(X3, y3), X3, y3)
     with pytest.raises(ValueError, match="no score for it"):
-        get_scorer("roc_auc")(binary, X3, y3)
+        get_scorer("roc_auc")(binary, X, 2 * y - 1)
 
 
 def test_multilabel_scores():

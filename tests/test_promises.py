@@ -1,0 +1,115 @@
+"""Programs and stored objects of a release keep working in every later one.
+
+The files in ``released`` were written by a release. Add to them, and never change what is there.
+"""
+
+import inspect
+import json
+import pickle
+import pickletools
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.tree import DecisionTreeClassifier
+
+import skeval
+import skeval.plot
+from tests.helpers import run_python, two_classifiers
+
+RELEASED = Path(__file__).parent / "released"
+X, y = make_classification(200, flip_y=0.3, random_state=0)
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+
+
+def public_api():
+    for module in (skeval, skeval.metrics, skeval.plot, skeval.exceptions):
+        for name in module.__all__:
+            target, path = getattr(module, name), f"{module.__name__}.{name}"
+            if not inspect.isclass(target):
+                yield path + (signature(target) if callable(target) else "")
+                continue
+            fields = [*getattr(target, "__dataclass_fields__", ()), *getattr(target, "_fields", ())]
+            yield path + ("" if fields or issubclass(target, Warning) else signature(target))
+            own = [vars(base) for base in target.__mro__ if base.__module__.startswith("skeval")]
+            for member in sorted({*fields, *(each for names in own for each in names)}):
+                value = getattr(target, member, None)
+                # scikit-learn generates the set_*_request methods of estimators.
+                generated = member.endswith("_request") and hasattr(target, "get_params")
+                if member == "__call__" or not (member.startswith("_") or generated):
+                    yield f"{path}.{member}" + (signature(value) if callable(value) else "")
+
+
+def test_the_public_names_and_signatures():
+    assert list(public_api()) == (RELEASED / "api.txt").read_text().splitlines()
+
+
+def stored_objects():
+    """Return one of everything that users store and that holds no scikit-learn object."""
+    truth, a, b = two_classifiers()
+    shared = {"n_resamples": 49, "random_state": 0}
+    return [
+        skeval.compare_predictions(truth, a, b, alternative="greater", **shared),
+        skeval.compare_predictions(truth, a, b, scoring=["f1", "accuracy"], **shared),
+        skeval.evaluate_predictions(truth, a, **shared),
+        skeval.make_scorer(skeval.metrics.fbeta_score, beta=2, average="macro"),
+        skeval.MultiScorer(["roc_auc", skeval.make_scorer("mean_hit@3", query_column="user")]),
+    ]
+
+
+def test_pickles_name_only_public_paths_and_load_in_a_new_process(tmp_path):
+    tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3]}
+    scorer = skeval.get_scorer("f2")
+    search = skeval.BootstrapSearchCV(tree, grid, n_resamples=49).fit(X, y)
+    everything = [
+        search,
+        GridSearchCV(tree, grid, scoring=scorer).fit(X, y),
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer, cv=2).fit(X, y),
+        skeval.PairedBootstrapComparator(scorer).fit_predictions(y, [y, 1 - y]),
+        *stored_objects(),
+    ]
+    stored = pickle.dumps(everything)
+    texts = {text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)}
+    assert {text for text in texts if text.startswith("skeval.")} == {"skeval.metrics"}
+    (tmp_path / "all.pickle").write_bytes(stored)
+    code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb'))[0].summary())"
+    assert run_python(code, tmp_path / "all.pickle") == search.summary() + "\n"
+
+
+def test_what_format_1_stored_still_opens():
+    dicts = json.loads((RELEASED / "format-1.json").read_text())
+    *results, scorer, multi, search = pickle.loads((RELEASED / "format-1.pickle").read_bytes())
+    for stored, unpickled in zip(dicts, results, strict=True):
+        assert getattr(skeval, stored["kind"]).from_dict(stored) == unpickled
+        assert unpickled.to_dict().items() >= stored.items()
+    assert [scorer, multi] == stored_objects()[3:]
+    # The fitted attributes alone: the scikit-learn objects beside them are tied to its version.
+    rebuilt = skeval.BootstrapSearchCV(DecisionTreeClassifier(), {})
+    vars(rebuilt).update(search)
+    assert "max_depth=" in rebuilt.summary()
+    assert np.isfinite(rebuilt.corrected_interval_).all()
+
+
+def test_importing_skeval_loads_nothing_optional():
+    code = """
+        import sys, sklearn.model_selection
+        before = set(sys.modules)
+        import skeval
+        print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+    """
+    assert set(run_python(code).split()) <= {"skeval", "sklearn", "numpy", "scipy", "joblib"}
+
+
+def test_a_missing_pandas_is_named(monkeypatch):
+    result = stored_objects()[0]
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match="needs pandas"):
+        result.to_pandas()
