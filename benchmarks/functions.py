@@ -8,23 +8,23 @@ import rapidstats
 import scors
 import sklearn.metrics
 
-from benchmarks.timing import faster, header, labels, scores, seconds
+from benchmarks.timing import faster, header, in_turns, labels, scores
 from skeval import metrics
 
 
 def against_sklearn(work: str, name: str, data: tuple, target: float, **options: str) -> None:
-    repeats = 301 if len(data[0]) < 10_000 else 7
+    turns = 101 if len(data[0]) < 10_000 else 3
     calls = [partial(getattr(m, name), *data[:2], **options) for m in (metrics, sklearn.metrics)]
     np.testing.assert_allclose(calls[0](), calls[1]())
-    faster(work, "scikit-learn", *(seconds(call, repeats) for call in calls), target)
+    faster(work, "scikit-learn", *in_turns(*calls, turns), target)
 
 
 def against_compiled_auc() -> None:
     y, score, _ = scores(1_000_000)
     y = y == 1
-    ours = seconds(lambda: metrics.roc_auc_score(y, score), 7)
+    ours = partial(metrics.roc_auc_score, y, score)
     for name, auc in (("rapidstats", rapidstats.metrics.roc_auc), ("scors", scors.roc_auc)):
-        faster("AUC, 1,000,000 rows", name, ours, seconds(partial(auc, y, score), 7), 1)
+        faster("AUC, 1,000,000 rows", name, *in_turns(ours, partial(auc, y, score), 3), 1)
 
 
 def against_trec_eval() -> None:
@@ -38,7 +38,7 @@ def against_trec_eval() -> None:
     ours = partial(metrics.precision_at_k, y, score, k=10, groups=queries)
     np.testing.assert_allclose(ours(), np.mean([each["P_10"] for each in theirs().values()]))
     work = "Mean precision@10, 10,000 queries of 100"
-    faster(work, "pytrec_eval", seconds(ours, 7), seconds(theirs, 7), 2)
+    faster(work, "pytrec_eval", *in_turns(ours, theirs, 3), 2)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Time and weigh large inputs, workers and start-up: python -m benchmarks.scale"""
 
+import compileall
 import signal
 import subprocess
 import sys
 import time
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
+import skeval
 from benchmarks.comparisons import RESAMPLES, macro_f1, ours
 from benchmarks.timing import (
     costs,
@@ -68,12 +71,20 @@ def workers() -> None:
         return in_new_process(code, repeats)
 
     for work, data, options in (
-        ("Fast path: AUC, 400,000 rows", "scores(400_000)", "scoring='roc_auc'"),
-        ("Slow path: Jaccard, 5,000 rows", "labels(5000, 2)", "scoring='jaccard'"),
+        ("Macro-F1, 199,999 resamples", "labels(100_000, 10)", "n_resamples=199_999"),
+        ("AUC, 24,999 resamples", "scores(100_000)", "scoring='roc_auc', n_resamples=24_999"),
+        (
+            "Slow path: Jaccard, 5,000 rows, 2,999 resamples",
+            "labels(5000, 2)",
+            "scoring='jaccard', n_resamples=2999",
+        ),
     ):
-        faster(
-            f"{work}, two jobs", "one job", timed(data, options, 2), timed(data, options, 1), 1.6
-        )
+        one, two = (timed(data, options, n_jobs, 3) for n_jobs in (1, 2))
+        faster(f"{work}, two jobs", "one job", two, one, 1.6)
+        with ThreadPoolExecutor(2) as pool:
+            together = max(pool.map(timed, [data] * 2, [options] * 2, [1, 1]))
+        cells = duration(together), duration(2 * one), f"{2 * one / together:.1f}x as fast"
+        row("The machine's limit: two such calls at once", "one after the other", *cells, "")
     for name, data in (("f1_macro", "labels(1000, 10)"), ("roc_auc", "scores(1000)")):
         times = (timed(data, f"scoring={name!r}", n_jobs, 5) for n_jobs in (-1, 1))
         costs(f"{name}, 1,000 rows, n_jobs=-1, new process", "one job", *times, 1.5)
@@ -88,6 +99,7 @@ def start_up() -> None:
         print(time.perf_counter() - began)
     """
     base = "sklearn.model_selection"
+    compileall.compile_dir(skeval.__path__[0], quiet=1)  # as an install does
     added = in_new_process(code.format(before=f"import {base}", module="skeval"), 7)
     theirs = in_new_process(code.format(before="", module=base), 7)
     costs("import skeval, on top", f"import {base}", added, theirs, 0.1)

@@ -22,6 +22,12 @@ from skeval import BootstrapSearchCV
 from skeval.exceptions import SmallSampleWarning
 
 GRID = {"max_depth": [1, 2, 3, 4, 6, 8, 12, None], "min_samples_leaf": [1, 2, 5, 10, 20, 40]}
+# Fewer of these candidates grow the same tree, and more of them are poor.
+VARIED_GRID = {
+    "max_depth": [2, 4, 8, None],
+    "min_samples_leaf": [1, 5, 20, 50],
+    "max_features": [1, "sqrt", None],
+}
 N_FEATURES = 10
 N_HELD_OUT = 20_000
 
@@ -35,16 +41,23 @@ class Setting:
     n_runs: int
     # Large settings have the targets on racing, and small ones those on the corrected score.
     is_large: bool = False
+    is_varied: bool = False
+
+    @property
+    def grid(self) -> dict[str, list]:
+        return VARIED_GRID if self.is_varied else GRID
 
     @property
     def title(self) -> str:
-        return f"{self.n_rows:,} rows, {'signal' if self.has_signal else 'noise'}"
+        title = f"{self.n_rows:,} rows, {'signal' if self.has_signal else 'noise'}"
+        return title + ", varied grid" * self.is_varied
 
 
 SETTINGS = (
-    Setting("noise", 100, has_signal=False, n_folds=5, n_runs=100),
+    Setting("noise", 100, has_signal=False, n_folds=5, n_runs=300),
     Setting("signal", 200, has_signal=True, n_folds=5, n_runs=100),
     Setting("large", 2000, has_signal=True, n_folds=10, n_runs=16, is_large=True),
+    Setting("varied", 2000, has_signal=True, n_folds=10, n_runs=16, is_large=True, is_varied=True),
 )
 
 
@@ -84,8 +97,10 @@ def draw(rng: np.random.Generator, n_rows: int, has_signal: bool) -> tuple[NDArr
     return X, (has_signal * signal + rng.normal(size=n_rows) > 0).astype(int)
 
 
-def held_out_aucs(X: NDArray, y: NDArray, X_new: NDArray, y_new: NDArray) -> NDArray[np.float64]:
-    trees = (DecisionTreeClassifier(random_state=0, **each) for each in ParameterGrid(GRID))
+def held_out_aucs(
+    grid: dict, X: NDArray, y: NDArray, X_new: NDArray, y_new: NDArray
+) -> NDArray[np.float64]:
+    trees = (DecisionTreeClassifier(random_state=0, **each) for each in ParameterGrid(grid))
     return np.array([roc_auc_score(y_new, t.fit(X, y).predict_proba(X_new)[:, 1]) for t in trees])
 
 
@@ -107,9 +122,11 @@ def simulate(setting: Setting, seed: int, index: int) -> tuple[Run, Run]:
     """Search one new training set without racing and with it, on the same folds and resamples."""
     rng = np.random.default_rng([seed, setting.n_rows, index])
     X, y = draw(rng, setting.n_rows, setting.has_signal)
-    held_out = held_out_aucs(X, y, *draw(rng, N_HELD_OUT, setting.has_signal))
+    held_out = held_out_aucs(setting.grid, X, y, *draw(rng, N_HELD_OUT, setting.has_signal))
     tree, state = DecisionTreeClassifier(random_state=0), int(rng.integers(2**32))
-    search = BootstrapSearchCV(tree, GRID, cv=setting.n_folds, refit=False, random_state=state)
+    search = BootstrapSearchCV(
+        tree, setting.grid, cv=setting.n_folds, refit=False, random_state=state
+    )
     with warnings.catch_warnings(action="ignore", category=SmallSampleWarning):
         full = judge(search.fit(X, y), held_out)
         return full, judge(search.set_params(race=True).fit(X, y), held_out)

@@ -36,6 +36,12 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return statistics.median(once() for _ in range(repeats))
 
 
+def in_turns(ours: Callable[[], object], theirs: Callable[[], object], turns: int) -> list[float]:
+    """Return two median times, taken in turns so that a busy spell slows both."""
+    times = [(seconds(ours), seconds(theirs)) for _ in range(turns)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
+
+
 def in_new_process(code: str, repeats: int = 1) -> float:
     """Return the median of the number that some code prints."""
     command = [sys.executable, "-c", textwrap.dedent(code)]

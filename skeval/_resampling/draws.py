@@ -13,6 +13,9 @@ _SMALL_CELL = 10
 
 
 class Draw(ABC):
+    # The most resamples to draw at once. The slow path shares work out in such blocks.
+    widest = 64
+
     @abstractmethod
     def __call__(self, rng: np.random.Generator, start: int, width: int) -> Array:
         """Return the counts of the resamples numbered from ``start``."""
@@ -35,6 +38,8 @@ class Cells(Draw):
     are drawn as one, and that count is then shared out among their rows.
     """
 
+    widest = 2048
+
     def __init__(self, sizes: Ints) -> None:
         self.n_cells, self.total = len(sizes), int(sizes.sum())
         self.large = np.flatnonzero(sizes > _SMALL_CELL)
@@ -43,10 +48,13 @@ class Cells(Draw):
 
     def __call__(self, rng: np.random.Generator, start: int, width: int) -> Array:
         drawn = rng.multinomial(self.total, self.shares, size=width)
-        picks = rng.integers(max(len(self.cell_of_row), 1), size=drawn[:, 0].sum())
+        n_picks, n_bins = drawn[:, :1], width * self.n_cells
+        picks = rng.integers(max(len(self.cell_of_row), 1), size=(width, n_picks.max()))
         picks = self.cell_of_row.take(picks)
-        picks += np.repeat(np.arange(width) * self.n_cells, drawn[:, 0])
-        counts = np.bincount(picks, minlength=width * self.n_cells).reshape(width, -1)
+        picks += np.arange(0, n_bins, self.n_cells)[:, None]
+        # Every resample gets as many picks as any needs, and its spare ones go to a last bin.
+        picks[np.arange(picks.shape[1]) >= n_picks] = n_bins
+        counts = np.bincount(picks.ravel(), minlength=n_bins + 1)[:-1].reshape(width, -1)
         counts[:, self.large] = drawn[:, 1:]
         return counts.T
 

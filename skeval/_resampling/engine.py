@@ -41,7 +41,8 @@ class Job:
     @property
     def block(self) -> int:
         """Return how many resamples share a random stream: a power of two."""
-        width = min(max(_BATCH_COUNTS // self.size, 16), 64, _MAX_BLOCK_COUNTS // self.size)
+        width = max(_BATCH_COUNTS // self.size, 16)
+        width = min(width, self.draw.widest, _MAX_BLOCK_COUNTS // self.size)
         return 1 << (max(width, 2).bit_length() - 1)
 
     @property

@@ -12,7 +12,7 @@ from skeval._warnings import Notes
 from skeval.metrics._kernel import Kernel, Sum, Tally, twice
 
 MIN_CLASS_ROWS = 50
-_CACHED_VALUES = 2**15
+_RUN = 128
 
 
 class Steps(NamedTuple):
@@ -36,14 +36,17 @@ Rule: TypeAlias = Callable[[Steps], Floats]
 def running_total(values: Floats, *, in_place: bool = False) -> Floats:
     """Sum cumulatively down the rows."""
     totals = values if in_place else values.copy()
-    # NumPy accumulates one element at a time, down one column after another. So let a complex
-    # element carry two columns, and take few enough rows at once that they stay in cache.
-    can_pair = totals.shape[1] % 2 == 0 and totals.flags.c_contiguous
-    lanes = totals.view(np.complex128) if can_pair else totals
-    step = max(_CACHED_VALUES // totals.shape[1], 256)
-    for start in range(0, len(lanes), step):
-        rows = lanes[max(start - 1, 0) : start + step]
-        np.cumsum(rows, axis=0, out=rows)
+    n_runs, width = len(totals) // _RUN, totals.shape[1]
+    if n_runs < 8 or width % 2 or not totals.flags.c_contiguous:
+        return np.cumsum(totals, axis=0, out=totals)
+    # NumPy accumulates one element at a time, column after column, and keeps the GIL unless the
+    # columns are many. So cut them into short runs, and let a complex element carry two.
+    runs = totals[: n_runs * _RUN].reshape(n_runs, _RUN, width)
+    pairs = runs.view(np.complex128)
+    np.cumsum(pairs, axis=1, out=pairs)
+    runs[1:] += np.cumsum(runs[:-1, -1], axis=0)[:, None]
+    rest = totals[n_runs * _RUN - 1 :]
+    np.cumsum(rest, axis=0, out=rest)
     return totals
 
 
