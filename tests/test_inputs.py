@@ -10,12 +10,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GridSearchCV, KFold
 
 import skeval
-from skeval import metrics
+from skeval import metrics, plot
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples, two_classifiers
 
@@ -77,6 +78,11 @@ def searched(y, groups, weight):
     return search.fit(X, y, groups=groups, sample_weight=weight).corrected_score_
 
 
+def drawn(constructor, *inputs, **options):
+    (curve,) = constructor(*inputs, ax=Figure().subplots(), **options).curves.values()
+    return curve
+
+
 GRID = GridSearchCV(Reader(), {"column": [0, 1]}, cv=KFold(3)).fit(X, Y)
 ENTRIES = {name: metric_entry(name) for name in metrics.__all__} | {
     "scorer": lambda y, weight: skeval.get_scorer("roc_auc")(A, X, y, sample_weight=weight),
@@ -102,6 +108,19 @@ ENTRIES = {name: metric_entry(name) for name in metrics.__all__} | {
         skeval.evaluate_predictions(
             y, {"y_pred": pred, "y_score": score}, scoring=["f1", "lift"], **SEEDED
         )
+    ),
+    "roc": lambda y, score, groups, weight: drawn(
+        plot.RocDisplay.from_predictions, y, score, groups=groups, sample_weight=weight, **SEEDED
+    ),
+    "precision-recall": lambda y, weight: drawn(
+        plot.PrecisionRecallDisplay.from_estimator, A, X, y, sample_weight=weight, n_resamples=None
+    ),
+    "gain": lambda y, score, weight: drawn(
+        plot.GainDisplay.from_predictions, y, score, sample_weight=weight
+    ),
+    "lift": lambda y: drawn(plot.LiftDisplay.from_estimator, A, X, y),
+    "at k": lambda y, score, groups: drawn(
+        plot.AtKDisplay.from_predictions, y, score, groups=groups
     ),
     "search": searched,
     "compare_cv": lambda y, groups: numbers(skeval.compare_cv(A, B, X, y, groups=groups, cv=2)),
