@@ -152,7 +152,9 @@ def first_row(mask: Bools) -> int:
 
 
 def _read(data: Data, name: str) -> Any:
-    if sparse.issparse(data):
+    if type(data) is np.ndarray:
+        values: Any = data
+    elif sparse.issparse(data):
         values = data if len(data.shape) == 2 and data.shape[1] > 1 else data.toarray()
     elif isinstance(data, np.ma.MaskedArray) and np.ma.getmaskarray(data).any():
         _refuse_missing(name, np.atleast_1d(np.ma.getmaskarray(data)))

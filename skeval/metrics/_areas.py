@@ -19,7 +19,7 @@ def auc(steps: Steps) -> Floats:
     wrong = column_dot(steps.hits, steps.passed)
     if steps.tied is not None:
         wrong -= column_dot(steps.hits, steps.tied) / 2
-    return np.clip(1 - divide(wrong, steps.positives * steps.negatives), 0, 1)
+    return np.maximum(1 - divide(wrong, steps.positives * steps.negatives), 0)
 
 
 def _partial_auc(max_fpr: float, steps: Steps) -> Floats:

@@ -38,7 +38,7 @@ def running_total(values: Floats, *, in_place: bool = False) -> Floats:
     totals = values if in_place else values.copy()
     n_runs, width = len(totals) // _RUN, totals.shape[1]
     if n_runs < 8 or width % 2 or not totals.flags.c_contiguous:
-        return np.cumsum(totals, axis=0, out=totals)
+        return totals.cumsum(axis=0, out=totals)
     # NumPy accumulates one element at a time, column after column, and keeps the GIL unless the
     # columns are many. So cut them into short runs, and let a complex element carry two.
     runs = totals[: n_runs * _RUN].reshape(n_runs, _RUN, width)
@@ -93,18 +93,17 @@ class Curve(Tally):
         positives, negatives = (-self.scores.compress(side) for side in self._sides())
         positives.sort()
         negatives.sort()
-        first = np.flatnonzero(starts(positives))
+        (first,) = starts(positives).nonzero()
         levels = positives[first]
-        above = np.searchsorted(negatives, levels)
+        above = negatives.searchsorted(levels)
         passed = above.copy()
-        if negatives.size:
-            ties = np.flatnonzero(negatives.take(above, mode="clip") == levels)
+        if negatives.size and (ties := negatives.take(above, mode="clip") == levels).any():
             passed[ties] = np.searchsorted(negatives, levels[ties], side="right")
         if self.merge:
-            kept = np.flatnonzero(starts(above + passed))
+            (kept,) = starts(above + passed).nonzero()
             first, above, passed = first[kept], above[kept], passed[kept]
-        hits = np.append(first[1:], len(positives))[: len(first)] - first
-        between = np.append(above, len(negatives))
+        hits = np.concatenate([first, [len(positives)]])[1:] - first
+        between = np.concatenate([above, [len(negatives)]])
         between[1:] -= passed
         tied = passed - above
         return hits, between, tied if tied.any() else None
