@@ -59,9 +59,9 @@ def test_the_default_choice_of_workers_gives_the_serial_result(serial, capsys):
 
 def test_a_dask_cluster_gives_the_serial_result_and_gets_the_data_once(serial):
     code = """
-        import os, joblib, numpy as np
+        import os, joblib
         from distributed import Client, LocalCluster
-        from skeval import compare_predictions
+        from skeval import evaluate_predictions
         from tests.resampling.test_workers import everything
         from tests.helpers import two_rankers
 
@@ -74,12 +74,12 @@ def test_a_dask_cluster_gives_the_serial_result_and_gets_the_data_once(serial):
             print(everything(-1, verbose=1))
             scatter, sent = client.scatter, []
             client.scatter = lambda data, **options: sent.append(1) or scatter(data, **options)
-            where = lambda truth, scores: os.getpid() * scores.max() / scores.max()
-            from skeval import evaluate_predictions
-            result = evaluate_predictions(*two_rankers(20_000)[:2], scoring=where, n_resamples=999)
-            print(len(sent), result["<lambda>"].confidence_interval.high > os.getpid() + 0.5)
+            here = os.getpid()
+            away = lambda truth, scores: os.getpid() != here
+            result = evaluate_predictions(*two_rankers(20_000)[:2], scoring=away, n_resamples=999)
+            print(len(sent), result["<lambda>"].confidence_interval.high)
     """
-    assert run_python(code).splitlines() == [repr(serial), "1 True"]
+    assert run_python(code).splitlines() == [repr(serial), "1 1.0"]
 
 
 def test_large_work_is_mapped_into_workers_and_not_copied_with_each_task():
