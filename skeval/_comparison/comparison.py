@@ -100,9 +100,9 @@ class Comparison(Result):
         def rejects(alternative: str, null: float) -> bool:
             side = replace(ask, alternative=alternative, null=null)
             if self.method in BOOTSTRAP_TESTS and self.distribution is not None:
-                n_groups = self.n_units if self.settings.unit == "groups" else None
                 test = BOOTSTRAP_TESTS[self.method]
-                return side.rejects(test(self.difference, self.distribution, side, n_groups).pvalue)
+                answer = test(self.difference, self.distribution, side, self._n_groups)
+                return side.rejects(answer.pvalue)
             df = self.n_units - 1 if self.settings.unit == "folds" else None
             return side.rejects(analytic.wald(self.difference, error, side, df).pvalue)
 
@@ -137,6 +137,10 @@ class Comparison(Result):
             )
         factor = analytic.size_factor(error, side, power, self._question())
         return max(2, math.ceil(self.n_units * factor))
+
+    @property
+    def _n_groups(self) -> int | None:
+        return self.n_units if self.settings.unit == "groups" else None
 
     def _error(self, asker: str) -> float:
         if self.standard_error is None:

@@ -36,7 +36,7 @@ def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
 
 def method(result: "Comparison") -> str:
     parts = [_METHODS[result.method], _SIDES[result.alternative]]
-    if result.method == "delong" and result.settings.unit == "groups":
+    if result.method == "delong" and result._n_groups:
         parts[0] = f"clustered {parts[0]}"
     if result.null_difference:
         parts.append(f"against a difference of {result.null_difference:g}")
@@ -52,8 +52,9 @@ def _alpha(result: "Comparison") -> float:
 def pvalue(result: "Comparison", adjusted: bool = False) -> Figure:
     is_bound = False
     if result.n_resamples is not None and not result.exact:
-        n_groups = result.n_units if result.settings.unit == "groups" else None
-        floor = smallest_pvalue(result.method, result.alternative, result.n_resamples, n_groups)
+        floor = smallest_pvalue(
+            result.method, result.alternative, result.n_resamples, result._n_groups
+        )
         is_bound = result.pvalue <= floor * (1 + 1e-9)
     shown = result.pvalue_adjusted if adjusted else result.pvalue
     return rounding.pvalue(shown, _alpha(result), is_bound)

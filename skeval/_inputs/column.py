@@ -25,7 +25,7 @@ class Column:
         self.name = name
         self._pandas = data if hasattr(data, "iloc") else None
         self.index = getattr(self._pandas, "index", None)
-        self._headers = list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
+        self._headers = column_names(data)
         self._values = _read(data, name)
         self.shape: tuple[int, ...] = self._values.shape
         self.is_matrix = len(self.shape) == 2
@@ -145,6 +145,11 @@ class Column:
 
 def as_column(data: Data, name: str) -> Column:
     return data if isinstance(data, Column) else Column(data, name)
+
+
+def column_names(data: Data) -> list[Any]:
+    """Return the headers of a pandas, polars or Arrow table; anything else has none."""
+    return list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
 
 
 def first_row(mask: Bools) -> int:

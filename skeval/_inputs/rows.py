@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skeval._inputs.column import Column, as_column, first_row
+from skeval._inputs.column import Column, as_column, column_names, first_row
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Data, Floats, Ints
 from skeval._warnings import Notes
@@ -97,7 +97,7 @@ def protected(X: Data) -> Data:
 def query_ids(X: Data, key: Any) -> Column:
     """Read the column or index level ``key`` of ``X``."""
     name = f"X[{key!r}]"
-    columns = list(getattr(X, "column_names", None) or getattr(X, "columns", ()))
+    columns = column_names(X)
     levels = list(X.index.names) if hasattr(X, "iloc") else []
     if key in columns:
         return Column(X[key], name)

@@ -13,7 +13,7 @@ from skeval._inputs.encoding import Encoded, positions
 from skeval._inputs.options import listed
 from skeval._inputs.rows import check_paired, optional_column, query_ids, read_weights
 from skeval._scoring.recipe import Recipe
-from skeval._scoring.sklearn_metrics import KNOWN, ORDER_ONLY
+from skeval._scoring.sklearn_metrics import ORDER_ONLY, known_about
 from skeval._scoring.slow import MetricCall, ScorerCall
 from skeval._scoring.sources import Source, as_array, check_whose_scores
 from skeval._scoring.stand_in import Recording
@@ -159,7 +159,7 @@ def _foreign_metric(recipe: Recipe, sample: Sample) -> Kernel:
     if recipe.response == "label" and not sample.truth.is_matrix:
         LabelPairs.read(sample)  # for its checks of the two encodings
     elif recipe.response not in ("label", "value"):
-        is_known = inspect.isfunction(recipe.function) and recipe.function in KNOWN
+        is_known = known_about(recipe.function) is not None
         if sample.output.is_matrix and not sample.truth.is_matrix:
             columns = column_classes(sample, params.get("labels"))
             output = _in_sklearn_layout(recipe, sample.output.numbers, columns)

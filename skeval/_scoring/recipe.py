@@ -11,7 +11,7 @@ import sklearn.metrics
 
 from skeval._inputs.options import did_you_mean, flag, one_of
 from skeval._scoring import names
-from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named
+from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named, known_about
 from skeval._scoring.sources import METHODS
 from skeval.metrics._definition import METRICS, Metric, Response
 from skeval.metrics._ratios import ignored_pos_label
@@ -182,13 +182,9 @@ def _is_declared(function: Callable[..., Any]) -> bool:
     return inspect.isfunction(function) and (function in METRICS or function in KNOWN)
 
 
-def _known(function: Callable[..., Any]) -> Known | None:
-    return KNOWN.get(function) if _is_declared(function) else None
-
-
 def _is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
     """Tell a function of ``(estimator, X, y)`` from one of ``(y_true, y_pred)``."""
-    if _known(function):
+    if known_about(function):
         return False
     required = [
         each.name
@@ -224,7 +220,7 @@ def _read_foreign(
         for each in _parameters(function)
         if each.kind is each.KEYWORD_ONLY and each.default is each.empty and each.name not in params
     ]
-    if known := _known(function):
+    if known := known_about(function):
         if missing:
             raise TypeError(f"{name} needs the option {missing[0]}=. Pass it to make_scorer.")
         return known

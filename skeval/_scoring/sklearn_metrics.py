@@ -1,5 +1,6 @@
 """What scikit-learn's metric functions need from a model, and which way they point."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -43,6 +44,11 @@ KNOWN: dict[Callable[..., Any], Known] = {
 }
 # The ones that read nothing but the order of a binary model's scores.
 ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
+
+
+def known_about(function: Callable[..., Any]) -> Known | None:
+    # A user's callable object need not be hashable.
+    return KNOWN.get(function) if inspect.isfunction(function) else None
 
 
 def function_named(name: str) -> tuple[Callable[..., Any], dict[str, Any]] | None:

@@ -104,7 +104,9 @@ class ScorerCall(Recomputed):
     recording: Recording
 
     def call(self, take: Callable[[Data], Data], **weight: Floats) -> Any:
-        X = protected(take(self.X))
+        X = take(self.X)
+        if X is self.X:  # a resample's rows are a copy already
+            X = protected(X)
         return self.function(StandIn(self.recording, X, take), X, take(self.truth), **weight)
 
     def score(self, notes: Notes) -> Floats:

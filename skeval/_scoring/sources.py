@@ -85,7 +85,7 @@ class Fitted(Source):
         self, response: Response, methods: Sequence[str] | None, truth: Column
     ) -> tuple[Column, tuple[Label, ...] | None]:
         classes = None if truth.is_matrix else self.classes
-        method = self._choose(methods or self._usual_methods(response, classes), response)
+        method = self._choose(methods or self._usual_methods(response, classes))
         by_class = method != "predict" or response not in ("label", "value")
         if (method, by_class) not in self._columns:
             column = Column(self._array(method, truth), f"the {method} output of {self.name!r}")
@@ -106,7 +106,7 @@ class Fitted(Source):
             return (*scores, "predict")
         return scores
 
-    def _choose(self, methods: Sequence[str], response: Response) -> str:
+    def _choose(self, methods: Sequence[str]) -> str:
         for method in methods:
             if self.offers(method):
                 return method

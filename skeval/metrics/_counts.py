@@ -57,8 +57,6 @@ class LabelPairs:
     truth: Encoded
     predicted: Ints
     classes: tuple[Label, ...]
-    # How many classes are the truth's or were asked for. The rest are only ever predicted.
-    n_known: int
 
     @classmethod
     def read(cls, sample: Sample, labels: Any = None, also: Sequence[Label] = ()) -> "LabelPairs":
@@ -80,7 +78,7 @@ class LabelPairs:
                 )
             )
         classes = (*known, *strays)
-        return cls(truth, predicted.codes_in(classes), classes, len(known))
+        return cls(truth, predicted.codes_in(classes), classes)
 
 
 class ClassCounts(Tally):
@@ -129,7 +127,7 @@ class ClassCounts(Tally):
         classes = tuple(dict.fromkeys(mine.classes + theirs.classes))
         recoded = Encoded(theirs.predicted, theirs.classes).codes_in(classes)
         truth = Encoded(twice(mine.truth.codes), mine.truth.classes)
-        pairs = LabelPairs(truth, np.concatenate([mine.predicted, recoded]), classes, mine.n_known)
+        pairs = LabelPairs(truth, np.concatenate([mine.predicted, recoded]), classes)
         return ClassCounts(pairs, twice(self.weight), self.rule)
 
     def too_small(self) -> str | None:
