@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from skeval._comparison.models import by_name, default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.pairs import compare_sources
+from skeval._inputs.rows import Rows
 from skeval._public import describe
 from skeval._scoring.multi import Several
-from skeval._scoring.prepare import Rows
 from skeval._scoring.scorer import Scoring
 from skeval._scoring.sources import Stored
 from skeval._typing import Data, Estimator, Seed

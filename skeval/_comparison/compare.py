@@ -7,9 +7,9 @@ from skeval._comparison.models import default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
 from skeval._comparison.pairs import compare_sources
 from skeval._inputs.options import two_names
+from skeval._inputs.rows import Rows
 from skeval._public import describe
 from skeval._scoring.multi import Several, is_several
-from skeval._scoring.prepare import Rows
 from skeval._scoring.scorer import Scoring
 from skeval._scoring.sources import Stored
 from skeval._typing import Data, Estimator, Seed

@@ -11,10 +11,11 @@ from skeval._comparison.records import ConfidenceInterval
 from skeval._comparison.study import Study, too_small, undefined
 from skeval._inference.resampled import standard_error
 from skeval._inputs.options import flag
+from skeval._inputs.rows import Rows
 from skeval._public import describe
 from skeval._resampling.engine import check_size
 from skeval._scoring.multi import Several
-from skeval._scoring.prepare import Rows, read_sample
+from skeval._scoring.prepare import read_sample
 from skeval._scoring.scorer import Scoring, get_scorer, recipe_of
 from skeval._scoring.sources import Source, Stored
 from skeval._typing import Array, Data, Estimator, Floats, Label, Seed

@@ -13,8 +13,8 @@ from skeval._comparison.study import Study
 from skeval._comparison.table import ComparisonTable
 from skeval._inference.corrections import adjust
 from skeval._inputs.options import one_of
+from skeval._inputs.rows import Rows
 from skeval._resampling.engine import check_size
-from skeval._scoring.prepare import Rows
 from skeval._scoring.sources import Source
 from skeval._warnings import Notes, emit, messages
 from skeval.exceptions import SkevalWarning, SmallSampleWarning

@@ -13,18 +13,19 @@ from skeval._comparison.records import ConfidenceInterval, Settings
 from skeval._inference.resampled import score_interval
 from skeval._inputs.column import Column
 from skeval._inputs.options import as_seed
+from skeval._inputs.rows import Rows
 from skeval._resampling.engine import run
 from skeval._resampling.progress import progress
 from skeval._resampling.scheme import Scheme
 from skeval._scoring.multi import named_scorers
-from skeval._scoring.prepare import Prepared, Rows, prepare
+from skeval._scoring.prepare import Prepared, prepare
 from skeval._scoring.recipe import Recipe
 from skeval._scoring.scorer import Scorer, check_resamplable, recipe_of
 from skeval._scoring.sources import Source
 from skeval._typing import Estimator, Floats
 from skeval._warnings import Notes
-from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
-from skeval.metrics._kernel import Kernel
+from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
+from skeval.metrics._kernel import Kernel, Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,9 @@ class Study:
                 f"there is nothing to resample: {prepared.kernel.why_undefined or 'it is 0/0'}. "
                 "Use another metric, or a test set that it is defined on."
             )
-        return Entry(metric, recipe, model, prepared, notes + too_small(metric, prepared.kernel))
+        notes += too_small(metric, prepared.kernel)
+        notes += doubts(metric, prepared.kernel, self.scheme.units)
+        return Entry(metric, recipe, model, prepared, notes)
 
     def bootstrap(self, kernels: Sequence[Kernel]) -> Floats:
         """Return the kernels' values on shared resamples, with NaN where they are undefined."""
@@ -113,6 +116,11 @@ def choose_scorers(scoring: Any, truth: Column, models: Iterable[Estimator]) -> 
 def too_small(metric: str, kernel: Kernel) -> Notes:
     reason = kernel.too_small()
     return [SmallSampleWarning(f"Results for {metric} are rough: {reason}.")] if reason else []
+
+
+def doubts(metric: str, kernel: Kernel, units: Units) -> Notes:
+    reason = kernel.doubt(units)
+    return [SkevalWarning(f"Resampling {metric} gives wrong results: {reason}.")] if reason else []
 
 
 def undefined(metric: str, resampled: Floats) -> tuple[int, Notes]:

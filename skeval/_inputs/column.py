@@ -25,7 +25,7 @@ class Column:
         self.name = name
         self._pandas = data if hasattr(data, "iloc") else None
         self.index = getattr(self._pandas, "index", None)
-        self._headers = column_names(data)
+        self.headers = column_names(data)
         self._values = _read(data, name)
         self.shape: tuple[int, ...] = self._values.shape
         self.is_matrix = len(self.shape) == 2
@@ -124,7 +124,7 @@ class Column:
     def in_column_order(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
         """Return classes in the order of a frame's columns, if those are named after them."""
         by_text = {str(label): label for label in classes}
-        headers = [str(header) for header in self._headers]
+        headers = [str(header) for header in self.headers]
         return tuple(map(by_text.get, headers)) if sorted(headers) == sorted(by_text) else classes
 
     def differs_from(self, other: "Column") -> Bools:

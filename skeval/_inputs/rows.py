@@ -1,19 +1,51 @@
 """Inputs that pair up row by row: their lengths, their order, weights and subsets."""
 
+import operator
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from skeval._inputs.column import Column, as_column, column_names, first_row
+from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Data, Floats, Ints
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
 
 
-def optional_column(data: Data, name: str) -> Column | None:
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A test set, checked."""
+
+    truth: Column
+    weight: Floats | None
+    groups: Encoded | None
+    X: Data
+    notes: Notes
+
+    @classmethod
+    def read(
+        cls,
+        y: Data,
+        name: str,
+        sample_weight: Data = None,
+        groups: Data = None,
+        X: Data = None,
+        output: Column | None = None,
+    ) -> Self:
+        """Read the inputs. A model's ``output``, if at hand, is checked against them too."""
+        truth = as_column(y, name)
+        weight = _optional_column(sample_weight, "sample_weight")
+        ids = _optional_column(groups, "groups")
+        notes = check_paired(truth, [output, weight, ids], X)
+        truth.native  # noqa: B018 - reading it refuses missing values before any model runs
+        return cls(truth, _read_weights(weight), None if ids is None else ids.ids, X, notes)
+
+
+def _optional_column(data: Data, name: str) -> Column | None:
     return None if data is None else as_column(data, name)
 
 
@@ -51,7 +83,7 @@ def check_paired(first: Column, others: Iterable[Column | None], X: Data = None)
     ]
 
 
-def read_weights(column: Column | None) -> Floats | None:
+def _read_weights(column: Column | None) -> Floats | None:
     if column is None:
         return None
     if column.is_matrix:
@@ -68,11 +100,12 @@ def read_weights(column: Column | None) -> Floats | None:
 
 
 def take_rows(data: Data, rows: Ints) -> Data:
-    """Select rows by position, keeping the container's type."""
+    """Copy rows by position, keeping the container's type."""
     if data is None:
         return None
     if hasattr(data, "iloc"):
-        return data.iloc[rows]
+        # For every row in order, pandas would return a view.
+        return data.copy() if np.array_equal(rows, np.arange(len(data))) else data.iloc[rows]
     if sparse.issparse(data):
         return data.tocsr()[rows]
     if type(data).__module__.startswith("pyarrow"):
@@ -85,13 +118,30 @@ def take_rows(data: Data, rows: Ints) -> Data:
 
 
 def protected(X: Data) -> Data:
-    """Return rows that a model may overwrite, as one with ``copy=False`` does."""
+    """Return rows that others may overwrite, as a model with ``copy=False`` does."""
     if isinstance(X, np.memmap):
         # Too large to copy, perhaps; scikit-learn copies a read-only array only if it must.
         return np.broadcast_to(X, X.shape)
     if isinstance(X, np.ndarray):
         return X.copy(order="K")
-    return X.copy() if sparse.issparse(X) or hasattr(X, "iloc") else X
+    if sparse.issparse(X) or hasattr(X, "iloc") or isinstance(X, list):
+        return X.copy()
+    return X.clone() if _is_polars(X) else X
+
+
+def is_intact(copy: Data, X: Data) -> bool:
+    """Whether what ``protected(X)`` returned still equals ``X``."""
+    if isinstance(X, np.ndarray):
+        return not copy.flags.writeable or bool(copy.tobytes() == X.tobytes())
+    if sparse.issparse(X):
+        return bool(copy.shape == X.shape and not (copy != X).nnz)
+    if isinstance(X, list):
+        return len(copy) == len(X) and all(map(operator.is_, copy, X))
+    return copy is X or bool(copy.equals(X))
+
+
+def _is_polars(data: Data) -> bool:
+    return type(data).__module__.startswith("polars") and hasattr(data, "equals")
 
 
 def query_ids(X: Data, key: Any) -> Column:

@@ -15,10 +15,10 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._inputs.column import Column
-from skeval._inputs.rows import n_rows, take_rows
+from skeval._inputs.rows import Rows, n_rows, take_rows
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers
-from skeval._scoring.prepare import Rows, prepare
+from skeval._scoring.prepare import prepare
 from skeval._scoring.scorer import Scorer, recipe_of, routing_is_on
 from skeval._scoring.sources import Fitted
 from skeval._typing import Data, Estimator, Ints

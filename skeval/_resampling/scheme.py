@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from skeval._inputs.encoding import Encoded
+from skeval._inputs.rows import Rows
 from skeval._resampling import draws
 from skeval._resampling.cells import find_cells
 from skeval._resampling.engine import Job
-from skeval._scoring.prepare import Rows
+from skeval._scoring.prepare import queries_of
 from skeval._scoring.recipe import Recipe
 from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
@@ -131,7 +132,7 @@ def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
 
 def _independent_groups(rows: Rows, recipes: Sequence[Recipe], notes: Notes) -> Encoded | None:
     """Return the groups, or else the queries; every query lies within one of them."""
-    all_queries = [each for each in map(rows.queries, recipes) if each is not None]
+    all_queries = [ids for recipe in recipes if (ids := queries_of(recipe, rows)) is not None]
     groups = rows.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
     if groups is None:
         return None

@@ -20,11 +20,6 @@ _USUAL_METHODS = {
 }
 
 
-def bound_options(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return the keyword arguments that a partial, or a scikit-learn scorer, carries."""
-    return dict(getattr(function, "keywords", None) or getattr(function, "_kwargs", None) or {})
-
-
 class SklearnProtocol:
     _recipe: Recipe
 

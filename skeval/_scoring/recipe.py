@@ -4,13 +4,13 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import sklearn.metrics
 
+from skeval._inputs.column import Column
 from skeval._inputs.options import did_you_mean, flag, one_of
-from skeval._scoring import names
+from skeval._scoring import callables, names
 from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named, known_about
 from skeval._scoring.sources import METHODS
 from skeval.metrics._definition import METRICS, Metric, Response
@@ -53,7 +53,7 @@ class Recipe:
         return self.metric is not None and self.response == "ranking"
 
     def takes(self, argument: str) -> bool:
-        return _takes(self.function, argument)
+        return callables.takes(self.function, argument)
 
 
 def resolve(
@@ -80,23 +80,28 @@ def resolve(
             f"query_column is for ranking metrics such as 'mean_ndcg@10'; got {metric!r}. Leave "
             "it out."
         )
+    if (declared or known_about(function)) and params.get("average", "") is None:
+        raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
     if declared:
         params = {**declared.scorer_defaults, **params}
         _check_average(declared, declared.options(params))
         known = Known(declared.response, declared.greater_is_better)
         name = names.spell(names.Parsed(declared, params, per_query))
-    elif getattr(function, "__module__", None) == "skeval.metrics":
-        raise ValueError(f"{_name_of(function)} does not return one number, so it cannot score.")
-    elif _is_scorer(function, params):
+    elif _is_no_metric(callables.unbound(function)[0]):
+        raise ValueError(
+            f"{callables.name_of(function)} does not return one number, so it cannot score."
+        )
+    elif not known_about(function) and callables.is_scorer(function, params):
         if params or methods or greater_is_better != "auto":
             raise TypeError(
                 f"{metric!r} is already a scorer, a function of (estimator, X, y), so it takes no "
                 "options here. Pass it alone."
             )
-        return Recipe(metric if isinstance(metric, str) else _name_of(function), function)
+        name = metric if isinstance(metric, str) else callables.full_name(function, {})
+        return Recipe(name, function)
     else:
         known = _read_foreign(function, params, methods, greater_is_better)
-        name = _name_of(function) + names.brackets(params)
+        name = callables.full_name(function, params)
     _check_methods(methods, known.response, name)
     rises = known.greater_is_better if greater_is_better == "auto" else greater_is_better
     name = name if rises else f"neg_{name}"
@@ -124,18 +129,26 @@ def resolve(
 
 def _check_average(declared: Metric, options: Mapping[str, Any]) -> None:
     average, pos_label = options.get("average", "binary"), options.get("pos_label")
-    if average is None:
-        raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
-    if declared.response == "label" and average != "binary" and pos_label is not None:
+    if declared.response != "label":
+        return
+    if average != "binary" and pos_label is not None:
         raise ValueError(ignored_pos_label(average, pos_label))
+    labels = options.get("labels")
+    if average == "binary" and labels is not None:
+        positive = 1 if pos_label is None else pos_label
+        if positive not in (named := Column(labels, "labels").labels.classes):
+            raise ValueError(
+                f"labels has no effect with average='binary', which scores the class {positive!r}. "
+                f"Pass pos_label={named[0]!r} in its place, or choose another average."
+            )
 
 
 def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str, Any], bool]:
     """Return the function, the options that come with it, and whether it is a mean over queries."""
-    if isinstance(metric, partial) and not metric.args and _is_declared(metric.func):
-        return metric.func, dict(metric.keywords), query_column is not None
     if callable(metric):
-        return metric, {}, query_column is not None
+        inner, keywords = callables.unbound(metric)
+        function, options = (inner, keywords) if _is_declared(inner) else (metric, {})
+        return function, options, query_column is not None
     if not isinstance(metric, str):
         raise TypeError(
             "A scoring must be a name such as 'f1_macro', a metric function or a scorer; got "
@@ -182,24 +195,10 @@ def _is_declared(function: Callable[..., Any]) -> bool:
     return inspect.isfunction(function) and (function in METRICS or function in KNOWN)
 
 
-def _is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
-    """Tell a function of ``(estimator, X, y)`` from one of ``(y_true, y_pred)``."""
-    if known_about(function):
-        return False
-    required = [
-        each.name
-        for each in _parameters(function)
-        if each.default is each.empty
-        and each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-        and each.name not in params
-    ]
-    if len(required) not in (2, 3):
-        raise TypeError(
-            "A callable scoring needs two required positional parameters (y_true, y_pred) or "
-            f"three (estimator, X, y); {_name_of(function)} has {len(required)}. Wrap it in a "
-            "function that has."
-        )
-    return len(required) == 3
+def _is_no_metric(function: Callable[..., Any]) -> bool:
+    """Whether this is one of the functions of ``skeval.metrics`` that give a table or a curve."""
+    is_ours = getattr(function, "__module__", None) == "skeval.metrics"
+    return is_ours and not hasattr(function, "__wrapped__")
 
 
 def _read_foreign(
@@ -208,19 +207,22 @@ def _read_foreign(
     methods: Sequence[str] | None,
     greater_is_better: Any,
 ) -> Known:
-    name = _name_of(function)
+    name = callables.name_of(function)
+    known = known_about(function)
     reads_scores = bool(methods and methods[0] != "predict")
+    # The scorer itself uses pos_label, to pick the column of scores. A scikit-learn function
+    # without that option would take the column for the last class's all the same.
+    of_scorer = ("pos_label",) if reads_scores and not known else ()
     for option in params:
-        # The scorer itself uses pos_label, to pick the column of scores.
-        if not _takes(function, option) and not (option == "pos_label" and reads_scores):
-            options = [each.name for each in _parameters(function)]
+        if not callables.takes(function, option) and option not in of_scorer:
+            options = [each.name for each in callables.parameters(function)]
             raise TypeError(f"{name} has no option {option!r}." + did_you_mean(option, options))
     missing = [
         each.name
-        for each in _parameters(function)
+        for each in callables.parameters(function)
         if each.kind is each.KEYWORD_ONLY and each.default is each.empty and each.name not in params
     ]
-    if known := known_about(function):
+    if known:
         if missing:
             raise TypeError(f"{name} needs the option {missing[0]}=. Pass it to make_scorer.")
         return known
@@ -229,26 +231,10 @@ def _read_foreign(
             f"{name} is named like a loss, and scores must be greater for better models. Say "
             f"which way it points: make_scorer({name}, greater_is_better=False)."
         )
+    # A decorated metric needs what the metric does.
+    wrapped = inspect.unwrap(callables.unbound(function)[0], stop=_is_declared)
+    if not methods and _is_declared(wrapped):
+        if wrapped in METRICS:
+            return Known(METRICS[wrapped].response, True)
+        return KNOWN[wrapped]._replace(greater_is_better=True)
     return Known("score" if reads_scores else "value", True)
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:
-        return []
-
-
-def _takes(function: Callable[..., Any], argument: str) -> bool:
-    return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in _parameters(function))
-
-
-def _name_of(function: Callable[..., Any]) -> str:
-    if isinstance(function, partial):
-        return _name_of(function.func)
-    if type(function).__module__.startswith("sklearn."):
-        # Their repr is "make_scorer(f1_score, greater_is_better=False, response_method=...)".
-        text = repr(function)
-        stem = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
-        return "neg_" * ("greater_is_better=False" in text) + stem
-    return str(getattr(function, "__name__", type(function).__name__))

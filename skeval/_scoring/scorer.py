@@ -10,10 +10,11 @@ import numpy as np
 import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
-from skeval._inputs.rows import n_rows
+from skeval._inputs.rows import Rows, n_rows
 from skeval._public import describe
-from skeval._scoring.bridge import SklearnProtocol, bound_options
-from skeval._scoring.prepare import Rows, prepare
+from skeval._scoring.bridge import SklearnProtocol
+from skeval._scoring.callables import bound_options
+from skeval._scoring.prepare import prepare
 from skeval._scoring.recipe import Recipe, resolve
 from skeval._scoring.sources import Fitted
 from skeval._typing import Data, Estimator
@@ -110,8 +111,8 @@ class Scorer(SklearnProtocol):
         requests = {name: alias for name, alias in requests.items() if alias != UNCHANGED}
         for name, alias in requests.items():
             MetadataRequest(owner=self.name).score.add_request(param=name, alias=alias)
-            if alias and not _accepts(self._recipe, name):
-                raise TypeError(f"{self.name} does not take {name}, so it cannot request it.")
+            if alias:
+                _check_accepts(self._recipe, name)
         self._state = {**self._state, "requests": {**self._state["requests"], **requests}}
         return self
 
@@ -157,10 +158,17 @@ def _comparable(value: Any) -> Any:
     return "nan" if isinstance(value, float) and np.isnan(value) else value
 
 
-def _accepts(recipe: Recipe, name: str) -> bool:
-    if recipe.metric is None:
-        return recipe.takes(name)
-    return recipe.per_query if name == "groups" else name == "sample_weight" and recipe.takes(name)
+def _check_accepts(recipe: Recipe, name: str) -> None:
+    """Refuse metadata that the metric has no use for."""
+    accepts = recipe.takes(name)
+    if recipe.metric is not None:
+        accepts = recipe.per_query if name == "groups" else name == "sample_weight" and accepts
+    if not accepts:
+        mean = f" For the mean over queries, use 'mean_{recipe.name}'."
+        raise TypeError(
+            f"{recipe.name} does not take {name}. Leave it out."
+            + mean * (recipe.is_ranking and name == "groups")
+        )
 
 
 def score_with(
@@ -171,9 +179,7 @@ def score_with(
     weight = extra.pop("sample_weight", None)
     groups = extra.pop("groups", None) if recipe.per_query else None
     for name in extra:
-        if not _accepts(recipe, name):
-            mean = f" For the mean over queries, use 'mean_{recipe.name}'." * recipe.is_ranking
-            raise TypeError(f"{recipe.name} does not take {name}. Leave it out.{mean}")
+        _check_accepts(recipe, name)
     if extra and recipe.response is None:
         recipe = replace(recipe, function=partial(recipe.function, **extra))
     elif extra:

@@ -1,7 +1,9 @@
 """The slow path: copy a resample's rows, and call a function that skeval knows nothing about."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -10,9 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from skeval._inputs.rows import protected, take_rows
+from skeval._inputs.rows import is_intact, protected, take_rows
+from skeval._scoring.callables import is_sklearn_scorer
 from skeval._scoring.stand_in import Recording, StandIn
-from skeval._typing import Array, Data, Floats
+from skeval._typing import Array, Data, Floats, Ints
 from skeval._warnings import Notes, muted
 from skeval.metrics._kernel import Kernel, Statistic, Units, twice
 
@@ -46,12 +49,15 @@ class Recomputed(Kernel):
         return float(value)
 
     def score(self, notes: Notes) -> Floats:
-        return np.array(self._value(lambda data: data))
+        # Copies, since the function may write to what it gets, and other metrics read the same.
+        return np.array(self._value(protected))
+
+    def _on(self, rows: Ints) -> float:
+        return self._value(lambda data: take_rows(data, rows)) if rows.size else np.nan
 
     def bind(self, units: Units) -> Statistic:
         def of_one(counts: Array) -> float:
-            rows = np.repeat(np.arange(len(counts)), counts)
-            return self._value(lambda data: take_rows(data, rows)) if rows.size else np.nan
+            return self._on(np.repeat(np.arange(len(counts)), counts))
 
         def statistic(counts: Array) -> Floats:
             counts = counts if units.of_row is None else counts[units.of_row]
@@ -64,6 +70,29 @@ class Recomputed(Kernel):
                 raise
 
         return statistic
+
+    def doubt(self, units: Units) -> str | None:
+        """Try the function on rearranged rows, for the two ways in which resampling fools one."""
+        rows = np.arange(np.shape(self.truth)[0])
+        # Whatever fails here is no evidence, and fails with its cause if a resample meets it.
+        with muted(), suppress(Exception):
+            whole, shuffled = self._on(rows), self._on(np.random.default_rng(0).permutation(rows))
+            if _differ(whole, shuffled):
+                return (
+                    f"it gives {whole:.4g} on the rows as passed and {shuffled:.4g} on the same "
+                    "rows shuffled. It must not depend on their order, on a pandas index, on "
+                    "chance, or on an array that it was not passed"
+                )
+            half = rows[:0] if units.of_row is None else rows[units.of_row % 2 == 0]
+            if _differ(whole, self._on(half)) and math.isclose(
+                whole, self._on(np.append(rows, half))
+            ):
+                return (
+                    "it gives the same value when half of the groups are counted twice, so it "
+                    "merges the copies of a group, as a groupby on their ids does. Use a mean_ "
+                    "name, or a mean over rows with sample_weight set to 1 / the group's size"
+                )
+        return None
 
     def _refuse_permutation(self) -> ValueError:
         return ValueError(
@@ -104,17 +133,19 @@ class ScorerCall(Recomputed):
     recording: Recording
 
     def call(self, take: Callable[[Data], Data], **weight: Floats) -> Any:
-        X = take(self.X)
-        if X is self.X:  # a resample's rows are a copy already
-            X = protected(X)
-        return self.function(StandIn(self.recording, X, take), X, take(self.truth), **weight)
+        X, recording = take(self.X), self.recording
+
+        def is_recorded(rows: Data) -> bool:
+            if rows is X and recording.live and not is_sklearn_scorer(self.function):
+                recording.edits_rows |= not is_intact(X, self.X)
+            return rows is X and not recording.edits_rows
+
+        return self.function(StandIn(recording, is_recorded, take), X, take(self.truth), **weight)
 
     def score(self, notes: Notes) -> Floats:
         value = super().score(notes)
         self.recording.close()
-        if self.recording.estimator is None and type(self.function).__module__.startswith(
-            "sklearn."
-        ):
+        if self.recording.estimator is None and is_sklearn_scorer(self.function):
             # scikit-learn's scorers only pass X on, so there is no need to copy or ship it.
             self.X = None
         return value
@@ -131,9 +162,16 @@ class ScorerCall(Recomputed):
         return replace(self, truth=truth, weight=twice(self.weight), X=X, recording=recording)
 
 
+def _differ(a: float, b: float) -> bool:
+    """Whether two values are apart by more than float32 arithmetic can explain."""
+    return abs(a - b) > 1e-6 + 1e-4 * max(abs(a), abs(b))
+
+
 def _doubled(data: Data, n_rows: int) -> Data:
     return take_rows(data, twice(np.arange(n_rows)))
 
 
 def _stack(outputs: list[Data]) -> Data:
-    return sparse.vstack(outputs) if sparse.issparse(outputs[0]) else np.concatenate(outputs)
+    if any(map(sparse.issparse, outputs)):
+        return sparse.vstack(list(map(sparse.csr_array, outputs)))
+    return np.concatenate(outputs)

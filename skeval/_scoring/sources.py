@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.classes import default_pair
@@ -43,8 +43,8 @@ class Source(ABC):
     def offers(self, method: str) -> bool: ...
 
     @abstractmethod
-    def respond(self, method: str, truth: Column) -> Any:
-        """Return what an estimator's method returns, for a foreign scorer."""
+    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
+        """Return what an estimator's method returns, for a foreign scorer of ``pos_label``."""
 
     @abstractmethod
     def class_array(self, truth: Column) -> Any:
@@ -76,7 +76,7 @@ class Fitted(Source):
     def class_array(self, truth: Column) -> Any:
         return getattr(self.estimator, "classes_", None)
 
-    def respond(self, method: str, truth: Column) -> Any:
+    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
         if method not in self._responses:
             self._responses[method] = getattr(self.estimator, method)(protected(self.X))
         return self._responses[method]
@@ -84,7 +84,7 @@ class Fitted(Source):
     def output(
         self, response: Response, methods: Sequence[str] | None, truth: Column
     ) -> tuple[Column, tuple[Label, ...] | None]:
-        classes = None if truth.is_matrix else self.classes
+        classes = None if truth.is_matrix else self.classes or self._outlier_classes(truth)
         method = self._choose(methods or self._usual_methods(response, classes))
         by_class = method != "predict" or response not in ("label", "value")
         if (method, by_class) not in self._columns:
@@ -93,6 +93,12 @@ class Fitted(Source):
                 column = self._with_a_column_each(column, method, classes)
             self._columns[method, by_class] = column
         return self._columns[method, by_class], classes
+
+    def _outlier_classes(self, truth: Column) -> tuple[Label, ...] | None:
+        """An outlier detector has no ``classes_``, yet its margin faces the inliers, or 1."""
+        if hasattr(self.estimator, "__sklearn_tags__") and is_outlier_detector(self.estimator):
+            return (-1, 1) if set(truth.ids.classes) <= {-1, 1} else None
+        return None
 
     def _usual_methods(self, response: Response, classes: Sequence[Label] | None) -> Sequence[str]:
         if response in ("label", "value"):
@@ -199,16 +205,17 @@ class Stored(Source):
             return None
         return np.arange(truth.shape[1]) if truth.is_matrix else np.array(truth.labels.classes)
 
-    def respond(self, method: str, truth: Column) -> Any:
+    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
         if method == "predict":
             return as_array(self._column("y_pred"))
         column = self._column("y_score")
         check_whose_scores(column, truth)
         if not column.is_matrix:
-            chances = method == "predict_proba"
-            return (
-                np.column_stack([1 - column.numbers, column.numbers]) if chances else column.numbers
-            )
+            # The scores are for the positive class, where an estimator's are for the last.
+            is_last, scores = pos_label in (None, 1), column.numbers
+            if method == "decision_function":
+                return scores if is_last else -scores
+            return np.column_stack([1 - scores, scores] if is_last else [scores, 1 - scores])
         if truth.is_matrix or column.shape[1] != len(classes := truth.labels.classes):
             return column.numbers
         return column.numbers[:, positions(classes, column.in_column_order(classes))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Tags, TargetTags, get_tags
 
 from skeval._inputs.column import Column
 from skeval._scoring.sources import METHODS, Source
-from skeval._typing import Data, Estimator
+from skeval._typing import Data, Estimator, Label
 
 
 @dataclass(eq=False)
@@ -20,29 +21,36 @@ class Recording:
     offered: tuple[str, ...]
     classes: Any
     tags: Any
+    model_type: type
     # Kept only if the scorer needs more of the model than its responses to X.
     estimator: Estimator = None
-    live: tuple[Source, Column] | None = None
+    # Whether the scorer writes to X before it predicts, so that nothing can be replayed.
+    edits_rows: bool = False
+    # The model, and its responses, while the whole test set is being scored.
+    live: tuple[Estimator, Callable[[str], Any]] | None = None
 
     @classmethod
-    def of(cls, source: Source, truth: Column) -> "Recording":
+    def of(cls, source: Source, truth: Column, pos_label: Label) -> "Recording":
         classes = source.class_array(truth)
         if hasattr(source.estimator, "__sklearn_tags__"):
             tags = get_tags(source.estimator)
         else:
             tags = Tags("regressor" if classes is None else "classifier", TargetTags(required=True))
-        return cls({}, tuple(filter(source.offers, METHODS)), classes, tags, live=(source, truth))
+        offered = tuple(filter(source.offers, METHODS))
+        model_type = StandIn if source.estimator is None else type(source.estimator)
+        respond = partial(source.respond, truth=truth, pos_label=pos_label)
+        return cls({}, offered, classes, tags, model_type, live=(source.estimator, respond))
 
     def close(self) -> None:
         self.live = None
 
     def response(self, method: str) -> Any:
         if method not in self.responses and self.live:
-            self.responses[method] = self.live[0].respond(method, self.live[1])
+            self.responses[method] = self.live[1](method)
         return self.responses[method]
 
     def attribute(self, name: str) -> Any:
-        estimator = self.live[0].estimator if self.live else self.estimator
+        estimator = self.live[0] if self.live else self.estimator
         if estimator is None:
             raise AttributeError(f"The scorer asks for {name!r}, which predictions alone lack.")
         value = getattr(estimator, name)
@@ -53,9 +61,14 @@ class Recording:
 class StandIn:
     """Plays a model for a foreign scorer, by replaying its responses for the rows at hand."""
 
-    def __init__(self, recording: Recording, X: Data, take: Callable[[Data], Data]) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        is_recorded: Callable[[Data], bool],
+        take: Callable[[Data], Data],
+    ) -> None:
         self._recording = recording
-        self._X = X
+        self._is_recorded = is_recorded
         self._take = take
         self._estimator_type = recording.tags.estimator_type
         if recording.classes is not None:
@@ -64,6 +77,26 @@ class StandIn:
     def __sklearn_tags__(self) -> Any:
         return self._recording.tags
 
+    # Python looks these up on the type, so __getattr__ never sees them.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._recording.model_type
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._recording.attribute("__getitem__")(step)
+
+    def __len__(self) -> int:
+        return int(self._recording.attribute("__len__")())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._recording.attribute("__reduce_ex__")(protocol)
+
+    def __sklearn_clone__(self) -> Estimator:
+        return self._recording.attribute("__sklearn_clone__")()
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -71,7 +104,7 @@ class StandIn:
             return self._recording.attribute(name)
 
         def replay(X: Data, *args: Any, **kwargs: Any) -> Any:
-            if X is self._X and not args and not kwargs:
+            if not args and not kwargs and self._is_recorded(X):
                 values = self._recording.response(name)
                 # A multilabel model may give a list of tables, one for each label.
                 is_tables = isinstance(values, list) and np.ndim(values[0]) == 2

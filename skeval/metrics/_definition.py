@@ -13,7 +13,7 @@ from skeval._inputs.classes import label_list
 from skeval._inputs.column import Column
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
-from skeval._inputs.rows import check_paired, optional_column, read_weights
+from skeval._inputs.rows import Rows
 from skeval._typing import Data, Floats, Label, Score
 from skeval._warnings import Notes, emit
 from skeval.exceptions import UndefinedMetricWarning
@@ -45,12 +45,8 @@ class Sample:
     def read(
         cls, y_true: Data, output: Column, sample_weight: Data = None, groups: Data = None
     ) -> "Sample":
-        truth = Column(y_true, "y_true")
-        weight = optional_column(sample_weight, "sample_weight")
-        ids = optional_column(groups, "groups")
-        notes = check_paired(truth, [output, weight, ids])
-        queries = None if ids is None else ids.ids
-        return cls(truth, output, read_weights(weight), queries, notes=notes)
+        rows = Rows.read(y_true, "y_true", sample_weight, groups, output=output)
+        return cls(rows.truth, output, rows.weight, rows.groups, notes=rows.notes)
 
     def check_same_shape(self) -> None:
         if self.truth.shape != self.output.shape:

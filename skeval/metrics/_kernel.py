@@ -61,6 +61,10 @@ class Kernel(ABC):
         """Say why resampling these rows cannot be trusted, if so."""
         return None
 
+    def doubt(self, units: Units) -> str | None:
+        """Say why the metric cannot be resampled at any size, if there is a sign of that."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Sum:

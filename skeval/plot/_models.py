@@ -8,7 +8,8 @@ import numpy as np
 
 from skeval._comparison.models import by_name, default_names, fitted_sources
 from skeval._inputs import options
-from skeval._scoring.prepare import Rows, read_sample
+from skeval._inputs.rows import Rows
+from skeval._scoring.prepare import read_sample
 from skeval._scoring.scorer import get_scorer, recipe_of
 from skeval._scoring.sources import Source, Stored
 from skeval._typing import Data, Label

@@ -14,8 +14,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from skeval import BootstrapSearchCV, compare_cv, compare_search
+from skeval._inputs.rows import Rows
 from skeval._model_selection.splits import repeated_splits
-from skeval._scoring.prepare import Rows
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification, make_multilabel_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -146,6 +146,9 @@ def my_loss(y_true, y_pred):
         (sk.f1_score, {"avarage": "macro"}, "Did you mean 'average'"),
         (my_loss, {}, "greater_is_better=False"),
         ("neg_log_loss", {"greater_is_better": True}, "turn it round"),
+        ("f1", {"labels": [0]}, "Pass pos_label=0"),
+        (sk.f1_score, {"average": None}, "one number"),
+        (partial(metrics.confusion_matrix, normalize="all"), {}, "one number"),
         ("f2_macro", {"pos_label": "spam"}, r"labels=\['spam'\]"),
         (lambda y: 0, {}, "two required positional"),
         (7, {}, "must be a name"),
@@ -222,6 +225,15 @@ def test_multiclass_scores():
         get_scorer("roc_auc")(make_pipeline(SVC(decision_function_shape="ovo")).fit(X3, y3), X3, y3)
     with pytest.raises(ValueError, match="no score for it"):
         get_scorer("roc_auc")(binary, X, 2 * y - 1)
+
+
+def test_an_outlier_detector_can_face_the_outliers():
+    rows, truth = X * (1 + 2 * y[:, None]), 1 - 2 * y
+    detector = IsolationForest(n_estimators=10, random_state=0).fit(X)
+    expected = sk.average_precision_score(y, -detector.decision_function(rows))
+    close(make_scorer("average_precision", pos_label=-1)(detector, rows, truth), expected)
+    for name in ("roc_auc", "f1"):
+        close(get_scorer(name)(detector, rows, truth), sk.get_scorer(name)(detector, rows, truth))
 
 
 def test_multilabel_scores():

@@ -1,0 +1,76 @@
+"""What can be told about a user's function, partial or scikit-learn scorer without calling it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from skeval._scoring.names import brackets
+
+_NAMES_FOR_A_MODEL = ("estimator", "est", "model", "clf")
+
+
+def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        return []
+
+
+def is_sklearn_scorer(function: Callable[..., Any]) -> bool:
+    return type(function).__module__.startswith("sklearn.")
+
+
+def takes(function: Callable[..., Any], argument: str) -> bool:
+    # A scikit-learn scorer accepts any keyword, but only to hand it to its metric.
+    function = getattr(function, "_score_func", function)
+    return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in parameters(function))
+
+
+def unbound(function: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Return the function within any partials that bind keywords only, and those keywords."""
+    if not isinstance(function, partial) or function.args:
+        return function, {}
+    inner, keywords = unbound(function.func)
+    return inner, keywords | function.keywords
+
+
+def bound_options(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return the keyword arguments that a partial, or a scikit-learn scorer, carries."""
+    if isinstance(function, partial):
+        return bound_options(function.func) | function.keywords
+    return dict(getattr(function, "_kwargs", None) or {})
+
+
+def is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
+    """Tell a function of ``(estimator, X, y)`` from one of ``(y_true, y_pred)``."""
+    found = parameters(function)
+    positional = [p for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    by_name = {*params, "sample_weight"}
+    required = [p.name for p in positional if p.default is p.empty and p.name not in by_name]
+    has_room = len(positional) > 2 or any(p.kind is p.VAR_POSITIONAL for p in found)
+    if len(required) in (1, 2) and required[0] in _NAMES_FOR_A_MODEL and has_room:
+        return True  # as in (estimator, X, y=None)
+    if len(required) not in (2, 3):
+        raise TypeError(
+            "A callable scoring needs two required positional parameters (y_true, y_pred) or "
+            f"three (estimator, X, y); {name_of(function)} has {len(required)}. Wrap it in a "
+            "function that has."
+        )
+    return len(required) == 3
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    if isinstance(function, partial):
+        return name_of(function.func)
+    if is_sklearn_scorer(function):
+        # Their repr is "make_scorer(f1_score, greater_is_better=False, response_method=...)".
+        text = repr(function)
+        stem = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
+        return "neg_" * ("greater_is_better=False" in text) + stem
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def full_name(function: Callable[..., Any], params: Mapping[str, Any]) -> str:
+    """Name a function with its options, however they were bound."""
+    return name_of(function) + brackets({**bound_options(function), **params})
