@@ -43,7 +43,7 @@ def compare_sources(rows: Rows, sources: Mapping[str, Source], options: Options)
     )
     comparisons, all_notes = [], []
     for pair, outcome, pvalue in zip(pairs, outcomes, adjusted.tolist(), strict=True):
-        notes = [*study.notes, *pair.a.notes, *pair.b.notes, *_few_disagreements(pair)]
+        notes = [*study.notes, *pair.a.notes, *pair.b.notes, *_few_disagreements(pair, rows)]
         notes += (
             _labels_as_scores(pair) + outcome.notes + _out_of_reach(outcome, len(models), options)
         )
@@ -94,13 +94,15 @@ def _choose_pairs(
     return list(combinations(names, 2))
 
 
-def _few_disagreements(pair: Pair) -> Notes:
-    count = int(np.count_nonzero(pair.differs))
+def _few_disagreements(pair: Pair, rows: Rows) -> Notes:
+    matters = pair.differs & pair.a.prepared.kernel.reads()
+    count = int(np.count_nonzero(matters if rows.weight is None else rows.weight[matters]))
     if count >= MIN_DISAGREEMENTS:
         return []
     finding = "give identical predictions"
-    if count:
-        finding = f"disagree on only {count} of the rows (fewer than {MIN_DISAGREEMENTS})"
+    if in_all := np.count_nonzero(pair.differs):
+        which = f" that {pair.a.metric} counts" if count < in_all else ""
+        finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
     return [
         SmallSampleWarning(
             f"{pair.a.model!r} and {pair.b.model!r} {finding}, so this test set says little "

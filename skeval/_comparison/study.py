@@ -58,7 +58,7 @@ class Study:
         self.scheme = Scheme.read(
             rows, list(self.recipes.values()), self.notes, options.stratify, options.block_length
         )
-        self.notes += self.scheme.cautions()
+        self.notes += self.scheme.cautions(rows.weight)
         self.seed = as_seed(options.random_state)
 
     def entries(self) -> list[Entry]:
@@ -93,7 +93,7 @@ class Study:
 
     def settings(self, **more: Any) -> Settings:
         scheme = self.scheme
-        units = {"groups": scheme.groups, "blocks": scheme.block_length, "strata": scheme.strata}
+        units = {"groups": scheme.n_groups, "blocks": scheme.block_length, "strata": scheme.strata}
         return Settings(
             scoring=tuple(map(repr, self.scorers.values())),
             unit=next((name for name, used in units.items() if used), "rows"),

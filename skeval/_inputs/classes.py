@@ -21,7 +21,7 @@ def label_list(name: str, value: Any) -> None:
 def read_labels(labels: Any, seen: Sequence[Label]) -> tuple[Label, ...]:
     """Return a ``labels`` option in its own order, if it is of the same type as ``seen``."""
     encoded = Column(labels, "labels").labels
-    if kind_of(encoded.classes[0]) != kind_of(seen[0]):
+    if kind_of(encoded.classes[0]) != kind_of(seen[0]) or _respelt(encoded.classes, seen):
         raise ValueError(
             f"labels holds {listed(encoded.classes)}, but the classes here are {listed(seen)}. "
             "Spell labels as the data does."
@@ -68,7 +68,7 @@ def check_same_encoding(truth: Column, predicted: Column, known: Sequence[Label]
     if not strays or set(known) >= strays.union(true):
         return []
     problem = f"{truth.name} holds {listed(true)}, but {predicted.name} holds {listed(other)}"
-    respelt = not set(map(_folded, strays)).isdisjoint(map(_folded, set(true).difference(other)))
+    respelt = _respelt(true, other)
     # A few rows can miss each other's classes by chance; many rows of each class cannot.
     repeated = min(len(true), len(other)) > 1 and len(truth) >= len(true) + len(other)
     disjoint = len(strays) == len(other)
@@ -80,6 +80,12 @@ def check_same_encoding(truth: Column, predicted: Column, known: Sequence[Label]
     if respelt or {true, other} == {(0, 1), (-1, 1)}:
         return [SkevalWarning(f"{problem}. If these mean the same classes, use one encoding.")]
     return []
+
+
+def _respelt(one: Sequence[Label], other: Sequence[Label]) -> bool:
+    """Whether a label that only one side has is the other's, but for case or spaces."""
+    only_one, only_other = set(one).difference(other), set(other).difference(one)
+    return not set(map(_folded, only_one)).isdisjoint(map(_folded, only_other))
 
 
 def _folded(label: Label) -> Label:

@@ -17,9 +17,7 @@ from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning, SmallSampleWarning
 from skeval.metrics._counts import ClassCounts
-from skeval.metrics._kernel import Kernel, Statistic, Units
-
-MIN_GROUPS = 30
+from skeval.metrics._kernel import MIN_GROUPS, Kernel, Statistic, Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,8 @@ class Scheme:
     groups: Encoded | None = None
     strata: Encoded | None = None
     block_length: int | None = None
+    # Each row of 2-D input to a ranking metric is a query, and so counts as a group.
+    rows_are_queries: bool = False
 
     @classmethod
     def read(
@@ -72,7 +72,8 @@ class Scheme:
                 "With stratify=True and one row in each class, every resample is the test set "
                 "itself. Leave stratify out."
             )
-        return cls(n_rows, groups, strata, block_length)
+        ranks_rows = rows.truth.is_matrix and any(each.is_ranking for each in recipes)
+        return cls(n_rows, groups, strata, block_length, ranks_rows and not block_length)
 
     @property
     def units(self) -> Units:
@@ -82,10 +83,12 @@ class Scheme:
 
     @property
     def n_groups(self) -> int | None:
-        return None if self.groups is None else len(self.groups.classes)
+        return self.units.count if self.groups or self.rows_are_queries else None
 
-    def cautions(self) -> Notes:
+    def cautions(self, weight: Floats | None) -> Notes:
         unit, count = "groups", self.n_groups
+        if self.groups and weight is not None and not weight.all():
+            unit, count = "groups with weight", len(np.unique(self.groups.codes[weight > 0]))
         if self.block_length is not None:
             unit, count = "blocks", self.n_rows // self.block_length
         if count is None or count >= MIN_GROUPS:

@@ -88,6 +88,11 @@ class ClassCounts(Tally):
     drawn as one cell, and nothing here grows with the square of the number of classes.
     """
 
+    # Whether the metric is blind to the rows of classes that are not watched, as recall is.
+    reads_watched_only = False
+    # The classes whose predicted rows it rests on, as precision does.
+    watches_predictions: Sequence[int] = ()
+
     def __init__(
         self, pairs: LabelPairs, weight: Floats | None, rule: Rule, watched: Sequence[int] = ()
     ) -> None:
@@ -130,13 +135,20 @@ class ClassCounts(Tally):
         pairs = LabelPairs(truth, np.concatenate([mine.predicted, recoded]), classes)
         return ClassCounts(pairs, twice(self.weight), self.rule)
 
+    def reads(self) -> Bools | bool:
+        return np.isin(self.pairs.truth.codes, self.watched) if self.reads_watched_only else True
+
     def too_small(self) -> str | None:
-        codes = self.pairs.truth.codes
-        rows = (
-            self.pairs.truth.counts if self.weight is None else np.bincount(codes[self.weight > 0])
-        )
-        rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
-        return rare_class({self.pairs.classes[c]: rows[c] for c in self.watched}, MIN_CLASS_ROWS)
+        true = self._rows_in(self.watched, self.pairs.truth.codes)
+        predicted = self._rows_in(self.watches_predictions, self.pairs.predicted)
+        return rare_class(true) or rare_class(predicted, "predicted for")
+
+    def _rows_in(self, classes: Sequence[int], codes: Ints) -> dict[Label, int]:
+        if not classes:
+            return {}
+        counted = codes if self.weight is None else codes[self.weight > 0]
+        rows = np.bincount(counted, minlength=len(self.pairs.classes))
+        return {self.pairs.classes[code]: rows[code] for code in classes}
 
 
 class MultilabelCounts(Tally):
@@ -158,7 +170,7 @@ class MultilabelCounts(Tally):
         return self.rule(Counts(hits, misses, false_alarms, total[0], present), notes)
 
     def too_small(self) -> str | None:
-        return rare_class(dict(enumerate(self.true.sum(axis=0))), MIN_CLASS_ROWS)
+        return rare_class(dict(enumerate(self.true.sum(axis=0))))
 
 
 def read_indicators(sample: Sample, labels: Any = None) -> tuple[Any, Any]:
@@ -187,8 +199,9 @@ def overlap(true: Any, predicted: Any) -> tuple[Any, Any, Any]:
     return hits, true - hits, predicted - hits
 
 
-def rare_class(rows: dict[Label, Any], enough: int) -> str | None:
+def rare_class(rows: dict[Label, Any], how: str = "in") -> str | None:
     rarest = min(rows, key=rows.__getitem__, default=None)
-    if rarest is None or rows[rarest] >= enough:
+    if rarest is None or rows[rarest] >= MIN_CLASS_ROWS:
         return None
-    return f"class {rarest!r} is in only {int(rows[rarest])} of the rows (fewer than {enough})"
+    count = int(rows[rarest])
+    return f"class {rarest!r} is {how} only {count} of the rows (fewer than {MIN_CLASS_ROWS})"

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._typing import Array, Floats, Ints
+from skeval._typing import Array, Bools, Floats, Ints
 from skeval._warnings import Notes
 
 # Counts of shape (n_units, batch) in; values of shape (batch,) or (n_values, batch) out.
@@ -25,6 +25,8 @@ MAX_NARROW_COUNT = 63
 _RUN = np.iinfo(np.int16).max // MAX_NARROW_COUNT
 _MIN_NARROW_UNITS = 2048
 _MAX_TOTALS = 2**23
+# With fewer independent groups or queries than this, resampling is rough.
+MIN_GROUPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Kernel(ABC):
     """A metric with its inputs validated, encoded and sorted."""
 
     why_undefined = "these rows cannot give it a value"
+    why_too_small: str | None = None
     is_slow = False
     # Whether a row's part in a permutation can differ between models that agree on that row.
     is_relative = False
@@ -59,7 +62,11 @@ class Kernel(ABC):
 
     def too_small(self) -> str | None:
         """Say why resampling these rows cannot be trusted, if so."""
-        return None
+        return self.why_too_small
+
+    def reads(self) -> Bools | bool:
+        """Mark the rows on which the model's output can matter."""
+        return True
 
     def doubt(self, units: Units) -> str | None:
         """Say why the metric cannot be resampled at any size, if there is a sign of that."""

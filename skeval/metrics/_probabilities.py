@@ -23,13 +23,27 @@ def _read(sample: Sample, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
             f"{output.name} is outside [0, 1] at position {first_row(outside)}. This metric needs "
             "probabilities, as predict_proba gives, not margins."
         )
-    if not output.is_matrix or (sample.classes is not None and pos_label is not None):
+    if sample.truth.is_matrix:
+        column = _hot_column(sample)
+    elif not output.is_matrix or (sample.classes is not None and pos_label is not None):
         is_positive, chance = positive_scores(sample, pos_label)
         return np.column_stack([1 - chance, chance]), is_positive.astype(np.intp)
-    column = sample.truth.labels.codes_in(column_classes(sample, labels))
+    else:
+        column = sample.truth.labels.codes_in(column_classes(sample, labels))
     if not np.allclose(output.numbers.sum(axis=1), 1, rtol=1e-4):
         sample.notes.append(SkevalWarning(f"The rows of {output.name} do not sum to 1."))
     return output.numbers, column
+
+
+def _hot_column(sample: Sample) -> Ints:
+    sample.check_same_shape()
+    truth = sample.truth.indicator
+    if (other := np.diff(truth.indptr) != 1).any():
+        raise ValueError(
+            f"{sample.truth.name} is a matrix, so it must have one 1 in each row, but row "
+            f"{first_row(other)} does not. Score each label of multilabel data on its own."
+        )
+    return np.asarray(truth.indices, dtype=np.intp)
 
 
 def _log_loss(sample: Sample, *, labels: Any, pos_label: Label) -> Kernel:

@@ -11,7 +11,7 @@ from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics import _ranking_rules as rules
 from skeval.metrics._definition import Sample, compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import Formula, Kernel, mean_of
+from skeval.metrics._kernel import MIN_GROUPS, Formula, Kernel, mean_of
 from skeval.metrics._ranked_lists import Judged, Lists, OneList, Rule
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
@@ -47,6 +47,10 @@ def _prepare(
             carrier[judged.query] = np.arange(n_rows)
         kept = ~np.isnan(values)
         kernel = mean_of(values[kept], n_rows, None, carrier[kept])
+        if kept.sum() < min(MIN_GROUPS, len(kept)):
+            kernel.why_too_small = (
+                f"empty='skip' leaves only {kept.sum()} of the queries (fewer than {MIN_GROUPS})"
+            )
     kernel.why_undefined = "" if average is None else ALL_SKIPPED
     return kernel
 

@@ -168,7 +168,10 @@ def _binary(rule: Averaged, sample: Sample, pos_label: Label) -> Kernel:
         for each in range(len(pairs.classes))
         if (rule.ratio.uses_positives if each == code else rule.ratio.uses_negatives)
     ]
-    return ClassCounts(pairs, sample.weight, replace(rule, classes=np.array([code])), watched)
+    kernel = ClassCounts(pairs, sample.weight, replace(rule, classes=np.array([code])), watched)
+    kernel.reads_watched_only = len(watched) < len(pairs.classes)
+    kernel.watches_predictions = [code] * (rule.ratio is PRECISION)
+    return kernel
 
 
 def _multiclass(rule: Averaged, sample: Sample, labels: Any) -> Kernel:
@@ -186,7 +189,10 @@ def _multiclass(rule: Averaged, sample: Sample, labels: Any) -> Kernel:
     else:
         watched = [] if rule.average == "micro" else range(n_true)
     rule = replace(rule, classes=classes, fixed=labels is not None)
-    return ClassCounts(pairs, sample.weight, rule, watched)
+    kernel = ClassCounts(pairs, sample.weight, rule, watched)
+    kernel.reads_watched_only = rule.ratio is RECALL and labels is not None
+    kernel.watches_predictions = watched if rule.ratio is PRECISION else ()
+    return kernel
 
 
 def _multilabel(rule: Averaged, sample: Sample, labels: Any) -> Kernel:

@@ -309,3 +309,46 @@ def test_real_clusters(data):
     result = compare_predictions(*inputs, scoring="roc_auc", groups=rows.roi, random_state=0)
     expected = cells.expected("cluster_bootstrap_by_roi_microscope_obs1_scannerA_obs1")["se"][2]
     assert result.standard_error == pytest.approx(expected, rel=0.05)
+
+
+def test_precision_on_few_predicted_rows_warns():
+    y, row = np.arange(1000) < 300, np.arange(1000)
+    with pytest.warns(SmallSampleWarning, match="class True is predicted for only 8 "):
+        compare_predictions(y, row < 8, row < 375, scoring="precision", random_state=0)
+    assert not compare_predictions(y, row < 8, row < 375, scoring="f1", random_state=0).warnings
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scoring": "recall"},
+        {"scoring": make_scorer("recall_macro", labels=[True])},
+        {"scoring": "accuracy", "sample_weight": np.arange(1000) < 500},
+    ],
+)
+def test_only_the_disagreements_that_the_metric_counts_are_evidence(options):
+    y, row = np.arange(1000) < 300, np.arange(1000)
+    with pytest.warns(SmallSampleWarning, match="only 4 of the rows that"):
+        compare_predictions(y, y | (row > 900), y & (row > 3), **options)
+
+
+def test_only_the_groups_that_the_metric_counts_are_evidence():
+    y, a, b = two_rankers()
+    ids = np.arange(400) // 8
+    skipping = make_scorer("mean_ndcg@3", empty="skip")
+    with pytest.warns(SmallSampleWarning, match="leaves only 12 of the queries"):
+        compare_predictions((ids < 12) & (np.arange(400) % 2), a, b, scoring=skipping, groups=ids)
+    with pytest.warns(SmallSampleWarning, match="only 12 groups with weight"):
+        compare_predictions(y, a, b, scoring="r2", groups=ids, sample_weight=ids < 12)
+
+
+def test_queries_in_rows_are_widened_like_queries_in_groups():
+    flat, options = two_rankers(), {"scoring": "mean_ndcg@5", "random_state": 0}
+    with pytest.warns(SmallSampleWarning, match="only 10 groups"):
+        in_rows = compare_predictions(*(each.reshape(10, 40) for each in flat), **options)
+    with pytest.warns(SmallSampleWarning, match="only 10 groups"):
+        in_groups = compare_predictions(*flat, groups=np.arange(400) // 40, **options)
+    close(
+        [in_rows.pvalue, *in_rows.confidence_interval],
+        [in_groups.pvalue, *in_groups.confidence_interval],
+    )

@@ -110,3 +110,16 @@ def test_hanley_and_mcneil(data):
 def test_pos_label_is_never_ignored_in_silence():
     with pytest.warns(SkevalWarning, match=r"labels=\['b'\]"):
         metrics.f1_score(list("abc"), list("abc"), average="macro", pos_label="b")
+
+
+def test_losses_take_one_hot_rows():
+    truth, chances = [[0, 1, 0], [1, 0, 0]], [[0.25, 0.5, 0.25], [0.25, 0.5, 0.25]]
+    close(metrics.log_loss(truth, chances), np.log(8) / 2)
+    close(metrics.brier_score_loss(truth, chances), 0.625)
+    with pytest.raises(ValueError, match="row 1 does not"):
+        metrics.log_loss([[0, 1, 0], [1, 1, 0]], chances)
+
+
+def test_a_label_in_the_wrong_case_is_refused():
+    with pytest.raises(ValueError, match="Spell labels as the data does"):
+        metrics.f1_score(["died", "ok"], ["died", "ok"], average="macro", labels=["Died"])
