@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from skeval._inference.question import Answer, Question
+from skeval._inference.question import Answer, Question, tolerance_between
 from skeval._typing import Bools, Floats, Ints
 
 
@@ -58,16 +58,19 @@ def delong_error(placements: Floats, is_positive: Bools, cluster: Ints | None) -
 
 def corrected_error(differences: Floats, test_to_train: float) -> Floats:
     """Return Nadeau and Bengio's standard error of a mean over folds that share training rows."""
-    variance = differences.var(axis=-1, ddof=1)
-    return np.asarray(np.sqrt((1 / differences.shape[-1] + test_to_train) * variance))
+    # The squares of a diverged model's scores would overflow.
+    size = np.maximum(np.abs(differences).max(axis=-1), 1.0)
+    spread = size * (differences / size[..., None]).std(axis=-1, ddof=1)
+    return np.asarray(spread * math.sqrt(1 / differences.shape[-1] + test_to_train))
 
 
-def corrected_t_pvalues(differences: Floats, test_to_train: float, ask: Question) -> Floats:
-    """Return the two-sided p-value of each row of fold differences, for a million rows at once."""
-    size = np.abs(differences.mean(axis=-1))
-    error = np.maximum(corrected_error(differences, test_to_train), 1e-300)
-    pvalues = 2 * special.stdtr(differences.shape[-1] - 1, -np.minimum(size, 1e150 * error) / error)
-    return np.where(size > ask.tolerance, pvalues, 1.0)
+def corrected_t_pvalues(scores: Floats, others: Floats, test_to_train: float) -> Floats:
+    """Return the two-sided p-values of one row of fold scores against many others, at once."""
+    tolerance = tolerance_between(scores.mean(), others.mean(axis=1))
+    size = np.abs(scores.mean() - others.mean(axis=1))
+    error = corrected_error(scores - others, test_to_train)
+    pvalues = 2 * special.stdtr(len(scores) - 1, -size / np.maximum(error, tolerance))
+    return np.where(size > tolerance, np.where(error > tolerance, pvalues, 0.0), 1.0)
 
 
 def size_factor(error: float, excess: float, power: float, ask: Question) -> float:

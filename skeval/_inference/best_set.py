@@ -4,28 +4,35 @@ import math
 
 import numpy as np
 
-from skeval._inference.question import Question
+from skeval._inference.question import Question, tolerance_between
+from skeval._inference.resampled import narrow
 from skeval._typing import Bools, Floats
 
 
-def could_be_best(observed: Floats, resampled: Floats, confidence_level: float) -> Bools:
+def could_be_best(
+    observed: Floats, resampled: Floats, confidence_level: float, n_groups: int | None
+) -> Bools | None:
     """Test each candidate's largest standardised deficit against its bootstrap distribution.
 
-    ``resampled`` has a row for each candidate. An undefined resample counts as extreme.
+    ``resampled`` has a row for each candidate. An undefined resample counts as extreme, and
+    the result is None if that leaves too few to rule any candidate out.
     """
-    tolerance = Question(scale=float(np.abs(observed).max())).tolerance
-    defined = np.isfinite(resampled.sum(axis=0))
-    rank = math.ceil((len(defined) + 1) * confidence_level - 1e-9)
     tied = np.ones(len(observed), dtype=bool)
-    if rank > defined.sum() or defined.sum() < 2:
-        return tied
+    behind = np.flatnonzero(observed.max() - observed > tolerance_between(observed.max(), observed))
+    defined = np.flatnonzero(np.isfinite(resampled).all(axis=0))
+    alpha = narrow(Question(confidence_level=confidence_level).alpha, n_groups)
+    rank = math.ceil((resampled.shape[1] + 1) * (1 - alpha) - 1e-9)
+    if len(defined) < max(rank, 2):
+        return None if behind.size else tied
     errors = resampled[:, defined] - observed[:, None]
-    for i in np.flatnonzero(observed < observed.max() - tolerance):
-        noise = errors - errors[i]
+    for i in behind:
+        # In units of each pair's tolerance, so that a diverged score neither overflows nor
+        # swamps the others.
+        unit = tolerance_between(observed[i], observed)
+        noise, deficits = (errors - errors[i]) / unit[:, None], (observed - observed[i]) / unit
+        spread = np.maximum(noise.std(axis=1, ddof=1), 1)
         # A candidate with the same responses is no rival; one that is always ahead is.
-        spread = np.maximum(noise.std(axis=1, ddof=1), tolerance)
-        rivals = (spread > tolerance) | (observed > observed[i] + tolerance)
+        rivals = (spread > 1) | (deficits > 1)
         largest = (noise[rivals] / spread[rivals, None]).max(axis=0)
-        deficit = ((observed - observed[i])[rivals] / spread[rivals]).max()
-        tied[i] = deficit <= np.sort(largest)[rank - 1] + 1e-9
+        tied[i] = (deficits / spread)[rivals].max() <= np.sort(largest)[rank - 1] + 1e-9
     return tied

@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from skeval._typing import Floats
+
 ALTERNATIVES = ("two-sided", "greater", "less")
 _RELATIVE_TOLERANCE = 1e-12
 
@@ -46,6 +50,11 @@ class Question:
             -math.inf if self.alternative == "less" else float(low),
             math.inf if self.alternative == "greater" else float(high),
         )
+
+
+def tolerance_between(score: float, others: Floats) -> Floats:
+    """Return, for each pair of scores on its own, the largest difference that is only rounding."""
+    return _RELATIVE_TOLERANCE * np.maximum(np.abs(others), max(abs(score), 1e-100))
 
 
 class Answer(NamedTuple):

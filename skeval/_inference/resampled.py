@@ -16,14 +16,14 @@ from skeval._typing import Bools, Floats
 def percentile(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
     tails = (resampled > ask.null + ask.tolerance, resampled < ask.null - ask.tolerance)
     pvalue = ask.pvalue(*(_widen(_tail(beyond), n_groups) for beyond in tails))
-    bounds = _bounds(resampled, _narrow(ask.share, n_groups))
+    bounds = _bounds(resampled, narrow(ask.share, n_groups))
     return Answer(pvalue, ask.interval(*bounds), standard_error(resampled))
 
 
 def shift(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
     """Berg-Kirkpatrick, Burkett and Klein's test, which centres the resamples on the null."""
     errors, excess = resampled - observed, observed - ask.null
-    share = _narrow(ask.share, n_groups)
+    share = narrow(ask.share, n_groups)
     if ask.alternative == "two-sided":
         half = _widen(_tail(np.abs(errors) < abs(excess) - ask.tolerance) / 2, n_groups)
         pvalue = ask.pvalue(half, half)
@@ -57,7 +57,7 @@ def score_interval(
     resampled: Floats, confidence_level: float, n_groups: int | None
 ) -> tuple[float, float]:
     """Return the two-sided percentile interval of one model's score."""
-    return _bounds(resampled, _narrow(Question(confidence_level=confidence_level).share, n_groups))
+    return _bounds(resampled, narrow(Question(confidence_level=confidence_level).share, n_groups))
 
 
 def standard_error(resampled: Floats) -> float:
@@ -89,7 +89,7 @@ def _widen(tail: float, n_groups: int | None) -> float:
     return float(special.stdtr(n_groups - 1, special.ndtri(tail) * math.sqrt(1 - 1 / n_groups)))
 
 
-def _narrow(share: float, n_groups: int | None) -> float:
+def narrow(share: float, n_groups: int | None) -> float:
     if n_groups is None:
         return share
     return float(special.ndtr(special.stdtrit(n_groups - 1, share) / math.sqrt(1 - 1 / n_groups)))

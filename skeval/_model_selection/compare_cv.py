@@ -13,7 +13,7 @@ from skeval._comparison.records import Settings
 from skeval._comparison.study import choose_scorers
 from skeval._comparison.table import ComparisonTable
 from skeval._inputs.options import as_seed, two_names
-from skeval._model_selection.fitting import Folds, group_parameter, read_training_rows
+from skeval._model_selection.fitting import Folds, read_training_rows
 from skeval._model_selection.search import CV
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest
@@ -76,22 +76,22 @@ def compare_cv(
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
     rows = read_training_rows(X, y, None, groups)
     scorers, notes = choose_scorers(scoring, rows.truth, models), list(rows.notes)
-    units = Scheme.read(rows, list(map(recipe_of, scorers.values())), notes).groups
-    classifier, seed = is_classifier(estimator_a), as_seed(random_state)
+    scheme = Scheme.read(rows, list(map(recipe_of, scorers.values())), notes)
+    notes += scheme.cautions(None)
+    units, classifier, seed = scheme.groups, is_classifier(estimator_a), as_seed(random_state)
     if cv is None:
         splits = repeated_splits(X, rows.truth, units, classifier, seed)
     else:
         splits = grouped_splits(cv, X, rows.truth, units, classifier, notes)
 
     scores = []
-    with progress(verbose, "Fitting", 2 * len(splits)) as advance:
-        for model in models:
-            params = group_parameter(model, groups)
-            folds = Folds(rows, y, splits, list(scorers.values()), params, raises=True)
-            for trial in folds.run([(model, fold) for fold in range(len(splits))], n_jobs):
-                scores.append(trial.scores)
-                notes += trial.notes
-                advance(1)
+    folds = Folds(rows, y, groups, splits, list(scorers.values()), {}, raises=True)
+    tasks = [(model, fold) for model in models for fold in range(len(splits))]
+    with progress(verbose, "Fitting", len(tasks)) as advance:
+        for trial in folds.run(tasks, n_jobs):
+            scores.append(trial.scores)
+            notes += trial.notes
+            advance(1)
     settings = Settings(scoring=tuple(map(repr, scorers.values())), unit="folds", seed=seed)
     tester = FoldTest(options, test_to_train(splits), len(rows.truth), settings, notes)
     by_metric = np.transpose(scores).reshape(len(scorers), 2, len(splits))

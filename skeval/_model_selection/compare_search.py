@@ -1,5 +1,6 @@
 """Test the winner of a fitted scikit-learn search against its rivals."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -89,17 +90,16 @@ def compare_search(
 
     # Every pair is tested for the correction. The winner's pairs come first.
     kept = scores[usable][:, counted]
-    ask = options.question(float(np.abs(kept).max()))
     pvalues = [
-        analytic.corrected_t_pvalues(row - kept[i + 1 :], ratio, ask) for i, row in enumerate(kept)
+        analytic.corrected_t_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)
     ]
     adjusted = adjust(np.concatenate(pvalues), correction)
-    scoring = repr(search.scorer_[metric] if search.multimetric_ else search.scorer_)
+    scoring = repr(search.scorer_[metric] if isinstance(search.scorer_, dict) else search.scorer_)
     settings = Settings(
         scoring=(scoring,), unit="folds", correction=correction, n_comparisons=len(adjusted)
     )
     tester = FoldTest(options, ratio, n_rows(X) or 0, settings, notes)
-    best, results = usable[0], []
+    best, results, ask = usable[0], [], options.question()
     for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False):
         result = tester(metric, (names[best], names[other]), scores[[best, other]])
         pvalue = max(pvalue, result.pvalue)
@@ -127,6 +127,11 @@ def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
     if y is not None:
         rows = read_training_rows(X, y, None, groups)
         y, groups = rows.truth.native, None if rows.groups is None else rows.groups.codes
+    if isinstance(search.cv, Iterator):
+        raise ValueError(
+            "The search's cv was a generator, which its fit used up. Set search.cv to the "
+            "splitter, or to a list of the same splits; there is no need to fit again."
+        )
     fix = "Pass the X, y and groups that the search was fitted on."
     try:
         # A copy, since splitting moves a splitter's random state on.

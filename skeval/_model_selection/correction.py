@@ -11,7 +11,7 @@ from skeval._inference.resampled import score_interval
 from skeval._model_selection.race import Race, Standings
 from skeval._typing import Floats
 from skeval._warnings import Notes
-from skeval.exceptions import UndefinedMetricWarning
+from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
 from skeval.metrics._kernel import divide
 
 # A size effect below this share of the score is never a reason to give up.
@@ -24,17 +24,30 @@ def corrected(
     """Return the fitted attributes. ``bounds`` is the metric's range."""
     alive = standings.alive
     observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
+    n_groups = race.bootstrap.scheme.n_groups
     scores = _scores_of_winners(race, standings, observed, resampled)
     if isinstance(scores, str):
         notes.append(UndefinedMetricWarning(f"corrected_score_ is NaN: {scores}."))
         found = [math.nan] * 3
     else:
-        found = np.clip([scores.mean(), *score_interval(scores, level, None)], *bounds).tolist()
+        found = np.clip([scores.mean(), *score_interval(scores, level, n_groups)], *bounds).tolist()
+    tied = could_be_best(observed, resampled, level, n_groups)
+    if tied is None:
+        notes.append(_untested(resampled))
     return {
         "corrected_score_": found[0],
         "corrected_interval_": ConfidenceInterval(*found[1:]),
-        "tied_indices_": alive[could_be_best(observed, resampled, level)],
+        "tied_indices_": alive if tied is None else alive[tied],
     }
+
+
+def _untested(resampled: Floats) -> Warning:
+    n_defined = np.isfinite(resampled).all(axis=0).sum()
+    return SmallSampleWarning(
+        f"No candidate could be tested against the best, so tied_indices_ holds them all: the "
+        f"score is defined on {n_defined:,} of {resampled.shape[1]:,} resamples, which is too few. "
+        "Use fewer, larger folds if a class is rare; otherwise raise n_resamples."
+    )
 
 
 def _scores_of_winners(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from skeval._comparison.study import doubts
 from skeval._inference.resampled import score_interval
 from skeval._inputs.options import listed
 from skeval._model_selection.race import Race, Standings
@@ -35,6 +36,13 @@ def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
             )
         )
     return notes
+
+
+def doubts_about(race: Race, standings: Standings, best: int, metric: str) -> Notes:
+    """Check on one fold of the winner that the metric can be resampled."""
+    fold = next(iter(standings.counted))
+    units = race.bootstrap.units(race.folds.splits[fold][1])
+    return doubts(metric, race.trials[best, fold].kernels[0], units)
 
 
 def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[Warning] = ()) -> Warning:
@@ -81,7 +89,7 @@ def cv_results(
 
 def _mean_and_std(values: Floats, used: Array) -> tuple[Floats, Floats]:
     count = used.sum(axis=1)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         mean = divide(np.where(used, values, 0).sum(axis=1), count)
         squares = np.where(used, (values - mean[:, None]) ** 2, 0)
     return mean, np.sqrt(divide(squares.sum(axis=1), count))

@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._inputs.column import Column
 from skeval._inputs.rows import Rows, n_rows, take_rows
+from skeval._model_selection.metadata import group_parameters
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers
 from skeval._scoring.prepare import prepare
-from skeval._scoring.scorer import Scorer, recipe_of, routing_is_on
+from skeval._scoring.scorer import Scorer, recipe_of
 from skeval._scoring.sources import Fitted
 from skeval._typing import Data, Estimator, Ints
 from skeval._warnings import Notes
@@ -49,8 +48,9 @@ class Folds:
     """The data of a cross-validation."""
 
     rows: Rows
-    # The target as the user holds it, which is how the models get it.
+    # The target and the groups as the user holds them, which is how the models get them.
     y: Data
+    groups: Data
     splits: Sequence[Split]
     scorers: Sequence[Scorer]
     fit_params: Mapping[str, Any]
@@ -71,7 +71,7 @@ class Folds:
         trial, began = Trial(), time.perf_counter()
         try:
             model = clone(model)
-            params = {k: self._cut(v, train) for k, v in self.fit_params.items()}
+            params = {k: self._cut(v, train) for k, v in self.params_for(model).items()}
             model.fit(self._X(model, train, train), take_rows(self.y, train), **params)
             trial.fit_time = time.perf_counter() - began
             self._score(Fitted(model, self._X(model, test, train)), test, trial)
@@ -83,6 +83,10 @@ class Folds:
             trial.error = "".join(traceback.format_exception_only(error)).strip()
             trial.is_type_error = isinstance(error, TypeError)
         return trial
+
+    def params_for(self, model: Estimator) -> dict[str, Any]:
+        """Return the model's fit parameters for all rows."""
+        return {**group_parameters(model, self.groups), **self.fit_params}
 
     def _score(self, source: Fitted, test: Ints, trial: Trial) -> None:
         rows = self.rows
@@ -113,25 +117,6 @@ def _in_worker(work: Any, model: Estimator, fold: int) -> Any:
     if isinstance(work, Folds):
         return work.trial(model, fold)
     return workers.pack(workers.unpack(work).trial(model, fold))
-
-
-def weight_parameter(model: Estimator) -> str:
-    """Name the fit parameter that takes weights to a model, or to a pipeline's last step."""
-    if not isinstance(model, Pipeline):
-        return "sample_weight"
-    name, last = model.steps[-1]
-    return f"{name}__{weight_parameter(last)}"
-
-
-def group_parameter(model: Estimator, groups: Data) -> dict[str, Data]:
-    """Return the fit parameter that takes groups to a model that splits its own rows."""
-    if groups is None or (isinstance(model, Pipeline) and not routing_is_on()):
-        return {}
-    try:
-        wanted = get_routing_for_object(model).consumes("fit", ["groups"])
-    except NotImplementedError:  # some of scikit-learn's estimators have no routing
-        return {}
-    return {"groups": groups} if wanted else {}
 
 
 def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> Rows:

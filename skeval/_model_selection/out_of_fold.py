@@ -29,6 +29,9 @@ class OutOfFold:
         """Return each kernel's score on the fold's rows that were not drawn."""
         return self._scores(kernels, test, lambda counts: (counts == 0).astype(np.int16))
 
+    def units(self, test: Ints) -> Units:
+        return self._units(test)[1]
+
     def _scores(
         self, kernels: Sequence[Kernel], test: Ints, used: Callable[[Array], Array]
     ) -> Floats:

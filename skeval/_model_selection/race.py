@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skeval._inference.question import Question
+from skeval._inference.question import tolerance_between
 from skeval._model_selection.fitting import Folds, Trial
 from skeval._model_selection.out_of_fold import OutOfFold
 from skeval._resampling.progress import Advance
@@ -114,7 +114,7 @@ def _drop_hopeless(standings: Standings) -> None:
     alive = standings.alive
     observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
     leader = int(observed.argmax())
-    tolerance = Question(scale=float(np.abs(observed).max())).tolerance
+    tolerance = tolerance_between(observed[leader], observed)[:, None]
     beaten = (resampled[leader] - resampled > tolerance).mean(axis=1) >= _HOPELESS
     if beaten.any():
         standings.dropped[alive[beaten]] = True

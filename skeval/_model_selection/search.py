@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -22,13 +21,10 @@ from skeval._inputs.rows import protected
 from skeval._model_selection import findings
 from skeval._model_selection.correction import corrected
 from skeval._model_selection.delegation import Delegating
-from skeval._model_selection.fitting import (
-    Folds,
-    group_parameter,
-    read_training_rows,
-    weight_parameter,
-)
+from skeval._model_selection.fitting import Folds, read_training_rows
+from skeval._model_selection.metadata import score_weight, weight_parameter, weight_request
 from skeval._model_selection.out_of_fold import OutOfFold
+from skeval._model_selection.preflight import check_scoring
 from skeval._model_selection.race import Race
 from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
@@ -167,17 +163,20 @@ class BootstrapSearchCV(Delegating):
         rows = read_training_rows(X, y, sample_weight, groups)
         scorer, notes = self._scorer(len(rows.truth)), list(rows.notes)
         recipe = recipe_of(scorer)
-        fit_params = self._fit_params(fit_params, groups, sample_weight)
-        if rows.weight is not None and not recipe.takes("sample_weight"):
+        weight = score_weight(scorer, sample_weight, fit_params)
+        if weight is not None and not recipe.takes("sample_weight"):
             notes.append(SkevalWarning(f"{recipe.name} takes no weights, so only the fits do."))
-            rows = replace(rows, weight=None)
-        elif scorer.get_metadata_routing().score.requests.get("sample_weight") is False:
-            rows = replace(rows, weight=None)
+            weight = None
+        if weight is not sample_weight:
+            rows = read_training_rows(X, y, weight, groups)
+        check_scoring(recipe, models, rows)
+        fit_params = self._fit_params(fit_params, sample_weight)
         scheme = Scheme.read(rows, [recipe], notes)
+        notes += scheme.cautions(rows.weight)
         classifier = is_classifier(self.estimator)
         splits = grouped_splits(self.cv, X, rows.truth, scheme.groups, classifier, notes)
 
-        folds = Folds(rows, y, splits, [scorer], fit_params, self.error_score == "raise")
+        folds = Folds(rows, y, groups, splits, [scorer], fit_params, self.error_score == "raise")
         bootstrap = OutOfFold(scheme, rows.weight, recipe.sign, self.n_resamples, seed, self.n_jobs)
         with progress(self.verbose, "Fitting", len(models) * len(splits)) as advance:
             race = Race(models, folds, bootstrap, advance)
@@ -185,6 +184,7 @@ class BootstrapSearchCV(Delegating):
         notes += findings.check_scored(race, standings, recipe.name)
         results = findings.cv_results(race, standings, candidates, self.error_score, level)
         best = int(results["rank_test_score"].argmin())
+        notes += findings.doubts_about(race, standings, best, recipe.name)
         found = corrected(race, standings, level, recipe.bounds, notes) | {
             "cv_results_": results,
             "best_index_": best,
@@ -197,7 +197,7 @@ class BootstrapSearchCV(Delegating):
         }
         if self.refit:
             began = time.perf_counter()
-            models[best].fit(protected(X), y, **fit_params)
+            models[best].fit(protected(X), y, **folds.params_for(models[best]))
             found |= {"best_estimator_": models[best], "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in ("best_estimator_", "refit_time_"):
@@ -205,12 +205,19 @@ class BootstrapSearchCV(Delegating):
         self.__dict__.update(found, _confidence_level=level)
         return self
 
-    def score(self, X: Data, y: Data, *, groups: Data = None, sample_weight: Data = None) -> float:
-        """Score the best model with the metric that it was tuned on."""
+    def score(
+        self, X: Data, y: Data, *, groups: Data = None, sample_weight: Data = None, **params: Any
+    ) -> float:
+        """Score the best model with the metric that it was tuned on.
+
+        ``params`` is for weights that the scorer has requested under another name.
+        """
         best = self._best("score")
         scorer: Scorer = self.scorer_
         queries = groups if recipe_of(scorer).per_query else None
-        return scorer(best, X, y, sample_weight=sample_weight, groups=queries)
+        weight = score_weight(scorer, sample_weight, params)
+        others = {name: value for name, value in params.items() if name != weight_request(scorer)}
+        return scorer(best, X, y, sample_weight=weight, groups=queries, **others)
 
     def summary(self) -> str:
         """Return a report of the winner, its corrected score and the candidates tied with it."""
@@ -218,10 +225,16 @@ class BootstrapSearchCV(Delegating):
         return summarize(self, self._confidence_level)
 
     def get_metadata_routing(self) -> Any:
-        """Return how metadata reaches the search itself and the estimator's ``fit``."""
+        """Return how metadata reaches the search itself, its scorer and the estimator."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=self.estimator, method_mapping=mapping)
+        router.add(estimator=self.estimator, method_mapping=mapping)
+        # The search itself takes sample_weight for the scorer, so only an alias needs a route.
+        scorer = get_scorer(self.scoring) if callable(self.scoring) else None
+        if scorer is not None and isinstance(weight_request(scorer), str):
+            mapping = MethodMapping().add(caller="fit", callee="score")
+            router.add(scorer=scorer, method_mapping=mapping.add(caller="score", callee="score"))
+        return router
 
     def _check_options(self) -> Options:
         options.optional(options.count)("n_iter", self.n_iter)
@@ -254,8 +267,7 @@ class BootstrapSearchCV(Delegating):
         check_size(len(chosen), self.n_resamples, ", or try fewer candidates with n_iter")
         return list(chosen)
 
-    def _fit_params(self, given: dict[str, Any], groups: Data, weight: Data) -> dict[str, Any]:
-        given = group_parameter(self.estimator, groups) | given
+    def _fit_params(self, given: dict[str, Any], weight: Data) -> dict[str, Any]:
         if not routing_is_on():
             return ({} if weight is None else {weight_parameter(self.estimator): weight}) | given
         if weight is not None:

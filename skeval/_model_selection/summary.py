@@ -46,14 +46,17 @@ def summarize(search: Any, confidence_level: float) -> str:
         for i in tied[:_MOST_TIED]
     ]
     notes = [
-        f"These {len(tied)} candidates are tied: any of them may truly be the best."
+        f"These {len(tied)} candidates are tied: the data cannot tell which is the best."
         if len(tied) > 1
         else "No other candidate is tied with the best."
     ]
     if len(tied) > _MOST_TIED:
         notes.append(f"The first {_MOST_TIED} are shown; tied_indices_ has them all.")
     if dropped := int(results["dropped"].sum()):
-        notes.append(f"Racing dropped {dropped} of the candidates.")
+        notes.append(
+            f"Racing dropped {dropped} of the candidates before the test for ties, so a close "
+            "rival may be missing."
+        )
     title = (
         f"Search on {search.scorer_.name} (candidates: {len(names):,}, folds: {search.n_splits_}, "
         f"fits: {search.n_fits_:,})"

@@ -6,14 +6,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
+    KFold,
     RepeatedKFold,
     ShuffleSplit,
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from skeval import BootstrapSearchCV, compare_cv, compare_search
+from skeval import BootstrapSearchCV, MultiScorer, compare_cv, compare_search
 from skeval._inputs.rows import Rows
 from skeval._model_selection.splits import repeated_splits
 from skeval.exceptions import SkevalWarning
@@ -122,3 +124,31 @@ def test_the_winner_is_the_one_that_a_refit_rule_chose():
 
     search = GridSearchCV(tree, {"min_samples_leaf": [5, 60]}, refit=worst).fit(X, y)
     assert compare_search(search, X, y)[0].name_a == "min_samples_leaf=60"
+
+
+@small_samples
+def test_a_search_in_a_pipeline_gets_the_groups():
+    inner = GridSearchCV(tree, {"max_depth": [1, 3]}, cv=GroupKFold(2))
+    piped = make_pipeline("passthrough", inner)
+    result = compare_cv(inner, piped, X, y, groups=np.arange(100) // 5, cv=2)
+    assert not result.distribution.any()
+
+
+@pytest.mark.parametrize("wild", [-1e21, -1e200])
+def test_a_diverged_candidate_changes_no_other_test(wild):
+    scores = np.random.default_rng(0).normal([0.9, 0.5, 0.1], 0.01, (5, 3))
+    tame, diverged = (
+        compare_search(search_with(scores * [1, 1, factor], 5), X, y) for factor in (-1, wild)
+    )
+    assert tame[0].significant
+    assert diverged[0].pvalue == tame[0].pvalue
+    assert diverged[0].pvalue_adjusted <= 3 * tame[0].pvalue
+
+
+def test_a_search_with_a_multi_scorer_and_a_generator_of_splits():
+    options = {"scoring": MultiScorer(["f1", "roc_auc"]), "refit": "f1", "cv": KFold(3).split(X)}
+    search = GridSearchCV(tree, {"max_depth": [1, 3]}, **options).fit(X, y)
+    with pytest.raises(ValueError, match=r"Set search\.cv"):
+        compare_search(search, X, y)
+    search.cv = KFold(3)
+    close(compare_search(search, X, y)[0].score_a, search.best_score_)

@@ -4,7 +4,7 @@ import pytest
 import sklearn
 import sklearn.metrics as sk
 from scipy import sparse, stats
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
@@ -26,10 +26,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from skeval import BootstrapSearchCV, make_scorer
+from skeval._inference.best_set import could_be_best
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
-from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
-from tests.helpers import close
+from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
+from tests.helpers import close, small_samples
 
 X, y = make_classification(200, n_features=6, flip_y=0.1, random_state=0)
 y3 = y + (X[:, 0] > 0)
@@ -261,6 +262,7 @@ def test_weights_reach_the_fit_and_the_score():
     close([plain.best_score_, routed.best_score_], expected.best_score_)
 
 
+@small_samples
 def test_inside_cross_validate_with_routed_groups():
     options = {"cv": GroupKFold(2), "params": {"groups": groups}, "error_score": "raise"}
     with sklearn.config_context(enable_metadata_routing=True):
@@ -285,3 +287,98 @@ def test_sklearns_estimator_checks(model, scoring):
     results = check_estimator(checked, on_fail=None, on_skip=None)
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+class Scaled(RegressorMixin, BaseEstimator):
+    """Predicts a multiple of the first column."""
+
+    def __init__(self, factor=1):
+        self.factor = factor
+
+    def fit(self, X, y):
+        self.fitted_ = True
+        return self
+
+    def predict(self, X):
+        return self.factor * X[:, 0]
+
+
+@pytest.mark.parametrize("race", [False, True])
+@pytest.mark.parametrize("wild", [1e12, 1e100])
+def test_a_diverged_candidate_leaves_the_others_apart(wild, race):
+    values, target = {"factor": [0.2, 1, 0.5, wild]}, X[:, 0] + y
+    found = search(Scaled(), values, scoring="r2", race=race).fit(X, target)
+    assert found.tied_indices_.tolist() == [1]
+
+
+def test_few_groups_warn_and_widen_the_interval():
+    rows, truth = signals([1], n=480)
+    # 39 resamples are just enough for a 95% interval that is not widened.
+    found = search(Picker(), {}, cv=2, n_resamples=39)
+    assert np.ptp(found.fit(rows, truth).corrected_interval_) < 0.3
+    with pytest.warns(SmallSampleWarning, match="only 12 groups"):
+        assert found.fit(rows, truth, groups=np.arange(480) // 40).corrected_interval_ == (0, 1)
+
+
+def test_the_tied_set_of_few_groups_holds_an_equal_candidate():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(400):
+        by_group = rng.normal(size=(2, 6))
+        resampled = by_group @ rng.multinomial(6, [1 / 6] * 6, 499).T / 6
+        held.append(
+            [could_be_best(by_group.mean(axis=1), resampled, 0.95, g)[0] for g in (6, None)]
+        )
+    widened, plain = np.mean(held, axis=0)
+    assert plain < 0.925 < widened
+
+
+def test_ties_that_were_never_tested_warn():
+    rows, truth = signals([0, 3])
+    with pytest.warns(SmallSampleWarning, match="tied_indices_ holds them all"):
+        found = search(Picker(), {"column": [0, 1]}, n_resamples=9).fit(rows, truth)
+    assert found.tied_indices_.tolist() == [0, 1]
+
+
+def test_a_metric_that_reads_the_order_warns():
+    def trend(truth, guess):
+        return np.mean(np.sign(np.diff(truth)) == np.sign(np.diff(guess)))
+
+    with pytest.warns(SkevalWarning, match="same rows shuffled"):
+        search(Scaled(), {}, scoring=trend).fit(np.sort(X, axis=0), np.sort(X[:, 0]) + y)
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "message"),
+    [
+        (Ridge(alpha=-1), "roc_auc", "scoring='roc_auc' needs a classifier"),
+        (Picker(needs=-1), "f1", "positive class must be named"),
+        (Picker(needs=-1), make_scorer("lift@10%", pos_label="yess"), "Did you mean 'yes'"),
+    ],
+)
+def test_a_scoring_that_cannot_work_is_refused_before_any_fit(model, scoring, message):
+    with pytest.raises(ValueError, match=message):
+        search(model, {}, scoring=scoring).fit(X, np.array(["no", "yes"])[y])
+
+
+@pytest.mark.parametrize("request_", ["stakes", False])
+def test_the_score_has_the_weights_that_its_scorer_requests(request_):
+    weight, stakes = np.random.default_rng(0).random((2, 200))
+    to_score = {"stakes": stakes} if request_ else {}
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = clone(tree).set_fit_request(sample_weight=True)
+        scorer = sk.get_scorer("roc_auc").set_score_request(sample_weight=request_)
+        found, expected = (
+            each(model, grid, scoring=scorer).fit(X, y, sample_weight=weight, **to_score)
+            for each in (search, GridSearchCV)
+        )
+        close(found.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+        close(found.score(X, y, sample_weight=weight, **to_score), expected.score(X, y, **to_score))
+
+
+def test_groups_with_an_estimator_that_has_no_routing():
+    class Pruned(DecisionTreeClassifier):
+        def fit(self, X, y, sample_weight=None):
+            return super().fit(X, y, sample_weight)
+
+    found, expected = (search(m).fit(X, y, groups=groups) for m in (Pruned(random_state=0), tree))
+    assert found.best_score_ == expected.best_score_
