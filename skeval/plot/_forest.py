@@ -18,20 +18,32 @@ _MOST_NAMED = 200
 
 
 def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
-    pairs = {(each.name_a, each.name_b): pair_name(each, 64) for each in table}
+    pairs, title = _row_names(table)
     place_of = {pair: place for place, pair in enumerate(pairs)}
     metrics = list(dict.fromkeys(each.metric for each in table))
     places, names = intervals.spaced(list(pairs.values()), _MOST_NAMED)
     width = text.width_of(names) + 1.8 + 2.6 * len(metrics)
-    axes = panels(where, (width, 1.7 + intervals.height_of(names)), [1] * len(metrics))
+    height = 1.7 + intervals.height_of(names) + text.LINE_HEIGHT * len(title.splitlines())
+    axes = panels(where, (width, height), [1] * len(metrics))
     handles: dict[object, Artist] = {}
     for ax, metric in zip(axes, metrics, strict=True):
         drawn = _panel(ax, [each for each in table if each.metric == metric], place_of)
         handles |= {each.get_label(): each for each in drawn}
         intervals.name_rows(ax, len(pairs), places, names if ax is axes[0] else None)
         text.label(ax, x=f"{axis_name(metric, 34)}{_interval_name(table[0])}")
-    text.legend_above(axes[0], list(handles.values()))
+    text.legend_above(axes[0], list(handles.values()), title=title)
     return axes
+
+
+def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[str, str], str], str]:
+    """Name each pair. Where that takes several lines, a model in every pair goes in a title."""
+    pairs = {(each.name_a, each.name_b): pair_name(each, 64) for each in table}
+    if len(pairs) > 1 and max(map(text.n_lines, pairs.values())) > 1:
+        for shared, title in enumerate(["{}\nminus each row", "Each row minus\n{}"]):
+            if len(names := {pair[shared] for pair in pairs}) == 1:
+                rows = {pair: text.wrap(pair[1 - shared], 64) for pair in pairs}
+                return rows, title.format(text.wrap(names.pop(), 50))
+    return pairs, ""
 
 
 def _panel(

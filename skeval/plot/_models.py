@@ -14,6 +14,7 @@ from skeval._scoring.scorer import get_scorer, recipe_of
 from skeval._scoring.sources import Source, Stored
 from skeval._typing import Data, Label
 from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
 from skeval.metrics._class_scores import positive_scores
 from skeval.metrics._definition import Sample
 from skeval.plot._display import check_axes
@@ -66,6 +67,7 @@ class Models:
                 f"{truth.shape}. Pass one of its columns, with the scores for that label."
             )
         samples = self.samples("roc_auc", notes)
+        notes += [note for sample in samples.values() for note in _models_as_classes(sample)]
         is_positive, _ = positive_scores(next(iter(samples.values())), pos_label)
         share = float(np.average(is_positive, weights=self.rows.weight))
         if not 0 < share < 1:
@@ -75,6 +77,23 @@ class Models:
                 "weights, or use a test set that has both."
             )
         return samples, share
+
+
+def _models_as_classes(sample: Sample) -> Notes:
+    """Note a frame that looks like a column for each model, rather than for each class."""
+    scores, classes = sample.output, sample.truth.labels.classes
+    if sample.classes is not None or len(scores.headers) < 2:
+        return []
+    if {*map(str, scores.headers)} == {*map(str, classes)} or np.allclose(
+        scores.numbers.sum(axis=1), 1, atol=0.02
+    ):
+        return []
+    return [
+        SkevalWarning(
+            f"The columns of {scores.name}, {options.listed(scores.headers)}, are read as one "
+            "model's scores for each class. For several models, pass a dict of their scores."
+        )
+    ]
 
 
 def _named(

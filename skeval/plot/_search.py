@@ -21,6 +21,8 @@ from skeval.plot._display import Display, Where, panels
 from skeval.plot._docs import document, document_method
 
 _MOST_NAMED = 40
+# How far below the best the axis reaches, in multiples of a usual score.
+_WIDEST_RANGE = 20
 _KINDS: dict[str, tuple[style.Style, str]] = {
     "best": ({"color": style.BLUE, "marker": "*", "markersize": 11}, "Best"),
     "tied": (style.FILLED, "Tied with the best"),
@@ -129,18 +131,23 @@ class SearchDisplay(Display):
         return [rank - 1 for rank in ranks], [f"{rank:,}" for rank in ranks]
 
     def _draw_scores(self, ax: Axes) -> list[Artist]:
-        intervals.fit_range(ax, self.scores, self.corrected_score)
+        means = self.scores[:, 0]
+        # A diverged candidate would squeeze all the others into one point.
+        usual = max(abs(means[0]), np.nanmedian(np.abs(means)))
+        off_scale = means < means[0] - (_WIDEST_RANGE * usual or math.inf)
+        intervals.fit_range(ax, self.scores[~off_scale], self.corrected_score)
         handles: list[Artist] = []
         for kind, (look, name) in _KINDS.items():
-            if (places := np.flatnonzero(self.status == kind)).size:
+            if (places := np.flatnonzero((self.status == kind) & ~off_scale)).size:
                 look = (style.FINE if self._is_crowded else {}) | look | {"clip_on": False}
                 if kind == "best" and self._is_crowded:
                     name = text.wrap(f"{name}: {self.names[places[0]]}", 36)
                 handles.append(intervals.draw(ax, places, self.scores[places], look, name))
-        if (failed := np.flatnonzero(self.status == "failed")).size:
-            # They have no score, so they are marked on the frame.
-            on_frame: style.Style = {"transform": ax.get_yaxis_transform(), "clip_on": False}
-            handles += ax.plot(0 * failed, failed, "kx", markersize=5, label="Failed", **on_frame)
+        on_frame: style.Style = {"transform": ax.get_yaxis_transform(), "clip_on": False}
+        unplaced = ("Off the scale", "k<", off_scale), ("Failed", "kx", self.status == "failed")
+        for name, marker, marked in unplaced:
+            if (places := np.flatnonzero(marked)).size:
+                handles += ax.plot(0 * places, places, marker, markersize=5, label=name, **on_frame)
         if not math.isnan(self.corrected_score):
             name = "Corrected score of the best"
             handles.append(ax.axvline(self.corrected_score, label=name, **style.DASHED))

@@ -45,10 +45,12 @@ def label(ax: Axes, *, x: str = "", y: str = "", title: str = "") -> None:
         ax.set_title(title, fontsize="medium", **LITERAL)
 
 
-def legend(ax: Axes, handles: Sequence[Artist], **placement: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Artist], title: str = "", **placement: Any) -> None:
     # matplotlib drops an entry whose label starts with an underscore, so labels go in afterwards.
     options: dict[str, Any] = {"fontsize": "small", "frameon": False} | placement
     box = ax.legend(handles, ["entry"] * len(handles), **options)
+    box.set_title(title)
+    box.get_title().set(fontsize="small", **LITERAL)
     for text, handle in zip(box.get_texts(), handles, strict=True):
         text.set(text=handle.get_label(), **LITERAL)
 
@@ -58,5 +60,6 @@ def legend_below(ax: Axes, handles: Sequence[Artist], columns: int = 1) -> None:
     legend(ax, handles, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, ncols=columns)
 
 
-def legend_above(ax: Axes, handles: Sequence[Artist], columns: int = 1) -> None:
-    legend(ax, handles, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, ncols=columns)
+def legend_above(ax: Axes, handles: Sequence[Artist], columns: int = 1, title: str = "") -> None:
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "alignment": "left"}
+    legend(ax, handles, title, ncols=columns, **place)

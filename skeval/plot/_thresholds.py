@@ -172,6 +172,4 @@ class PrecisionRecallDisplay(_Banded):
     def _finish(self, ax: Axes) -> None:
         lines.draw_guide(ax, "Chance", [0, 1], [self.prevalence] * 2, style.DASHED)
         text.label(ax, x="Recall", y="Precision")
-        lines.add_legend(
-            ax, "lower left" if np.mean(list(self.areas.values())) > 0.45 else "upper right"
-        )
+        lines.add_legend(ax, "best")

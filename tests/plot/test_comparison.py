@@ -104,3 +104,13 @@ def test_bad_results():
         ComparisonDisplay(PairedBootstrapComparator())
     with pytest.raises(ValueError, match="no comparisons"):
         ComparisonTable(()).plot()
+
+
+def test_a_long_name_in_every_pair_is_written_once(task):
+    long = "$the_baseline$ " * 5
+    models = {"a": task.a, "b": task.b, long: task.y}
+    comparator = PairedBootstrapComparator(baseline=long, n_resamples=99, random_state=0)
+    ax = comparator.fit_predictions(task.y, models).results_.plot().ax_
+    title = ax.get_legend().get_title()
+    assert row_names(ax) == ["a", "b"] and not title.get_parse_math()
+    assert title.get_text().split() == f"Each row minus {long}".split()

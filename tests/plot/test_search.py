@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skeval import BootstrapSearchCV
 from skeval.plot import SearchDisplay
+from tests.model_selection.test_search import Scaled
 from tests.plot.reading import legend, line, row_names, spans
 
 
@@ -47,3 +48,9 @@ def test_bad_searches():
         SearchDisplay.from_search(search_of([1]))
     with pytest.raises(TypeError, match="compare_search"):
         SearchDisplay.from_search(GridSearchCV(DecisionTreeClassifier(), {}))
+
+
+def test_a_diverged_candidate_is_marked_off_the_scale(task):
+    search = BootstrapSearchCV(Scaled(), {"factor": [0.3, 1e9, 0.1]}, scoring="r2", random_state=0)
+    ax = SearchDisplay.from_search(search.fit(task.good[:, None], task.y)).ax_
+    assert list(line(ax, "Off the scale")[1]) == [2] and np.ptp(ax.get_xlim()) < 2

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
@@ -7,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from skeval import evaluate_predictions
-from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
+from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
 from skeval.plot import PrecisionRecallDisplay, RocDisplay
 from tests.plot.reading import legend, line
 
@@ -162,3 +163,11 @@ def test_a_second_display_joins_the_first(task):
     assert names == ["_one", "two", "95% pointwise band", "Chance"]
     one, _, two = first.ax_.get_lines()
     assert one.get_color() != two.get_color() and one.get_linestyle() != two.get_linestyle()
+
+
+def test_a_frame_of_models_is_not_taken_for_classes_in_silence(task):
+    with pytest.warns(SkevalWarning, match="For several models, pass a dict"):
+        RocDisplay.from_predictions(task.y, pd.DataFrame(task.scores), n_resamples=None)
+    chances = pd.DataFrame({"p0": 1 - task.a, "p1": task.a})
+    drawn = RocDisplay.from_predictions(task.y, chances, n_resamples=None)
+    assert_allclose(drawn.areas["model"], metrics.roc_auc_score(task.y, task.a))
