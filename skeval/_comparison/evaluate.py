@@ -7,8 +7,7 @@ import numpy as np
 from skeval._comparison.evaluation import PER_CLASS, Estimate, Evaluation
 from skeval._comparison.models import default_names, fitted_sources
 from skeval._comparison.options import DOCS, Options
-from skeval._comparison.records import ConfidenceInterval
-from skeval._comparison.study import Study, too_small, undefined
+from skeval._comparison.study import Study, too_small, undefined, within
 from skeval._inference.resampled import standard_error
 from skeval._inputs.options import flag
 from skeval._inputs.rows import Rows
@@ -139,7 +138,7 @@ def _evaluate(study: Study, per_class: bool) -> Evaluation:
         )
 
     def estimate(score: float, resampled: Floats, bounds: tuple[float, float]) -> Estimate:
-        interval = ConfidenceInterval(*np.clip(study.score_interval(resampled), *bounds).tolist())
+        interval = within(bounds, study.score_interval(resampled))
         return Estimate(score, interval, standard_error(resampled), int(np.isnan(resampled).sum()))
 
     values = study.bootstrap([*(entry.prepared.kernel for entry in entries), *classes.kernels])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skeval._comparison.comparison import scale_of
-from skeval._comparison.study import Entry, Study, undefined
+from skeval._comparison.study import Entry, Study, undefined, within
 from skeval._inference import analytic, resampled
 from skeval._inference.question import Answer, Question
 from skeval._resampling.engine import run
@@ -96,7 +96,9 @@ def _bootstrap(study: Study, pairs: Sequence[Pair]) -> Iterator[Outcome]:
     entries = _entries(pairs)
     values = study.bootstrap([entry.prepared.kernel for entry in entries])
     scores = {entry: entry.recipe.sign * row for entry, row in zip(entries, values, strict=True)}
-    bounds = {entry: entry.interval(*study.score_interval(scores[entry])) for entry in entries}
+    bounds = {
+        entry: within(entry.recipe.bounds, study.score_interval(scores[entry])) for entry in entries
+    }
     test = resampled.BOOTSTRAP_TESTS[options.method]
     floor = resampled.smallest_pvalue(
         options.method, options.alternative, options.n_resamples, n_groups
@@ -159,9 +161,8 @@ def _delong(study: Study, pairs: Sequence[Pair]) -> Iterator[Outcome]:
         placements[entry], is_positive = curve.placements(), curve.is_positive
         error = analytic.delong_error(placements[entry], is_positive, cluster)
         ask = Question(confidence_level=study.options.confidence_level)
-        bounds[entry] = entry.interval(
-            *analytic.wald(entry.prepared.score, error, ask).interval or ()
-        )
+        interval = analytic.wald(entry.prepared.score, error, ask).interval
+        bounds[entry] = within(entry.recipe.bounds, interval or ())
     for pair in pairs:
         error = analytic.delong_error(placements[pair.a] - placements[pair.b], is_positive, cluster)
         answer = analytic.wald(pair.difference, error, pair.question(study))

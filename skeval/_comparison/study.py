@@ -38,10 +38,6 @@ class Entry:
     prepared: Prepared
     notes: Notes
 
-    def interval(self, low: float, high: float) -> ConfidenceInterval:
-        least, most = self.recipe.bounds
-        return ConfidenceInterval(max(low, least), min(high, most))
-
 
 class Study:
     """A test set with its metrics, and the way it is resampled."""
@@ -111,6 +107,11 @@ def choose_scorers(scoring: Any, truth: Column, models: Iterable[Estimator]) -> 
     return {
         name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
     }
+
+
+def within(bounds: tuple[float, float], interval: Sequence[float]) -> ConfidenceInterval:
+    """Cut one score's interval to the range of its metric."""
+    return ConfidenceInterval(*np.clip(interval, *bounds).tolist())
 
 
 def too_small(metric: str, kernel: Kernel) -> Notes:
