@@ -1,6 +1,5 @@
 """Inputs that pair up row by row: their lengths, their order, weights and subsets."""
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -113,7 +112,7 @@ def take_rows(data: Data, rows: Ints) -> Data:
     if hasattr(data, "shape"):
         return data[rows]
     if isinstance(data, list | tuple | range) or not hasattr(data, "__array__"):
-        return [data[row] for row in rows.tolist()]
+        return [_own(data[row]) for row in rows.tolist()]
     return np.asarray(data)[rows]
 
 
@@ -124,7 +123,9 @@ def protected(X: Data) -> Data:
         return np.broadcast_to(X, X.shape)
     if isinstance(X, np.ndarray):
         return X.copy(order="K")
-    if sparse.issparse(X) or hasattr(X, "iloc") or isinstance(X, list):
+    if isinstance(X, list):
+        return list(map(_own, X))
+    if sparse.issparse(X) or hasattr(X, "iloc"):
         return X.copy()
     return X.clone() if _is_polars(X) else X
 
@@ -136,8 +137,17 @@ def is_intact(copy: Data, X: Data) -> bool:
     if sparse.issparse(X):
         return bool(copy.shape == X.shape and not (copy != X).nnz)
     if isinstance(X, list):
-        return len(copy) == len(X) and all(map(operator.is_, copy, X))
+        pairs = zip(copy, X, strict=False)
+        return len(copy) == len(X) and all(a is b or (_is_record(b) and a == b) for a, b in pairs)
     return copy is X or bool(copy.equals(X))
+
+
+def _is_record(row: Any) -> bool:
+    return type(row) in (dict, list)
+
+
+def _own(row: Any) -> Any:
+    return row.copy() if _is_record(row) else row
 
 
 def _is_polars(data: Data) -> bool:

@@ -33,7 +33,7 @@ def corrected(
         found = np.clip([scores.mean(), *score_interval(scores, level, n_groups)], *bounds).tolist()
     tied = could_be_best(observed, resampled, level, n_groups)
     if tied is None:
-        notes.append(_untested(resampled))
+        notes.append(_untested(resampled, n_groups))
     return {
         "corrected_score_": found[0],
         "corrected_interval_": ConfidenceInterval(*found[1:]),
@@ -41,12 +41,15 @@ def corrected(
     }
 
 
-def _untested(resampled: Floats) -> Warning:
-    n_defined = np.isfinite(resampled).all(axis=0).sum()
+def _untested(resampled: Floats, n_groups: int | None) -> Warning:
+    total, cause = resampled.shape[1], "Raise n_resamples"
+    if n_undefined := total - np.isfinite(resampled).all(axis=0).sum():
+        cause = f"The score is undefined on {n_undefined:,} of them; use fewer, larger folds"
+    elif n_groups is not None:
+        cause += f", or collect more than {n_groups} groups"
     return SmallSampleWarning(
-        f"No candidate could be tested against the best, so tied_indices_ holds them all: the "
-        f"score is defined on {n_defined:,} of {resampled.shape[1]:,} resamples, which is too few. "
-        "Use fewer, larger folds if a class is rare; otherwise raise n_resamples."
+        f"{total:,} resamples cannot rule any candidate out here, so tied_indices_ holds them all. "
+        f"{cause}."
     )
 
 

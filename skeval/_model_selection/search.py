@@ -169,12 +169,12 @@ class BootstrapSearchCV(Delegating):
             weight = None
         if weight is not sample_weight:
             rows = read_training_rows(X, y, weight, groups)
-        check_scoring(recipe, models, rows)
         fit_params = self._fit_params(fit_params, sample_weight)
         scheme = Scheme.read(rows, [recipe], notes)
         notes += scheme.cautions(rows.weight)
         classifier = is_classifier(self.estimator)
         splits = grouped_splits(self.cv, X, rows.truth, scheme.groups, classifier, notes)
+        check_scoring(recipe, models, rows.truth, splits)
 
         folds = Folds(rows, y, groups, splits, [scorer], fit_params, self.error_score == "raise")
         bootstrap = OutOfFold(scheme, rows.weight, recipe.sign, self.n_resamples, seed, self.n_jobs)

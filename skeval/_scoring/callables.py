@@ -7,8 +7,6 @@ from typing import Any
 
 from skeval._scoring.names import brackets
 
-_NAMES_FOR_A_MODEL = ("estimator", "est", "model", "clf")
-
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
@@ -44,13 +42,13 @@ def bound_options(function: Callable[..., Any]) -> dict[str, Any]:
 
 def is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
     """Tell a function of ``(estimator, X, y)`` from one of ``(y_true, y_pred)``."""
-    found = parameters(function)
-    positional = [p for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    positional = [
+        p for p in parameters(function) if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    ]
     by_name = {*params, "sample_weight"}
     required = [p.name for p in positional if p.default is p.empty and p.name not in by_name]
-    has_room = len(positional) > 2 or any(p.kind is p.VAR_POSITIONAL for p in found)
-    if len(required) in (1, 2) and required[0] in _NAMES_FOR_A_MODEL and has_room:
-        return True  # as in (estimator, X, y=None)
+    if is_sklearn_scorer(function) or [p.name for p in positional[1:3]] == ["X", "y"]:
+        return True  # even as (estimator, X, y=None)
     if len(required) not in (2, 3):
         raise TypeError(
             "A callable scoring needs two required positional parameters (y_true, y_pred) or "

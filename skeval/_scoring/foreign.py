@@ -10,7 +10,7 @@ from skeval._inputs.classes import positive_class
 from skeval._inputs.encoding import positions
 from skeval._inputs.rows import Rows
 from skeval._scoring.callables import bound_options
-from skeval._scoring.recipe import Recipe
+from skeval._scoring.recipe import Recipe, metric_within
 from skeval._scoring.sklearn_metrics import ORDER_ONLY, known_about
 from skeval._scoring.slow import MetricCall, ScorerCall
 from skeval._scoring.sources import Source, as_array, check_whose_scores
@@ -43,8 +43,9 @@ def metric_call(recipe: Recipe, sample: Sample) -> MetricCall:
             check_whose_scores(sample.output, sample.truth)
         if is_known and recipe.takes("labels") and not sample.truth.is_matrix:
             # A resample may lack a class.
-            classes = columns or params.get("labels", sample.truth.labels.classes)
-            params = {**params, "labels": sorted(classes)} if len(classes) > 1 else params
+            classes = sorted(columns or sample.truth.labels.classes)
+            if len(classes) > 1 and (columns or params.get("labels") is None):
+                params = {**params, "labels": classes}
         if not recipe.takes("pos_label"):
             params = {name: value for name, value in params.items() if name != "pos_label"}
         if recipe.function in ORDER_ONLY and output.ndim == 1:
@@ -59,9 +60,9 @@ def _in_sklearn_layout(recipe: Recipe, scores: Floats, columns: tuple[Label, ...
     """Return columns in sorted class order, or the positive class's alone."""
     classes = sorted(columns)
     pos_label = (bound_options(recipe.function) | recipe.params).get("pos_label")
-    if len(classes) > 2 and pos_label is not None and known_about(recipe.function):
+    if len(classes) > 2 and pos_label is not None and metric_within(recipe.function):
         raise ValueError(
-            f"scikit-learn's {recipe.name} cannot set pos_label={pos_label!r} against "
+            f"{recipe.name} cannot set pos_label={pos_label!r} against "
             f"{len(classes) - 1} other classes. Use a skeval name, as in "
             "make_scorer('average_precision', pos_label=<label>)."
         )

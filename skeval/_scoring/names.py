@@ -80,7 +80,10 @@ def spell(parsed: Parsed) -> str:
 
 
 def brackets(params: Mapping[str, Any]) -> str:
-    shown = [f"{k}={reprlib.repr(value)}" for k, value in params.items() if k not in _UNNAMED]
+    def brief(value: Any) -> str:
+        return " ".join(str(getattr(value, "__name__", None) or reprlib.repr(value)).split())
+
+    shown = [f"{k}={brief(value)}" for k, value in params.items() if k not in _UNNAMED]
     return f"({', '.join(shown)})" if shown else ""
 
 

@@ -91,7 +91,7 @@ def resolve(
         raise ValueError(
             f"{callables.name_of(function)} does not return one number, so it cannot score."
         )
-    elif not known_about(function) and callables.is_scorer(function, params):
+    elif not metric_within(function) and callables.is_scorer(function, params):
         if params or methods or greater_is_better != "auto":
             raise TypeError(
                 f"{metric!r} is already a scorer, a function of (estimator, X, y), so it takes no "
@@ -195,6 +195,12 @@ def _is_declared(function: Callable[..., Any]) -> bool:
     return inspect.isfunction(function) and (function in METRICS or function in KNOWN)
 
 
+def metric_within(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    """Return the metric of skeval or scikit-learn under any partials and decorators."""
+    inner = inspect.unwrap(callables.unbound(function)[0], stop=_is_declared)
+    return inner if _is_declared(inner) else None
+
+
 def _is_no_metric(function: Callable[..., Any]) -> bool:
     """Whether this is one of the functions of ``skeval.metrics`` that give a table or a curve."""
     is_ours = getattr(function, "__module__", None) == "skeval.metrics"
@@ -232,8 +238,7 @@ def _read_foreign(
             f"which way it points: make_scorer({name}, greater_is_better=False)."
         )
     # A decorated metric needs what the metric does.
-    wrapped = inspect.unwrap(callables.unbound(function)[0], stop=_is_declared)
-    if not methods and _is_declared(wrapped):
+    if not methods and (wrapped := metric_within(function)):
         if wrapped in METRICS:
             return Known(METRICS[wrapped].response, True)
         return KNOWN[wrapped]._replace(greater_is_better=True)

@@ -1,9 +1,7 @@
 """The slow path: copy a resample's rows, and call a function that skeval knows nothing about."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -14,6 +12,7 @@ from scipy.stats import rankdata
 
 from skeval._inputs.rows import is_intact, protected, take_rows
 from skeval._scoring.callables import is_sklearn_scorer
+from skeval._scoring.probes import why_not_resamplable
 from skeval._scoring.stand_in import Recording, StandIn
 from skeval._typing import Array, Data, Floats, Ints
 from skeval._warnings import Notes, muted
@@ -72,27 +71,7 @@ class Recomputed(Kernel):
         return statistic
 
     def doubt(self, units: Units) -> str | None:
-        """Try the function on rearranged rows, for the two ways in which resampling fools one."""
-        rows = np.arange(np.shape(self.truth)[0])
-        # Whatever fails here is no evidence, and fails with its cause if a resample meets it.
-        with muted(), suppress(Exception):
-            whole, shuffled = self._on(rows), self._on(np.random.default_rng(0).permutation(rows))
-            if _differ(whole, shuffled):
-                return (
-                    f"it gives {whole:.4g} on the rows as passed and {shuffled:.4g} on the same "
-                    "rows shuffled. It must not depend on their order, on a pandas index, on "
-                    "chance, or on an array that it was not passed"
-                )
-            half = rows[:0] if units.of_row is None else rows[units.of_row % 2 == 0]
-            if _differ(whole, self._on(half)) and math.isclose(
-                whole, self._on(np.append(rows, half))
-            ):
-                return (
-                    "it gives the same value when half of the groups are counted twice, so it "
-                    "merges the copies of a group, as a groupby on their ids does. Use a mean_ "
-                    "name, or a mean over rows with sample_weight set to 1 / the group's size"
-                )
-        return None
+        return why_not_resamplable(self._on, np.shape(self.truth)[0], units.of_row)
 
     def _refuse_permutation(self) -> ValueError:
         return ValueError(
@@ -160,11 +139,6 @@ class ScorerCall(Recomputed):
         n_rows = np.shape(self.truth)[0]
         truth, X = _doubled(self.truth, n_rows), _doubled(self.X, n_rows)
         return replace(self, truth=truth, weight=twice(self.weight), X=X, recording=recording)
-
-
-def _differ(a: float, b: float) -> bool:
-    """Whether two values are apart by more than float32 arithmetic can explain."""
-    return abs(a - b) > 1e-6 + 1e-4 * max(abs(a), abs(b))
 
 
 def _doubled(data: Data, n_rows: int) -> Data:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skeval._comparison.wording import interval_header
 from skeval._model_selection.search import BootstrapSearchCV
 from skeval._model_selection.summary import candidate_names
-from skeval._typing import Array, Floats, Ints
+from skeval._typing import Array, Bools, Floats, Ints
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text
@@ -21,8 +21,8 @@ from skeval.plot._display import Display, Where, panels
 from skeval.plot._docs import document, document_method
 
 _MOST_NAMED = 40
-# How far below the best the axis reaches, in multiples of a usual score.
-_WIDEST_RANGE = 20
+# A score has diverged if it is this many times the size of every better one.
+_LEAP = 1000
 _KINDS: dict[str, tuple[style.Style, str]] = {
     "best": ({"color": style.BLUE, "marker": "*", "markersize": 11}, "Best"),
     "tied": (style.FILLED, "Tied with the best"),
@@ -130,11 +130,17 @@ class SearchDisplay(Display):
         ranks = [1, *(int(tick) for tick in ticks if 1 < tick <= count)]
         return [rank - 1 for rank in ranks], [f"{rank:,}" for rank in ranks]
 
-    def _draw_scores(self, ax: Axes) -> list[Artist]:
+    def _diverged(self) -> Bools:
+        """Mark the candidates that would squeeze all the better ones into one point."""
         means = self.scores[:, 0]
-        # A diverged candidate would squeeze all the others into one point.
-        usual = max(abs(means[0]), np.nanmedian(np.abs(means)))
-        off_scale = means < means[0] - (_WIDEST_RANGE * usual or math.inf)
+        sizes = np.nan_to_num(np.abs(self.scores), posinf=0).max(axis=1)
+        order = np.argsort(-means)
+        better = np.maximum.accumulate(sizes[order])[:-1]
+        leaps = means[order][1:][(better > 0) & (-means[order][1:] > _LEAP * better)]
+        return np.asarray(means <= leaps.max(initial=-math.inf))
+
+    def _draw_scores(self, ax: Axes) -> list[Artist]:
+        off_scale = self._diverged()
         intervals.fit_range(ax, self.scores[~off_scale], self.corrected_score)
         handles: list[Artist] = []
         for kind, (look, name) in _KINDS.items():

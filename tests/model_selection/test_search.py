@@ -8,19 +8,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifierCV
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
     RandomizedSearchCV,
     ShuffleSplit,
     StratifiedGroupKFold,
     cross_validate,
 )
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
@@ -382,3 +385,30 @@ def test_groups_with_an_estimator_that_has_no_routing():
 
     found, expected = (search(m).fit(X, y, groups=groups) for m in (Pruned(random_state=0), tree))
     assert found.best_score_ == expected.best_score_
+
+
+@pytest.mark.parametrize("last", [RidgeClassifierCV(), OneVsRestClassifier(search(cv=2))])
+def test_groups_stay_away_from_steps_that_cannot_take_them(last):
+    pipeline, cv = make_pipeline(last), list(GroupKFold(2).split(X, y, groups))
+    found = search(pipeline, {}, cv=cv).fit(X, y, groups=groups)
+    close(
+        found.best_score_, cross_validate(last, X, y, cv=cv, scoring="roc_auc")["test_score"].mean()
+    )
+
+
+def test_an_alias_for_weights_means_nothing_with_routing_off():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = make_scorer("roc_auc").set_score_request(sample_weight="stakes")
+    weight = np.random.default_rng(0).random(200)
+    aliased, plain = (
+        search(scoring=s).fit(X, y, sample_weight=weight) for s in (scorer, "roc_auc")
+    )
+    assert aliased.best_score_ == plain.best_score_
+
+
+def test_rows_that_are_never_tested_need_no_label():
+    partly = np.where(np.arange(200) < 50, -1, y)
+    options = {"scoring": "f1", "cv": PredefinedSplit(np.where(partly < 0, -1, groups % 2))}
+    model = SelfTrainingClassifier(LogisticRegression())
+    found, expected = (each(model, {}, **options).fit(X, partly) for each in (search, GridSearchCV))
+    close(found.best_score_, expected.best_score_)

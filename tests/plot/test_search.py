@@ -51,6 +51,8 @@ def test_bad_searches():
 
 
 def test_a_diverged_candidate_is_marked_off_the_scale(task):
-    search = BootstrapSearchCV(Scaled(), {"factor": [0.3, 1e9, 0.1]}, scoring="r2", random_state=0)
+    search = BootstrapSearchCV(
+        Scaled(), {"factor": [0.3, 1e9, 1e7, 1e8, 0.1]}, scoring="r2", random_state=0
+    )
     ax = SearchDisplay.from_search(search.fit(task.good[:, None], task.y)).ax_
-    assert list(line(ax, "Off the scale")[1]) == [2] and np.ptp(ax.get_xlim()) < 2
+    assert list(line(ax, "Off the scale")[1]) == [2, 3, 4] and np.ptp(ax.get_xlim()) < 2

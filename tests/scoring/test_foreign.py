@@ -60,7 +60,8 @@ def test_a_scorer_that_writes_to_a_response_changes_nothing():
 
 def clear_first_column(rows):
     if isinstance(rows, list):
-        rows[:] = [[0, *row[1:]] for row in rows]
+        for row in rows:
+            row[0] = 0
     elif isinstance(rows, pd.DataFrame):
         rows[0] = 0.0
     elif isinstance(rows, pl.DataFrame):
@@ -94,7 +95,7 @@ def test_a_scorer_that_writes_to_x_gets_new_predictions(wrap):
         lambda estimator, rows, truth: float(isinstance(estimator, Pipeline) and bool(estimator)),
         lambda estimator, rows, truth: clone(estimator).fit(rows, 1 - truth).score(rows, truth),
         lambda estimator, rows, truth: pickle.loads(pickle.dumps(estimator)).score(rows, truth),
-        lambda estimator, rows, truth=None: estimator.score(rows, truth),
+        lambda estimator, X, y=None: estimator.score(X, y),
         sk.check_scoring(model),
     ],
 )
@@ -108,8 +109,9 @@ def test_the_stand_in_passes_for_the_model(scorer):
         lambda truth, guess: truth.corr(pd.Series(guess)),
         lambda truth, guess: np.mean(np.sign(np.diff(truth)) == np.sign(np.diff(guess))),
         lambda truth, guess: np.average(abs(truth - guess), weights=np.arange(200)),
+        lambda truth, guess: 1e-8 * np.average(abs(truth - guess), weights=np.arange(200)),
     ],
-    ids=["aligns on the index", "reads the order", "closes over an array"],
+    ids=["aligns on the index", "reads the order", "closes over an array", "is tiny"],
 )
 def test_a_metric_that_cannot_follow_the_rows_warns(metric):
     with pytest.warns(SkevalWarning, match="same rows shuffled"):
@@ -202,7 +204,10 @@ def test_bound_options_tell_scorings_apart():
 def test_a_resample_may_lack_a_class():
     truth, chance = np.arange(20) == 0, np.linspace(0.1, 0.9, 20)
     found = evaluate_predictions(
-        truth, chance, scoring={"ours": "neg_log_loss", "theirs": sk.log_loss}, **quick
+        truth,
+        chance,
+        scoring={"ours": "neg_log_loss", "theirs": partial(sk.log_loss, labels=None)},
+        **quick,
     )
     close(found["theirs"].confidence_interval, found["ours"].confidence_interval)
 
@@ -219,3 +224,44 @@ def test_the_same_numbers_under_other_classes_are_not_identical():
     a = pd.DataFrame({0: -scores, 1: scores})
     result = compare_predictions(truth, a, a.set_axis([1, 0], axis=1), scoring="roc_auc", **quick)
     assert result.significant
+
+
+@pytest.mark.parametrize("whole_numbers", [False, True])
+def test_sound_metrics_of_extremes_and_quantiles_do_not_warn(whole_numbers):
+    scoring = {
+        "max": sk.max_error,
+        "median": sk.median_absolute_error,
+        "tail": lambda truth, guess: np.percentile(abs(truth - guess), 95),
+        "bias": lambda truth, guess: np.mean(np.float32(truth - guess)),
+    }
+    for seed in range(20):
+        pair = np.random.default_rng(seed).normal(0, 3, (2, 200))
+        pair -= pair.mean(axis=1, keepdims=True)
+        found = evaluate_predictions(
+            *(pair.round() if whole_numbers else pair),
+            scoring=scoring,
+            groups=np.arange(200) // 4,
+            n_resamples=1,
+        )
+        assert not found.warnings
+
+
+def test_a_metric_with_an_optional_third_parameter_is_a_metric():
+    def agreement(model, truth, margin=0):
+        return np.mean(model == truth) + margin
+
+    assert get_scorer(agreement)(model, X, y) == model.score(X, y)
+
+
+def test_a_decorated_loss_works_once_it_says_which_way_it_points():
+    logged = wraps(sk.log_loss)(lambda *args, **kwargs: sk.log_loss(*args, **kwargs))
+    scorer = make_scorer(logged, greater_is_better=False)
+    close(scorer(model, X, y), -sk.log_loss(y, model.predict_proba(X)))
+
+
+def test_a_name_is_one_stable_line():
+    def cost(truth, guess, table, link):
+        return 0
+
+    scorer = get_scorer(partial(cost, table=np.eye(2, dtype=int), link=np.log))
+    assert scorer.name == "cost(table=array([[1, 0], [0, 1]]), link=log)"
