@@ -1,4 +1,4 @@
-"""Inputs that pair up row by row: their lengths, their order, weights and subsets."""
+"""Inputs that pair up row by row: their lengths, their order, weights and ids."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from scipy import sparse
 from skeval._inputs.column import Column, as_column, column_names, first_row
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
-from skeval._typing import Data, Floats, Ints
+from skeval._typing import Data, Floats
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
 
@@ -96,62 +96,6 @@ def _read_weights(column: Column | None) -> Floats | None:
     if not weight.any():
         raise ValueError("sample_weight is zero for every row. Give some row a weight above 0.")
     return weight
-
-
-def take_rows(data: Data, rows: Ints) -> Data:
-    """Copy rows by position, keeping the container's type."""
-    if data is None:
-        return None
-    if hasattr(data, "iloc"):
-        # For every row in order, pandas would return a view.
-        return data.copy() if np.array_equal(rows, np.arange(len(data))) else data.iloc[rows]
-    if sparse.issparse(data):
-        return data.tocsr()[rows]
-    if type(data).__module__.startswith("pyarrow"):
-        return data.take(rows)
-    if hasattr(data, "shape"):
-        return data[rows]
-    if isinstance(data, list | tuple | range) or not hasattr(data, "__array__"):
-        return [_own(data[row]) for row in rows.tolist()]
-    return np.asarray(data)[rows]
-
-
-def protected(X: Data) -> Data:
-    """Return rows that others may overwrite, as a model with ``copy=False`` does."""
-    if isinstance(X, np.memmap):
-        # Too large to copy, perhaps; scikit-learn copies a read-only array only if it must.
-        return np.broadcast_to(X, X.shape)
-    if isinstance(X, np.ndarray):
-        return X.copy(order="K")
-    if isinstance(X, list):
-        return list(map(_own, X))
-    if sparse.issparse(X) or hasattr(X, "iloc"):
-        return X.copy()
-    return X.clone() if _is_polars(X) else X
-
-
-def is_intact(copy: Data, X: Data) -> bool:
-    """Whether what ``protected(X)`` returned still equals ``X``."""
-    if isinstance(X, np.ndarray):
-        return not copy.flags.writeable or bool(copy.tobytes() == X.tobytes())
-    if sparse.issparse(X):
-        return bool(copy.shape == X.shape and not (copy != X).nnz)
-    if isinstance(X, list):
-        pairs = zip(copy, X, strict=False)
-        return len(copy) == len(X) and all(a is b or (_is_record(b) and a == b) for a, b in pairs)
-    return copy is X or bool(copy.equals(X))
-
-
-def _is_record(row: Any) -> bool:
-    return type(row) in (dict, list)
-
-
-def _own(row: Any) -> Any:
-    return row.copy() if _is_record(row) else row
-
-
-def _is_polars(data: Data) -> bool:
-    return type(data).__module__.startswith("polars") and hasattr(data, "equals")
 
 
 def query_ids(X: Data, key: Any) -> Column:

@@ -13,7 +13,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._inputs.column import Column
-from skeval._inputs.rows import Rows, n_rows, take_rows
+from skeval._inputs.copies import take_rows
+from skeval._inputs.rows import Rows, n_rows
 from skeval._model_selection.metadata import group_parameters
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers

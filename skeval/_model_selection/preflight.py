@@ -7,7 +7,8 @@ from sklearn.base import is_classifier, is_regressor
 
 from skeval._inputs.classes import positive_class
 from skeval._inputs.column import Column
-from skeval._inputs.rows import Rows, take_rows
+from skeval._inputs.copies import take_rows
+from skeval._inputs.rows import Rows
 from skeval._model_selection.splits import Split
 from skeval._scoring.prepare import prepare
 from skeval._scoring.recipe import Recipe

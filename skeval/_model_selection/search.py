@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._comparison.options import DOCS, Options
 from skeval._inputs import options
-from skeval._inputs.rows import protected
+from skeval._inputs.copies import protected
 from skeval._model_selection import findings
 from skeval._model_selection.correction import corrected
 from skeval._model_selection.delegation import Delegating

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from skeval._inputs.rows import is_intact, protected, take_rows
+from skeval._inputs.copies import is_intact, protected, take_rows
 from skeval._scoring.callables import is_sklearn_scorer
 from skeval._scoring.probes import why_not_resamplable
 from skeval._scoring.stand_in import Recording, StandIn

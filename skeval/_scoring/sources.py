@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.classes import default_pair
 from skeval._inputs.column import Column
+from skeval._inputs.copies import protected
 from skeval._inputs.encoding import plain, positions
 from skeval._inputs.options import did_you_mean, listed
-from skeval._inputs.rows import protected
 from skeval._typing import Array, Data, Estimator, Label
 from skeval.metrics._definition import Response
 
