@@ -66,8 +66,8 @@ def corrected_error(differences: Floats, test_to_train: float) -> Floats:
 
 def corrected_t_pvalues(scores: Floats, others: Floats, test_to_train: float) -> Floats:
     """Return the two-sided p-values of one row of fold scores against many others, at once."""
-    tolerance = tolerance_between(scores.mean(), others.mean(axis=1))
-    size = np.abs(scores.mean() - others.mean(axis=1))
+    mean, other_means = scores.mean(), others.mean(axis=1)
+    tolerance, size = tolerance_between(mean, other_means), np.abs(mean - other_means)
     error = corrected_error(scores - others, test_to_train)
     pvalues = 2 * special.stdtr(len(scores) - 1, -size / np.maximum(error, tolerance))
     return np.where(size > tolerance, np.where(error > tolerance, pvalues, 0.0), 1.0)

@@ -139,15 +139,16 @@ class ClassCounts(Tally):
         return np.isin(self.pairs.truth.codes, self.watched) if self.reads_watched_only else True
 
     def too_small(self) -> str | None:
-        true = self._rows_in(self.watched, self.pairs.truth.codes)
-        predicted = self._rows_in(self.watches_predictions, self.pairs.predicted)
+        pairs = self.pairs
+        true = self._rows_in(self.watched, pairs.truth)
+        predicted = self._rows_in(self.watches_predictions, Encoded(pairs.predicted, pairs.classes))
         return rare_class(true) or rare_class(predicted, "predicted for")
 
-    def _rows_in(self, classes: Sequence[int], codes: Ints) -> dict[Label, int]:
+    def _rows_in(self, classes: Sequence[int], labels: Encoded) -> dict[Label, int]:
         if not classes:
             return {}
-        counted = codes if self.weight is None else codes[self.weight > 0]
-        rows = np.bincount(counted, minlength=len(self.pairs.classes))
+        rows = labels.counts if self.weight is None else np.bincount(labels.codes[self.weight > 0])
+        rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
         return {self.pairs.classes[code]: rows[code] for code in classes}
 
 
