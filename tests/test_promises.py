@@ -48,8 +48,57 @@ def public_api():
                     yield f"{path}.{member}" + (signature(value) if callable(value) else "")
 
 
-def test_the_public_names_and_signatures():
-    assert list(public_api()) == (RELEASED / "api.txt").read_text().splitlines()
+def parameters(line):
+    """Read a line of the listing into its path, and its parameters if it has any."""
+    path, bracket, rest = line.partition("(")
+    if not bracket:
+        return path, None
+    scope = {"nan": "nan"}
+    exec(f"def function({rest}: ...", scope)
+    return path, inspect.signature(scope["function"]).parameters
+
+
+def breaks(released, current):
+    """Yield each way in which a program written against one listing could fail on another."""
+    now = dict(map(parameters, current))
+    for path, old in map(parameters, released):
+        if path not in now or (old is None) != (now[path] is None):
+            yield f"{path} is gone"
+            continue
+        old, new = old or {}, now[path] or {}
+        for place, (name, was) in enumerate(old.items()):
+            if name not in new or new[name].kind != was.kind:
+                yield f"{path} lost {name}"
+            elif was.kind <= was.POSITIONAL_OR_KEYWORD and list(new).index(name) != place:
+                yield f"{path} moved {name}"
+            elif was.default is not was.empty and repr(new[name].default) != repr(was.default):
+                yield f"{path} changed the default of {name}"
+        for name, added in new.items():
+            is_variadic = added.kind in (added.VAR_POSITIONAL, added.VAR_KEYWORD)
+            if name not in old and added.default is added.empty and not is_variadic:
+                yield f"{path} now requires {name}"
+
+
+def test_the_released_api_still_stands():
+    assert not list(breaks((RELEASED / "api.txt").read_text().splitlines(), public_api()))
+
+
+@pytest.mark.parametrize(
+    ("current", "is_break"),
+    [
+        ("f(a, b=1, *, c=2)", False),
+        ("f(a=0, b=1, e=3, *, d=0, c=2, **more)", False),
+        ("g(a, b=1, *, c=2)", True),
+        ("f(x, b=1, *, c=2)", True),
+        ("f(a, e=0, b=1, *, c=2)", True),
+        ("f(a, *, b=1, c=2)", True),
+        ("f(a, b=1, *, c=3)", True),
+        ("f(a, b, *, c=2)", True),
+        ("f(a, b=1, *, c=2, d)", True),
+    ],
+)
+def test_an_addition_is_told_from_a_break(current, is_break):
+    assert any(breaks(["f(a, b=1, *, c=2)"], [current])) == is_break
 
 
 def stored_objects():

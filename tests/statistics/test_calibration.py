@@ -79,9 +79,12 @@ def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
 
 
 def test_blocks_hold_the_level_where_rows_do_not() -> None:
-    blocks = percents(quick(calibration.SERIES, block_length=30), 100)
-    rows = percents(quick(calibration.SERIES), 40)
-    assert 0 < blocks[FALSE_POSITIVES] <= 25 < rows[FALSE_POSITIVES]
+    mild = Population(populations.UNLIKE, Series(2000, autocorrelation=0.7))
+    case = replace(calibration.SERIES, population=mild)
+    blocks, rows = percents(quick(case, block_length=40), 300), percents(quick(case), 100)
+    # Three Monte Carlo standard errors either side of 5%.
+    assert 1.2 <= blocks[FALSE_POSITIVES] <= 8.8
+    assert rows[FALSE_POSITIVES] > 15
 
 
 def test_holm_holds_the_family_wise_error_of_ten_models() -> None:
