@@ -1,17 +1,17 @@
 """How good is this model, and is it really better than that one?"""
 
 from skeval import exceptions, metrics
-from skeval._comparison.comparator import PairedBootstrapComparator
-from skeval._comparison.compare import compare, compare_predictions
-from skeval._comparison.comparison import Comparison
-from skeval._comparison.evaluate import evaluate, evaluate_predictions
-from skeval._comparison.evaluation import Estimate, Evaluation
-from skeval._comparison.records import ConfidenceInterval, Settings
-from skeval._comparison.table import ComparisonTable
+from skeval._holdout.comparator import PairedBootstrapComparator
+from skeval._holdout.compare import compare, compare_predictions
+from skeval._holdout.evaluate import evaluate, evaluate_predictions
 from skeval._model_selection.compare_cv import compare_cv
 from skeval._model_selection.compare_search import compare_search
 from skeval._model_selection.search import BootstrapSearchCV
 from skeval._public import publish as _publish
+from skeval._results.comparison import Comparison
+from skeval._results.evaluation import Estimate, Evaluation
+from skeval._results.records import ConfidenceInterval, Settings
+from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import MultiScorer
 from skeval._scoring.names import get_scorer_names
 from skeval._scoring.scorer import Scorer, get_scorer, make_scorer

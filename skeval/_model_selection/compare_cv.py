@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from skeval._comparison.compare import RETURNS
-from skeval._comparison.models import default_names
-from skeval._comparison.options import DOCS, Options
-from skeval._comparison.records import Settings
-from skeval._comparison.study import choose_scorers
-from skeval._comparison.table import ComparisonTable
+from skeval._holdout.compare import RETURNS
+from skeval._holdout.models import default_names
+from skeval._holdout.options import DOCS, Options
+from skeval._holdout.study import choose_scorers
 from skeval._inputs.options import as_seed, two_names
-from skeval._model_selection.fitting import Folds, read_training_rows
+from skeval._model_selection.folds import Folds, read_training_rows
 from skeval._model_selection.search import CV
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest
 from skeval._public import describe
+from skeval._resampling.design import Scheme
 from skeval._resampling.progress import progress
-from skeval._resampling.scheme import Scheme
+from skeval._results.records import Settings
+from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring, recipe_of
 from skeval._typing import Data, Estimator, Seed

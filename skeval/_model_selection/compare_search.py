@@ -10,18 +10,18 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._comparison.options import DOCS, Options
-from skeval._comparison.records import Settings
-from skeval._comparison.table import ComparisonTable
+from skeval._holdout.options import DOCS, Options
 from skeval._inference import analytic
 from skeval._inference.corrections import adjust
 from skeval._inputs.options import listed, one_of
 from skeval._inputs.rows import n_rows
-from skeval._model_selection.fitting import read_training_rows
+from skeval._model_selection.folds import read_training_rows
 from skeval._model_selection.splits import split, test_to_train
 from skeval._model_selection.summary import candidate_names
 from skeval._model_selection.t_test import FoldTest
 from skeval._public import describe
+from skeval._results.records import Settings
+from skeval._results.table import ComparisonTable
 from skeval._typing import Data, Floats
 from skeval._warnings import emit
 from skeval.exceptions import SkevalWarning

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skeval._kernels.base import Kernel, Units
+from skeval._resampling.design import Scheme
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job, run
-from skeval._resampling.scheme import Scheme
 from skeval._typing import Array, Floats, Ints
-from skeval.metrics._kernel import Kernel, Units
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from skeval._inputs.rows import Rows
 from skeval._model_selection.splits import Split
 from skeval._scoring.prepare import prepare
 from skeval._scoring.recipe import Recipe
-from skeval._scoring.sources import METHODS, Stored
+from skeval._scoring.responses import METHODS, Stored
 from skeval._typing import Estimator
 
 

@@ -15,23 +15,23 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._comparison.options import DOCS, Options
+from skeval._holdout.options import DOCS, Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
-from skeval._model_selection import findings
-from skeval._model_selection.correction import corrected
+from skeval._model_selection.cv_results import check_scored, cv_results, doubts_about
 from skeval._model_selection.delegation import Delegating
-from skeval._model_selection.fitting import Folds, read_training_rows
-from skeval._model_selection.metadata import score_weight, weight_parameter, weight_request
+from skeval._model_selection.folds import Folds, read_training_rows
 from skeval._model_selection.out_of_fold import OutOfFold
 from skeval._model_selection.preflight import check_scoring
-from skeval._model_selection.race import Race
+from skeval._model_selection.racing import Race
+from skeval._model_selection.routing import score_weight, weight_parameter, weight_request
+from skeval._model_selection.selection_bias import corrected
 from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
 from skeval._public import describe
+from skeval._resampling.design import Scheme
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
-from skeval._resampling.scheme import Scheme
 from skeval._scoring.multi import is_several
 from skeval._scoring.scorer import (
     Scorer,
@@ -181,10 +181,10 @@ class BootstrapSearchCV(Delegating):
         with progress(self.verbose, "Fitting", len(models) * len(splits)) as advance:
             race = Race(models, folds, bootstrap, advance)
             standings = race.run(self.race)
-        notes += findings.check_scored(race, standings, recipe.name)
-        results = findings.cv_results(race, standings, candidates, self.error_score, level)
+        notes += check_scored(race, standings, recipe.name)
+        results = cv_results(race, standings, candidates, self.error_score, level)
         best = int(results["rank_test_score"].argmin())
-        notes += findings.doubts_about(race, standings, best, recipe.name)
+        notes += doubts_about(race, standings, best, recipe.name)
         found = corrected(race, standings, level, recipe.bounds, notes) | {
             "cv_results_": results,
             "best_index_": best,

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from skeval._comparison import rounding
-from skeval._comparison.report import Figure, Report, Table, as_text
-from skeval._comparison.wording import interval_header
+from skeval._results import rounding
+from skeval._results.report import Figure, Report, Table, as_text
+from skeval._results.wording import interval_header
 
 _MOST_TIED = 15
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from skeval._comparison.comparison import Comparison, scale_of
-from skeval._comparison.methods import without_variance
-from skeval._comparison.options import Options
-from skeval._comparison.records import Settings, read_interval
+from skeval._holdout.methods import without_variance
+from skeval._holdout.options import Options
 from skeval._inference import analytic
-from skeval._model_selection.findings import left_out_folds
+from skeval._model_selection.cv_results import left_out_folds
+from skeval._results.comparison import Comparison, scale_of
+from skeval._results.records import Settings, read_interval
 from skeval._typing import Floats
 from skeval._warnings import Notes, messages
 from skeval.exceptions import SmallSampleWarning

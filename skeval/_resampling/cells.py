@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skeval._kernels.base import Kernel
+from skeval._kernels.labels import ClassCounts
 from skeval._typing import Ints
-from skeval.metrics._counts import ClassCounts
-from skeval.metrics._kernel import Kernel
 
 # A multinomial draw costs about as much for one cell as a row draw does for this many rows.
 _ROWS_PER_CELL = 12

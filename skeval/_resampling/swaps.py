@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._resampling import draws
+from skeval._resampling.design import Scheme
 from skeval._resampling.engine import Job
-from skeval._resampling.scheme import Scheme
 from skeval._typing import Array, Bools, Floats, Ints
-from skeval.metrics._kernel import Kernel, Statistic, Units
 
 
 def swap_job(

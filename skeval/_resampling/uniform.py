@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import factorial
 
+from skeval._kernels.loops import MAX_NARROW_COUNT
 from skeval._typing import Array, Floats
-from skeval.metrics._kernel import MAX_NARROW_COUNT
 
 _MIN_FOR_TABLE = 2048
 _TABLE_SIZE = 2**16

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeAlias
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from skeval._scoring.responses import Fitted
 from skeval._scoring.scorer import Scorer, Scoring, get_scorer, recipe_of, routing_is_on, score_with
-from skeval._scoring.sources import Fitted
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
 from skeval.exceptions import SkevalWarning

@@ -8,15 +8,16 @@ import numpy as np
 from skeval._inputs.column import Column
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
+from skeval._inputs.predictions import Sample
 from skeval._inputs.rows import Rows, check_paired, query_ids
-from skeval._scoring.foreign import metric_call, scorer_call
+from skeval._kernels.base import Kernel
+from skeval._scoring.callables.arguments import metric_call, scorer_call
 from skeval._scoring.recipe import Recipe
-from skeval._scoring.sources import Source
+from skeval._scoring.responses import Source
 from skeval._typing import Bools, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
-from skeval.metrics._definition import Sample, score_once
-from skeval.metrics._kernel import Kernel
+from skeval.metrics._definition import score_once
 
 
 @dataclass(frozen=True, eq=False)

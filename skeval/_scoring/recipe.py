@@ -10,11 +10,12 @@ import sklearn.metrics
 
 from skeval._inputs.column import Column
 from skeval._inputs.options import did_you_mean, flag, one_of
-from skeval._scoring import callables, names
-from skeval._scoring.sklearn_metrics import KNOWN, Known, function_named, known_about
-from skeval._scoring.sources import METHODS
+from skeval._kernels.ratios import ignored_pos_label
+from skeval._scoring import names
+from skeval._scoring.callables import inspection
+from skeval._scoring.callables.sklearn_metrics import KNOWN, Known, function_named, known_about
+from skeval._scoring.responses import METHODS
 from skeval.metrics._definition import METRICS, Metric, Response
-from skeval.metrics._ratios import ignored_pos_label
 
 _LOSS_ENDINGS = ("_loss", "_error", "_deviance")
 
@@ -53,7 +54,7 @@ class Recipe:
         return self.metric is not None and self.response == "ranking"
 
     def takes(self, argument: str) -> bool:
-        return callables.takes(self.function, argument)
+        return inspection.takes(self.function, argument)
 
 
 def resolve(
@@ -87,21 +88,21 @@ def resolve(
         _check_average(declared, declared.options(params))
         known = Known(declared.response, declared.greater_is_better)
         name = names.spell(names.Parsed(declared, params, per_query))
-    elif _is_no_metric(callables.unbound(function)[0]):
+    elif _is_no_metric(inspection.unbound(function)[0]):
         raise ValueError(
-            f"{callables.name_of(function)} does not return one number, so it cannot score."
+            f"{inspection.name_of(function)} does not return one number, so it cannot score."
         )
-    elif not metric_within(function) and callables.is_scorer(function, params):
+    elif not metric_within(function) and inspection.is_scorer(function, params):
         if params or methods or greater_is_better != "auto":
             raise TypeError(
                 f"{metric!r} is already a scorer, a function of (estimator, X, y), so it takes no "
                 "options here. Pass it alone."
             )
-        name = metric if isinstance(metric, str) else callables.full_name(function, {})
+        name = metric if isinstance(metric, str) else inspection.full_name(function, {})
         return Recipe(name, function)
     else:
         known = _read_foreign(function, params, methods, greater_is_better)
-        name = callables.full_name(function, params)
+        name = inspection.full_name(function, params)
     _check_methods(methods, known.response, name)
     rises = known.greater_is_better if greater_is_better == "auto" else greater_is_better
     name = name if rises else f"neg_{name}"
@@ -146,7 +147,7 @@ def _check_average(declared: Metric, options: Mapping[str, Any]) -> None:
 def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str, Any], bool]:
     """Return the function, the options that come with it, and whether it is a mean over queries."""
     if callable(metric):
-        inner, keywords = callables.unbound(metric)
+        inner, keywords = inspection.unbound(metric)
         function, options = (inner, keywords) if _is_declared(inner) else (metric, {})
         return function, options, query_column is not None
     if not isinstance(metric, str):
@@ -197,7 +198,7 @@ def _is_declared(function: Callable[..., Any]) -> bool:
 
 def metric_within(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """Return the metric of skeval or scikit-learn under any partials and decorators."""
-    inner = inspect.unwrap(callables.unbound(function)[0], stop=_is_declared)
+    inner = inspect.unwrap(inspection.unbound(function)[0], stop=_is_declared)
     return inner if _is_declared(inner) else None
 
 
@@ -213,19 +214,19 @@ def _read_foreign(
     methods: Sequence[str] | None,
     greater_is_better: Any,
 ) -> Known:
-    name = callables.name_of(function)
+    name = inspection.name_of(function)
     known = known_about(function)
     reads_scores = bool(methods and methods[0] != "predict")
     # The scorer itself uses pos_label, to pick the column of scores. A scikit-learn function
     # without that option would take the column for the last class's all the same.
     of_scorer = ("pos_label",) if reads_scores and not known else ()
     for option in params:
-        if not callables.takes(function, option) and option not in of_scorer:
-            options = [each.name for each in callables.parameters(function)]
+        if not inspection.takes(function, option) and option not in of_scorer:
+            options = [each.name for each in inspection.parameters(function)]
             raise TypeError(f"{name} has no option {option!r}." + did_you_mean(option, options))
     missing = [
         each.name
-        for each in callables.parameters(function)
+        for each in inspection.parameters(function)
         if each.kind is each.KEYWORD_ONLY and each.default is each.empty and each.name not in params
     ]
     if known:

@@ -12,11 +12,11 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routi
 
 from skeval._inputs.rows import Rows, n_rows
 from skeval._public import describe
-from skeval._scoring.bridge import SklearnProtocol
-from skeval._scoring.callables import bound_options
+from skeval._scoring.callables.inspection import bound_options
 from skeval._scoring.prepare import prepare
 from skeval._scoring.recipe import Recipe, resolve
-from skeval._scoring.sources import Fitted
+from skeval._scoring.responses import Fitted
+from skeval._scoring.sklearn_protocol import SklearnProtocol
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
 

@@ -1,14 +1,14 @@
 """Metrics as plain functions of the truth and a model's output."""
 
 from skeval._public import publish as _publish
-from skeval.metrics._agreement import (
+from skeval.metrics._accuracy import (
     accuracy_score,
     balanced_accuracy_score,
     matthews_corrcoef,
     odds_ratio_score,
 )
-from skeval.metrics._areas import average_precision_score, roc_auc_score
-from skeval.metrics._confusion import confusion_matrix
+from skeval.metrics._auc import average_precision_score, roc_auc_score
+from skeval.metrics._confusion_matrix import confusion_matrix
 from skeval.metrics._lift import gain_curve, gain_score, lift_curve, lift_score
 from skeval.metrics._precision_recall import (
     f1_score,

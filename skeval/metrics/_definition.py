@@ -11,13 +11,12 @@ import numpy as np
 
 from skeval._inputs.classes import label_list
 from skeval._inputs.column import Column
-from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
-from skeval._inputs.rows import Rows
-from skeval._typing import Data, Floats, Label, Score
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._typing import Score
 from skeval._warnings import Notes, emit
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._kernel import Kernel
 
 # What a metric needs from a model.
 Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking"]
@@ -25,35 +24,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DATA_ARGUMENTS = ("sample_weight", "groups")
 _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One model's output on some rows, with the truth. Lengths have been checked."""
-
-    truth: Column
-    output: Column
-    weight: Floats | None = None
-    queries: Encoded | None = None
-    # The model's classes, which are also the columns of its scores.
-    classes: tuple[Label, ...] | None = None
-    # In a comparison, every model is averaged over the classes of the truth.
-    comparing: bool = False
-    notes: Notes = field(default_factory=list)
-
-    @classmethod
-    def read(
-        cls, y_true: Data, output: Column, sample_weight: Data = None, groups: Data = None
-    ) -> "Sample":
-        rows = Rows.read(y_true, "y_true", sample_weight, groups, output=output)
-        return cls(rows.truth, output, rows.weight, rows.groups, notes=rows.notes)
-
-    def check_same_shape(self) -> None:
-        if self.truth.shape != self.output.shape:
-            raise ValueError(
-                f"{self.truth.name} has shape {self.truth.shape} but {self.output.name} has shape "
-                f"{self.output.shape}. This metric needs the same shape for both."
-            )
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 
 from skeval._inputs import options
+from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.column import Column
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.curves import Curve, Steps
+from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._class_scores import positive_scores
-from skeval.metrics._curve import Curve, Steps, column_dot, running_total
-from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import Kernel, divide
 
 _NO_POSITIVES = "y_true has no positive row"
 

@@ -5,11 +5,12 @@ from numbers import Real
 from typing import Any
 
 from skeval._inputs import options
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Label, Score
-from skeval.metrics._definition import Sample, compute, metric
+from skeval.metrics._definition import compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import Kernel
-from skeval.metrics._ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 
 _AVERAGES = ("macro", "micro", "weighted", "samples")
 

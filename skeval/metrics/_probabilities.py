@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.column import first_row
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.sums import mean_of
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.exceptions import SkevalWarning
-from skeval.metrics._class_scores import column_classes, positive_scores
-from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import Kernel, mean_of
 
 
 def _read(sample: Sample, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:

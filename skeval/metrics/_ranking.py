@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from skeval._inputs import options
+from skeval._inputs.predictions import Sample
+from skeval._kernels import ranking_rules as rules
+from skeval._kernels.base import MIN_GROUPS, Kernel
+from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
+from skeval._kernels.sums import Formula, mean_of
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics import _ranking_rules as rules
-from skeval.metrics._definition import Sample, compute, metric
+from skeval.metrics._definition import compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import MIN_GROUPS, Formula, Kernel, mean_of
-from skeval.metrics._ranked_lists import Judged, Lists, OneList, Rule
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from skeval._inputs.column import Column
+from skeval._inputs.predictions import Sample
+from skeval._kernels.loops import divide
+from skeval._kernels.ranked_lists import Judged
 from skeval._typing import Data, Floats, Ints, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._definition import METRICS, Sample
-from skeval.metrics._kernel import divide
-from skeval.metrics._ranked_lists import Judged
+from skeval.metrics._definition import METRICS
 from skeval.metrics._ranking import ALL_SKIPPED, documented, precision_at_k
 
 _MAX_POINTS = 10**8

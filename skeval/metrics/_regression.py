@@ -5,11 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.loops import divide
+from skeval._kernels.sums import Formula, Sum, mean_of
 from skeval._typing import Data, Floats
 from skeval._warnings import Notes
-from skeval.metrics._definition import UNBOUNDED, Sample, compute, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
-from skeval.metrics._kernel import Formula, Kernel, Sum, divide, mean_of
 
 
 def _errors(sample: Sample) -> Floats:

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from skeval._holdout.curve_inputs import Models
 from skeval._inputs import options
 from skeval._typing import Data, Estimator, Floats, Label
 from skeval._warnings import Notes, emit
 from skeval.metrics._ranking_curve import curve_points
 from skeval.plot import _lines as lines
 from skeval.plot import _text as text
-from skeval.plot._display import Display, Where, panels
+from skeval.plot._display import Display, Where, check_axes, panels
 from skeval.plot._docs import document, document_method
-from skeval.plot._models import Models
 
 _MOST_MARKED = 25
 _LONGEST_LINEAR = 200
@@ -83,6 +83,7 @@ class AtKDisplay(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of fitted classifiers or regressors on held-out rows."""
+        check_axes(ax)
         given = locals()
         return cls(curves=_measure(Models.fitted(given), given)).plot(ax, against=against)
 
@@ -103,6 +104,7 @@ class AtKDisplay(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of stored scores."""
+        check_axes(ax)
         given = locals()
         return cls(curves=_measure(Models.stored(given), given)).plot(ax, against=against)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from skeval._comparison.comparison import Comparison
-from skeval._comparison.table import ComparisonTable
+from skeval._results.comparison import Comparison
+from skeval._results.table import ComparisonTable
 from skeval.plot._difference import draw_difference
 from skeval.plot._display import Display, Where
 from skeval.plot._docs import document, document_method

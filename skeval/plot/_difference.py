@@ -5,8 +5,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from skeval._comparison import rounding, wording
-from skeval._comparison.comparison import Comparison
+from skeval._results import rounding, wording
+from skeval._results.comparison import Comparison
 from skeval._typing import Floats
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style

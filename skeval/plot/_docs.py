@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from skeval._comparison.options import DOCS
+from skeval._holdout.options import DOCS
 from skeval._public import describe
 
 _ENTRIES = {

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay
 
-from skeval._comparison import wording
-from skeval._comparison.evaluation import PER_CLASS, Estimate, Evaluation, amount
+from skeval._kernels.loops import divide
+from skeval._results import wording
+from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation, amount
 from skeval._typing import Array, Floats, Label
-from skeval.metrics._kernel import divide
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text

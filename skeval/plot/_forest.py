@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from skeval._comparison import rounding, wording
-from skeval._comparison.comparison import Comparison
+from skeval._results import rounding, wording
+from skeval._results.comparison import Comparison
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text

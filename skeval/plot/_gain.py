@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from skeval._holdout.curve_inputs import Models
 from skeval._typing import Data, Estimator, Floats, Label
 from skeval._warnings import Notes, emit
 from skeval.metrics._lift import gain_points
 from skeval.plot import _lines as lines
 from skeval.plot import _style as style
 from skeval.plot import _text as text
-from skeval.plot._display import Display, Where, panels
+from skeval.plot._display import Display, Where, check_axes, panels
 from skeval.plot._docs import document, document_method
-from skeval.plot._models import Models
 
 _FRACTIONS = np.linspace(0, 1, 501)[1:]
 # The lift of a smaller share rests on a few rows, so it does not set the range of the axis.
@@ -41,6 +41,7 @@ class _Selection(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of fitted models on held-out rows."""
+        check_axes(ax)
         return cls._of(Models.fitted(locals()), pos_label).plot(ax)
 
     @classmethod
@@ -56,6 +57,7 @@ class _Selection(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of stored scores."""
+        check_axes(ax)
         return cls._of(Models.stored(locals()), pos_label).plot(ax)
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from skeval._comparison import rounding
+from skeval._results import rounding
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MINUS = "\N{MINUS SIGN}"

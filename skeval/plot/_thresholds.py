@@ -7,17 +7,17 @@ from typing import ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from skeval._comparison import rounding
-from skeval._comparison.records import ConfidenceInterval
+from skeval._holdout.curve_bands import measure
+from skeval._holdout.curve_inputs import Models
+from skeval._holdout.curve_traces import PRECISION_RECALL, ROC, Trace
+from skeval._results import rounding
+from skeval._results.records import ConfidenceInterval
 from skeval._typing import Data, Estimator, Floats, Label, Seed
 from skeval.plot import _lines as lines
 from skeval.plot import _style as style
 from skeval.plot import _text as text
-from skeval.plot._bands import measure
-from skeval.plot._display import Display, Where, panels
+from skeval.plot._display import Display, Where, check_axes, panels
 from skeval.plot._docs import document, document_method
-from skeval.plot._models import Models
-from skeval.plot._traces import PRECISION_RECALL, ROC, Trace
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,6 +51,7 @@ class _Banded(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of fitted models on held-out rows."""
+        check_axes(ax)
         given = locals()
         return cls(**measure(cls._trace, Models.fitted(given), given)).plot(ax)
 
@@ -72,6 +73,7 @@ class _Banded(Display):
         ax: Where = None,
     ) -> Self:
         """Draw the curves of stored scores."""
+        check_axes(ax)
         given = locals()
         return cls(**measure(cls._trace, Models.stored(given), given)).plot(ax)
 

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from skeval import PairedBootstrapComparator, compare_predictions, evaluate_predictions
-from skeval._comparison import rounding
+from skeval._results import rounding
 from tests.comparison.test_bootstrap import disagreeing
 from tests.helpers import AWKWARD_NAME, quiet, two_classifiers
 

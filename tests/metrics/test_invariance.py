@@ -9,8 +9,9 @@ import pytest
 
 from skeval import metrics
 from skeval._inputs.column import Column
-from skeval.metrics._definition import METRICS, Sample
-from skeval.metrics._kernel import Units
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Units
+from skeval.metrics._definition import METRICS
 from tests.helpers import close, noisy_labels, small_samples
 
 pytestmark = small_samples

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from skeval import MultiScorer, Scorer, get_scorer, get_scorer_names, make_scorer, metrics
-from skeval._scoring.sklearn_metrics import KNOWN
+from skeval._scoring.callables.sklearn_metrics import KNOWN
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, quiet
 

@@ -1,1 +1,0 @@
-"""Compare and evaluate models, and report the results."""

@@ -1,0 +1,1 @@
+"""Compare and evaluate fitted models on one test set."""

@@ -1,0 +1,1 @@
+"""Metrics as functions of how often each row is counted."""

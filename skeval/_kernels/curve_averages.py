@@ -1,0 +1,156 @@
+"""Extend a binary curve metric to many classes or many labels."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import permutations
+from typing import Any, Self
+
+import numpy as np
+
+from skeval._inputs.class_scores import column_classes, is_binary, positive_scores
+from skeval._inputs.classes import read_labels
+from skeval._inputs.encoding import positions
+from skeval._inputs.options import listed
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._kernels.curves import Curve, Rule, along_rows
+from skeval._kernels.labels import label_columns
+from skeval._kernels.loops import divide
+from skeval._kernels.sums import Formula, Sum, mean_of
+from skeval._typing import Array, Bools, Floats, Label
+from skeval._warnings import Notes
+
+_NO_PAIRS = "it needs positive and negative rows of every class, and y_true lacks some"
+
+
+class Combined(Kernel):
+    """A metric made of the values of several curves and the weight of each class."""
+
+    why_undefined = _NO_PAIRS
+    is_relative = True
+
+    def __init__(
+        self, parts: Sequence[Kernel], support: Kernel, combine: Callable[[Floats, Floats], Floats]
+    ) -> None:
+        self.parts = parts
+        self.support = support
+        self.combine = combine
+
+    def score(self, notes: Notes) -> Floats:
+        values = np.array([part.score(notes) for part in self.parts])
+        return self.combine(values[:, None], self.support.score(notes)[:, None])[..., 0]
+
+    def bind(self, units: Units) -> Statistic:
+        parts = [part.bind(units) for part in self.parts]
+        support = self.support.bind(units)
+
+        def statistic(counts: Array) -> Floats:
+            return self.combine(np.array([part(counts) for part in parts]), support(counts))
+
+        return statistic
+
+    def pooled(self, other: Self) -> Kernel:
+        parts = [a.pooled(b) for a, b in zip(self.parts, other.parts, strict=True)]
+        return Combined(parts, self.support.pooled(other.support), self.combine)
+
+    def too_small(self) -> str | None:
+        return next(filter(None, (part.too_small() for part in self.parts)), None)
+
+
+def prepare_curves(
+    sample: Sample,
+    rule: Rule,
+    *,
+    average: str | None,
+    labels: Any,
+    pos_label: Label,
+    multi_class: str = "ovr",
+    symmetric: bool = False,
+    merge: bool = True,
+) -> Kernel:
+    n_rows = len(sample.truth)
+    curve = partial(Curve, rule=rule, n_rows=n_rows, weight=sample.weight, merge=merge)
+    if is_one_curve(sample, pos_label):
+        return curve(*positive_scores(sample, pos_label, labels, symmetric=symmetric))
+    if pos_label is not None and (pos_label != 1 or not sample.truth.is_matrix):
+        raise ValueError(
+            f"pos_label={pos_label!r} asks for one class, but {sample.output.name} has a column "
+            "for each of many. Pass that class's column alone, or leave pos_label out."
+        )
+    is_positive, scores = _columns(sample, average, labels)
+    n_classes = scores.shape[1]
+    if multi_class == "ovo" and not sample.truth.is_matrix:
+        if average not in ("macro", "weighted"):
+            raise ValueError(
+                f"multi_class='ovo' needs average='macro' or 'weighted'; got {average!r}."
+            )
+        pairs = list(permutations(range(n_classes), 2))
+        subsets = (np.flatnonzero(is_positive[:, a] | is_positive[:, b]) for a, b in pairs)
+        parts = [
+            curve(is_positive[rows, a], scores[rows, a], rows=rows)
+            for (a, _), rows in zip(pairs, subsets, strict=True)
+        ]
+        combine = partial(_over_pairs, np.array(pairs, dtype=np.intp).reshape(-1, 2), average)
+    elif average == "micro":
+        rows = np.repeat(np.arange(n_rows), n_classes)
+        return curve(is_positive.ravel(), scores.ravel(), rows=rows)
+    elif average == "samples":
+        return _mean_over_rows(along_rows(is_positive, scores, rule), sample.weight)
+    else:
+        parts = [curve(is_positive[:, c], scores[:, c]) for c in range(n_classes)]
+        combine = partial(_over_classes, average)
+    rows, classes = np.nonzero(is_positive)
+    support = Formula(n_rows, sample.weight, [Sum(n_classes, classes, rows)], lambda t, _: t[0])
+    return Combined(parts, support, combine)
+
+
+def is_one_curve(sample: Sample, pos_label: Label) -> bool:
+    """Whether the task is binary, or a scorer has picked one class of a model's many."""
+    return is_binary(sample) or (sample.classes is not None and pos_label is not None)
+
+
+def _columns(sample: Sample, average: str | None, labels: Any) -> tuple[Bools, Floats]:
+    """Return the truth and the scores, with a column for each class to average over."""
+    scores = sample.output.numbers
+    if sample.truth.is_matrix:
+        sample.check_same_shape()
+        columns = slice(None) if labels is None else label_columns(labels, scores.shape[1])
+        return sample.truth.indicator.toarray()[:, columns] > 0, scores[:, columns]
+    truth = sample.truth.labels
+    classes = column_classes(sample, labels)
+    wanted = tuple(sorted(classes))
+    if labels is not None:
+        wanted = read_labels(labels, classes)
+    elif sample.comparing:
+        wanted = truth.classes
+    if not set(wanted) <= set(classes):
+        raise ValueError(
+            f"labels holds {listed(wanted)}, but the model's classes_ are {listed(classes)}. "
+            "Name only classes that the model scores."
+        )
+    is_positive = truth.codes_in(wanted)[:, None] == np.arange(len(wanted))
+    return is_positive, scores[:, positions(wanted, classes)]
+
+
+def _mean_over_rows(values: Floats, weight: Floats | None) -> Kernel:
+    rows = None if weight is None else np.flatnonzero(weight)
+    kernel = mean_of(values if rows is None else values[rows], len(values), weight, rows)
+    kernel.why_undefined = "some row lacks positive or negative labels"
+    return kernel
+
+
+def _over_classes(average: str | None, values: Floats, support: Floats) -> Floats:
+    if average is None:
+        return values
+    return _weighted_mean(values, support if average == "weighted" else np.ones_like(values))
+
+
+def _over_pairs(pairs: Array, average: str | None, values: Floats, support: Floats) -> Floats:
+    """Hand and Till's mean over the pairs of classes that have rows."""
+    first, second = support[pairs[:, 0]], support[pairs[:, 1]]
+    present = (first > 0) & (second > 0)
+    return _weighted_mean(values, present * (first + second if average == "weighted" else 1.0))
+
+
+def _weighted_mean(values: Floats, weights: Floats) -> Floats:
+    return divide(np.where(weights > 0, values * weights, 0.0).sum(axis=0), weights.sum(axis=0))

@@ -1,0 +1,183 @@
+"""Reduce scores to the steps of their ROC curve, sorted once for every resample."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from scipy.stats import rankdata
+
+from skeval._kernels.base import Kernel
+from skeval._kernels.loops import running_total, starts, twice
+from skeval._kernels.sums import Sum, Tally
+from skeval._typing import Bools, Floats, Ints
+from skeval._warnings import Notes
+
+MIN_CLASS_ROWS = 50
+
+
+class Steps(NamedTuple):
+    """Weights at each score that a positive row has, from the highest down.
+
+    Arrays have shape (n_steps, batch), except for the two totals.
+    """
+
+    hits: Floats
+    # Negatives that score the same; None if there are no such ties.
+    tied: Floats | None
+    # Negatives that score the same or higher.
+    passed: Floats
+    positives: Floats
+    negatives: Floats
+
+
+Rule: TypeAlias = Callable[[Steps], Floats]
+
+
+class Curve(Tally):
+    """A metric of how positive rows rank among negative ones."""
+
+    why_undefined = "it needs a positive and a negative class, and y_true has only one"
+    is_relative = True
+
+    def __init__(
+        self,
+        is_positive: Bools,
+        scores: Floats,
+        rule: Rule,
+        *,
+        n_rows: int,
+        weight: Floats | None,
+        rows: Ints | None = None,
+        merge: bool = True,
+    ) -> None:
+        """``rows`` says which row each score is from, where that is not one to one.
+
+        ``merge`` makes one step of positives with no negative between them, for rules that
+        are linear along such a run.
+        """
+        super().__init__(n_rows, weight)
+        self.is_positive = is_positive
+        self.scores = scores
+        self.rule = rule
+        self.rows = rows
+        self.merge = merge
+
+    @cached_property
+    def _sizes(self) -> tuple[Ints, Ints, Ints | None]:
+        """Count each step's positives, the negatives between steps, and those tied with one.
+
+        This takes two sorts of values, which cost a third of the sort of indices that only
+        weights and resamples need.
+        """
+        positives, negatives = (-self.scores.compress(side) for side in self._sides())
+        positives.sort()
+        negatives.sort()
+        (first,) = starts(positives).nonzero()
+        levels = positives[first]
+        above = negatives.searchsorted(levels)
+        passed = above.copy()
+        if negatives.size and (ties := negatives.take(above, mode="clip") == levels).any():
+            passed[ties] = np.searchsorted(negatives, levels[ties], side="right")
+        if self.merge:
+            (kept,) = starts(above + passed).nonzero()
+            first, above, passed = first[kept], above[kept], passed[kept]
+        hits = np.concatenate([first, [len(positives)]])[1:] - first
+        between = np.concatenate([above, [len(negatives)]])
+        between[1:] -= passed
+        tied = passed - above
+        return hits, between, tied if tied.any() else None
+
+    def _sides(self) -> tuple[Bools, Bools]:
+        return self.is_positive, ~self.is_positive
+
+    def totals(self) -> list[Floats]:
+        if self.weight is not None:
+            return super().totals()
+        hits, between, tied = self._sizes
+        negatives = between if tied is None else np.concatenate([between, tied])
+        return [hits.astype(np.float64)[:, None], negatives.astype(np.float64)[:, None]]
+
+    def sums(self) -> Sequence[Sum]:
+        hits, between, tied = self._sizes
+        n_steps = len(hits)
+        bins: Ints = np.arange(n_steps + 1)
+        sizes = between
+        if tied is not None:
+            bins = _interleave(bins, np.arange(n_steps + 1, 2 * n_steps + 1))
+            sizes = _interleave(between, tied)
+        positives, negatives = map(self._best_first, self._sides())
+        return [
+            Sum(n_steps, np.repeat(np.arange(n_steps), hits), positives),
+            Sum(len(bins), np.repeat(bins, sizes), negatives),
+        ]
+
+    def _best_first(self, side: Bools) -> Ints:
+        entries = np.flatnonzero(side)
+        entries = entries[np.argsort(-self.scores[entries])]
+        return entries if self.rows is None else self.rows[entries]
+
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        hits, negatives = totals
+        between, tied = negatives[: len(hits) + 1], negatives[len(hits) + 1 :]
+        if len(tied):
+            between[:-1] += tied
+        passed = running_total(between, in_place=True)
+        positives = np.einsum("ij->j", hits)
+        return self.rule(
+            Steps(hits, tied if len(tied) else None, passed[:-1], positives, passed[-1])
+        )
+
+    def placements(self) -> Floats:
+        """Return, for each row, the share of the other class that it is ranked right against."""
+        hits, between, tied = self._sizes
+        ties = np.zeros_like(hits) if tied is None else tied
+        n_negatives = between.sum() + ties.sum()
+        of_step = 1 - (np.cumsum(between[:-1] + ties) - ties / 2) / n_negatives
+        higher = np.concatenate([[0], np.cumsum(hits)])
+        of_bin = np.concatenate([higher, higher[:-1] + hits / 2]) / hits.sum()
+        shares = np.empty(self.n_rows)
+        for each, values in zip(self.sums(), (of_step, of_bin), strict=True):
+            shares[each.rows] = values[each.bins]
+        return shares
+
+    def pooled(self, other: Self) -> Kernel:
+        # Raw scores on different scales would reveal which model each came from.
+        ranks = np.concatenate([rankdata(self.scores), rankdata(other.scores)])
+        rows = None if self.rows is None else np.concatenate([self.rows, self.rows + self.n_rows])
+        return Curve(
+            twice(self.is_positive),
+            ranks,
+            self.rule,
+            n_rows=2 * self.n_rows,
+            weight=twice(self.weight),
+            rows=rows,
+            merge=self.merge,
+        )
+
+    def too_small(self) -> str | None:
+        counted = self.is_positive
+        if self.weight is not None:
+            counted = counted[(self.weight if self.rows is None else self.weight[self.rows]) > 0]
+        rarest = min(np.count_nonzero(counted), np.count_nonzero(~counted))
+        if rarest >= MIN_CLASS_ROWS:
+            return None
+        return f"the rarest class is in only {rarest} of the rows (fewer than {MIN_CLASS_ROWS})"
+
+
+def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:
+    """Apply a rule to the labels of each row, with the rows in the place of resamples."""
+    n_rows, n_labels = scores.shape
+    step = rankdata(-scores, method="dense", axis=1).astype(np.intp) - 1
+    cell = step * n_rows + np.arange(n_rows)[:, None]
+    hits, tied = (
+        np.bincount(cell[side], minlength=scores.size).reshape(n_labels, n_rows).astype(np.float64)
+        for side in (is_positive, ~is_positive)
+    )
+    return rule(Steps(hits, tied, running_total(tied), hits.sum(axis=0), tied.sum(axis=0)))
+
+
+def _interleave(outer: Ints, inner: Ints) -> Ints:
+    woven = np.empty(len(outer) + len(inner), dtype=np.intp)
+    woven[::2], woven[1::2] = outer, inner
+    return woven

@@ -1,0 +1,133 @@
+"""Metrics that are a formula of sums over rows, which nearly all are."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._kernels.loops import divide, multiplier, sum_by, twice
+from skeval._typing import Array, Floats, Ints
+from skeval._warnings import Notes
+
+# Totals of shape (size, batch) in. Notes are collected for the whole test set only.
+Finish: TypeAlias = Callable[[list[Floats], Notes | None], Floats]
+_MAX_TOTALS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """Totals in ``size`` bins: entry ``i`` adds ``values[i]`` to ``bins[i]`` when ``rows[i]`` is.
+
+    By default there is one entry for each row, of value 1, all in one bin.
+    """
+
+    size: int = 1
+    bins: Ints | None = None
+    rows: Ints | None = None
+    values: Floats | None = None
+    weighted: bool = True
+
+    def entries(self, n_rows: int) -> tuple[Ints, Ints, Floats]:
+        """Return bins, rows and values with the defaults filled in."""
+        rows = np.arange(n_rows) if self.rows is None else self.rows
+        bins = np.zeros(len(rows), dtype=np.intp) if self.bins is None else self.bins
+        return bins, rows, np.ones(len(rows)) if self.values is None else self.values
+
+    def times(self, weight: Floats | None) -> "Sum":
+        if weight is None or not self.weighted:
+            return self
+        weight = weight if self.rows is None else weight[self.rows]
+        return replace(self, values=weight if self.values is None else weight * self.values)
+
+    def total(self, n_rows: int) -> Floats:
+        if self.bins is not None:
+            return sum_by(self.bins, self.values, self.size)[:, None]
+        count = n_rows if self.rows is None else len(self.rows)
+        return np.full((1, 1), count if self.values is None else self.values.sum(), dtype=float)
+
+
+class Tally(Kernel):
+    """A metric that is a formula of sums over rows. Nearly every metric is one."""
+
+    def __init__(self, n_rows: int, weight: Floats | None) -> None:
+        self.n_rows = n_rows
+        self.weight = weight
+
+    @abstractmethod
+    def sums(self) -> Sequence[Sum]: ...
+
+    @abstractmethod
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats: ...
+
+    def totals(self) -> list[Floats]:
+        return [each.times(self.weight).total(self.n_rows) for each in self.sums()]
+
+    def footprint(self) -> int:
+        """Return how many values ``finish`` holds for one resample, beyond its totals."""
+        return 0
+
+    def score(self, notes: Notes) -> Floats:
+        return self.finish(self.totals(), notes)[..., 0]
+
+    def bind(self, units: Units) -> Statistic:
+        sums = self.sums()
+        edges = np.cumsum([0] + [each.size for each in sums])
+        multiply = multiplier(self._matrix(sums, edges, units))
+        width = max(1, _MAX_TOTALS // (int(edges[-1]) + self.footprint()))
+
+        def statistic(counts: Array) -> Floats:
+            parts = []
+            for start in range(0, counts.shape[1], width):
+                totals = multiply(counts[:, start : start + width])
+                parts.append(self.finish(np.split(totals, edges[1:-1]), None))
+            return np.concatenate(parts, axis=-1)
+
+        return statistic
+
+    def _matrix(self, sums: Sequence[Sum], edges: Ints, units: Units) -> Any:
+        entries = [each.times(self.weight).entries(self.n_rows) for each in sums]
+        bins = [entry[0] + edge for entry, edge in zip(entries, edges, strict=False)]
+        rows = np.concatenate([entry[1] for entry in entries])
+        values = np.concatenate([entry[2] for entry in entries])
+        columns = rows if units.of_row is None else units.of_row[rows]
+        # Entries that share a bin and a cluster are added up here, once.
+        where = np.concatenate(bins, dtype=np.int32), columns.astype(np.int32)
+        return sparse.csr_array((values, where), shape=(edges[-1], units.count))
+
+    def pooled(self, other: Self) -> Kernel:
+        sums = []
+        for mine, theirs in zip(self.sums(), other.sums(), strict=True):
+            bins, rows, values = theirs.entries(self.n_rows)
+            pairs: Any = zip(
+                mine.entries(self.n_rows), (bins, rows + self.n_rows, values), strict=True
+            )
+            bins, rows, values = map(np.concatenate, pairs)
+            sums.append(replace(mine, bins=bins, rows=rows, values=values))
+        return Formula(2 * self.n_rows, twice(self.weight), sums, self.finish)
+
+
+class Formula(Tally):
+    """A tally given by its sums and the function that finishes them."""
+
+    def __init__(
+        self, n_rows: int, weight: Floats | None, sums: Sequence[Sum], finish: Finish
+    ) -> None:
+        super().__init__(n_rows, weight)
+        self._sums = sums
+        self._finish = finish
+
+    def sums(self) -> Sequence[Sum]:
+        return self._sums
+
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        return self._finish(totals, notes)
+
+
+def mean_of(values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None) -> Tally:
+    """Return the mean of one value for each of ``rows``, or for every row."""
+    sums = [Sum(rows=rows, values=values), Sum(rows=rows)]
+    return Formula(n_rows, weight, sums, lambda totals, _: divide(totals[0][0], totals[1][0]))

@@ -1,0 +1,158 @@
+"""Decide what is resampled, and tie the prepared metrics to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from skeval._inputs.encoding import Encoded
+from skeval._inputs.rows import Rows
+from skeval._kernels.base import MIN_GROUPS, Kernel, Statistic, Units
+from skeval._kernels.labels import ClassCounts
+from skeval._resampling import draws
+from skeval._resampling.cells import find_cells
+from skeval._resampling.engine import Job
+from skeval._scoring.prepare import queries_of
+from skeval._scoring.recipe import Recipe
+from skeval._typing import Array, Floats, Ints
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning, SmallSampleWarning
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    """The independent units of a test set."""
+
+    n_rows: int
+    groups: Encoded | None = None
+    strata: Encoded | None = None
+    block_length: int | None = None
+    # Each row of 2-D input to a ranking metric is a query, and so counts as a group.
+    rows_are_queries: bool = False
+
+    @classmethod
+    def read(
+        cls,
+        rows: Rows,
+        recipes: Sequence[Recipe],
+        notes: Notes,
+        stratify: bool = False,
+        block_length: int | None = None,
+    ) -> "Scheme":
+        n_rows = len(rows.truth)
+        groups = _independent_groups(rows, recipes, notes)
+        chosen = {"groups": groups is not None, "stratify": stratify, "block_length": block_length}
+        if len(clash := [name for name, value in chosen.items() if value]) > 1:
+            raise ValueError(
+                f"{' and '.join(clash)} cannot be combined: each is a different account of how "
+                "the rows were sampled. Keep the one that matches the study. (The queries of a "
+                "mean_ metric are groups.)"
+            )
+        if groups is not None and len(groups.classes) < 2:
+            raise ValueError(
+                "All rows are in one group, so there is nothing to resample. Pass at least two "
+                "groups, or leave groups out if the rows are independent."
+            )
+        if n_rows < 2:
+            raise ValueError("There is 1 sample, so nothing to resample. Pass at least two rows.")
+        if block_length is not None and block_length > n_rows // 2:
+            raise ValueError(
+                f"block_length={block_length} leaves fewer than two blocks in {n_rows:,} rows, so "
+                "resamples would hardly differ. Choose a shorter one."
+            )
+        if stratify and (rows.truth.is_matrix or rows.truth.is_continuous):
+            raise ValueError(
+                f"stratify=True needs one class label a row, which {rows.truth.name} does not "
+                "hold. Leave stratify out."
+            )
+        strata = rows.truth.labels if stratify else None
+        if strata is not None and len(strata.classes) == n_rows:
+            raise ValueError(
+                "With stratify=True and one row in each class, every resample is the test set "
+                "itself. Leave stratify out."
+            )
+        ranks_rows = rows.truth.is_matrix and any(each.is_ranking for each in recipes)
+        return cls(n_rows, groups, strata, block_length, ranks_rows and not block_length)
+
+    @property
+    def units(self) -> Units:
+        if self.groups is None:
+            return Units(self.n_rows)
+        return Units(len(self.groups.classes), self.groups.codes)
+
+    @property
+    def n_groups(self) -> int | None:
+        return self.units.count if self.groups or self.rows_are_queries else None
+
+    def cautions(self, weight: Floats | None) -> Notes:
+        unit, count = "groups", self.n_groups
+        if self.groups and weight is not None and not weight.all():
+            unit, count = "groups with weight", len(np.unique(self.groups.codes[weight > 0]))
+        if self.block_length is not None:
+            unit, count = "blocks", self.n_rows // self.block_length
+        if count is None or count >= MIN_GROUPS:
+            return []
+        return [
+            SmallSampleWarning(
+                f"There are only {count} {unit} (fewer than {MIN_GROUPS}), so intervals and "
+                "p-values are rough."
+            )
+        ]
+
+    def cells(self, kernels: Sequence[Kernel]) -> tuple[list[Kernel], Ints, Ints] | None:
+        """Return the kernels on one row of each cell, those rows, and the cells' sizes."""
+        cells = None if self.groups or self.block_length else find_cells(kernels)
+        if cells is None:
+            return None
+        return [each.take(cells[0]) for each in kernels if isinstance(each, ClassCounts)], *cells
+
+    def job(self, kernels: Sequence[Kernel], seed: int) -> Job:
+        """Return the bootstrap of all the kernels on shared resamples."""
+        units, size, rows, sizes = self.units, self.n_rows, None, None
+        if cells := self.cells(kernels):
+            kernels, rows, sizes = cells
+            units, size = Units(len(rows)), len(rows)
+
+        def draw(members: Ints) -> draws.Draw:
+            return draws.Uniform(len(members)) if sizes is None else draws.Cells(sizes[members])
+
+        if self.block_length is not None:
+            chosen: draws.Draw = draws.Blocks(self.n_rows, self.block_length)
+        elif self.strata is not None:
+            codes = self.strata.codes if rows is None else self.strata.codes[rows]
+            members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+            chosen = draws.Strata(members, list(map(draw, members)))
+        else:
+            chosen = draw(np.arange(units.count))
+        statistic = partial(_stacked, [kernel.bind(units) for kernel in kernels])
+        return Job(chosen, statistic, size, seed, any(kernel.is_slow for kernel in kernels))
+
+
+def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
+    return np.vstack([statistic(counts) for statistic in statistics])
+
+
+def _independent_groups(rows: Rows, recipes: Sequence[Recipe], notes: Notes) -> Encoded | None:
+    """Return the groups, or else the queries; every query lies within one of them."""
+    all_queries = [ids for recipe in recipes if (ids := queries_of(recipe, rows)) is not None]
+    groups = rows.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
+    if groups is None:
+        return None
+    for queries in all_queries:
+        home = np.empty(len(queries.classes), dtype=np.intp)
+        home[queries.codes] = groups.codes
+        if (cut := np.flatnonzero(home[queries.codes] != groups.codes)).size:
+            raise ValueError(
+                f"Query {queries.classes[queries.codes[cut[0]]]!r} has rows in more than one "
+                "group, and resampling would cut it. Each query must lie within one group."
+            )
+    notes.extend(
+        SkevalWarning(
+            f"{recipe.name!r} ranks all rows as one list, whatever their groups. For the mean "
+            f"over queries, use 'mean_{recipe.name}'."
+        )
+        for recipe in recipes
+        if recipe.is_ranking and not recipe.per_query and not rows.truth.is_matrix
+    )
+    return groups

@@ -1,0 +1,1 @@
+"""The result types, their wording and their rendering."""

@@ -1,0 +1,211 @@
+"""The result of comparing two models on one metric."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from skeval._inference import analytic
+from skeval._inference.question import Question
+from skeval._inference.resampled import BOOTSTRAP_TESTS
+from skeval._inputs import options
+from skeval._results import records, wording
+from skeval._results.records import ConfidenceInterval, Result, Settings
+from skeval._results.report import Report
+from skeval._typing import Floats
+
+if TYPE_CHECKING:
+    from skeval.plot import ComparisonDisplay
+
+_MIRRORED = {"two-sided": "two-sided", "greater": "less", "less": "greater"}
+_FLOATS = ("score_a", "score_b", "difference", "standard_error")
+_INTERVALS = ("interval_a", "interval_b", "confidence_interval")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(Result):
+    """Two models on one metric. Print it for a report. What a method lacks is None.
+
+    Attributes
+    ----------
+    metric, name_a, name_b : str
+        The names of the metric and of the models.
+    score_a, score_b : float
+        The scores on the whole test set. Greater is better, so losses are negated.
+    interval_a, interval_b : ConfidenceInterval
+        A two-sided interval for each score. They may overlap when the difference is clear.
+    difference : float
+        A's score minus B's.
+    confidence_interval : ConfidenceInterval
+        The interval of the difference, one-sided for a one-sided test, and never adjusted.
+    standard_error : float
+        The standard error of the difference.
+    pvalue, pvalue_adjusted : float
+        The p-value, alone and corrected for the other pairs of the call.
+    significant : bool
+        Whether ``pvalue_adjusted`` is at most ``1 - confidence_level``.
+    method, alternative, confidence_level, null_difference
+        The test, as it was asked for. Cross-validation has the method "corrected_t".
+    n_resamples, n_undefined : int
+        How many resamples there were, and on how many the difference had no value.
+    exact : bool
+        Whether the p-value is exact: McNemar's, or that of a full enumeration of permutations.
+    n_samples, n_units : int
+        The number of rows, and of independent rows, groups or folds.
+    distribution : ndarray
+        The difference on each resample or fold, with NaN where it is undefined.
+    warnings : tuple of str
+        The warnings that concern this comparison.
+    settings : Settings
+        Everything else needed to repeat it, including the seed.
+    """
+
+    metric: str
+    name_a: str
+    name_b: str
+    score_a: float
+    score_b: float
+    interval_a: ConfidenceInterval | None = None
+    interval_b: ConfidenceInterval | None = None
+    difference: float
+    confidence_interval: ConfidenceInterval | None = None
+    standard_error: float | None = None
+    pvalue: float
+    pvalue_adjusted: float
+    significant: bool
+    method: str
+    alternative: str
+    confidence_level: float
+    null_difference: float
+    n_resamples: int | None = None
+    n_undefined: int | None = None
+    exact: bool = False
+    n_samples: int
+    n_units: int
+    distribution: Floats | None = None
+    warnings: tuple[str, ...]
+    settings: Settings
+
+    def equivalent(self, margin: float) -> bool:
+        """Return whether the models are shown to be within ``margin`` of each other.
+
+        Two one-sided tests must both reject at ``1 - confidence_level``, without a correction.
+        """
+        options.positive("margin", margin)
+        error = self._error("equivalent")
+        ask = self._question()
+
+        def rejects(alternative: str, null: float) -> bool:
+            side = replace(ask, alternative=alternative, null=null)
+            if self.method in BOOTSTRAP_TESTS and self.distribution is not None:
+                test = BOOTSTRAP_TESTS[self.method]
+                answer = test(self.difference, self.distribution, side, self._n_groups)
+                return side.rejects(answer.pvalue)
+            df = self.n_units - 1 if self.settings.unit == "folds" else None
+            return side.rejects(analytic.wald(self.difference, error, side, df).pvalue)
+
+        return rejects("greater", -margin) and rejects("less", margin)
+
+    def required_size(self, difference: float | None = None, power: float = 0.8) -> int:
+        """Return how many rows, or groups, would detect a true ``difference`` with ``power``.
+
+        The standard error is taken to shrink with the square root of their number. Without
+        ``difference`` the observed one is used, which makes the answer as noisy as that is.
+        """
+        options.optional(options.finite)("difference", difference)
+        options.probability("power", power)
+        if self.settings.unit == "folds":
+            raise ValueError(
+                "required_size is for a test set; more folds are not more data. Use compare on "
+                "held-out rows."
+            )
+        error = self._error("required_size")
+        excess = (self.difference if difference is None else difference) - self.null_difference
+        side = {"two-sided": abs(excess), "greater": excess, "less": -excess}[self.alternative]
+        if side <= self._question().tolerance:
+            raise ValueError(
+                f"No test set would show a difference of {excess + self.null_difference:g} with "
+                f"alternative={self.alternative!r} and null_difference={self.null_difference:g}. "
+                "Pass the smallest difference that would matter."
+            )
+        if not error > 0:
+            raise ValueError(
+                "The difference did not vary here, so there is no standard error to scale. "
+                "Collect rows on which the models disagree."
+            )
+        factor = analytic.size_factor(error, side, power, self._question())
+        return max(2, math.ceil(self.n_units * factor))
+
+    @property
+    def _n_groups(self) -> int | None:
+        return self.n_units if self.settings.unit == "groups" else None
+
+    def _error(self, asker: str) -> float:
+        if self.standard_error is None:
+            raise ValueError(
+                f"{asker} needs an interval, which method={self.method!r} does not give. Compare "
+                "again with method='percentile', 'shift' or 'delong'."
+            )
+        return self.standard_error
+
+    def _question(self) -> Question:
+        scale = scale_of([self.score_a, self.score_b], self.interval_a, self.interval_b)
+        return Question(self.alternative, self.confidence_level, self.null_difference, scale)
+
+    def _mirrored(self) -> Self:
+        bounds = self.confidence_interval
+        return replace(
+            self,
+            name_a=self.name_b,
+            name_b=self.name_a,
+            score_a=self.score_b,
+            score_b=self.score_a,
+            interval_a=self.interval_b,
+            interval_b=self.interval_a,
+            difference=0.0 - self.difference,
+            confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
+            alternative=_MIRRORED[self.alternative],
+            null_difference=0.0 - self.null_difference,
+            distribution=None if self.distribution is None else 0.0 - self.distribution,
+        )
+
+    def plot(self, ax: Any = None) -> "ComparisonDisplay":
+        """Draw the distribution of the difference, with zero and the interval marked."""
+        from skeval.plot import ComparisonDisplay
+
+        return ComparisonDisplay(self).plot(ax)
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame of one row, with unrounded numbers."""
+        return records.data_frame([self._row()])
+
+    def _row(self) -> dict[str, Any]:
+        low, high = self.confidence_interval or (math.nan, math.nan)
+        before = ("metric", "name_a", "name_b", "score_a", "score_b", "difference")
+        after = ("standard_error", "pvalue", "pvalue_adjusted", "significant", "method")
+        first, last = ({name: getattr(self, name) for name in part} for part in (before, after))
+        return {**first, "low": low, "high": high, **last}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
+        return records.stamped("Comparison", records.to_json(self))
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a result from the ``to_dict`` output of this or any earlier release."""
+        content = records.check_format("Comparison", stored)
+        content |= {name: float(content[name]) for name in _FLOATS if content[name] is not None}
+        content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
+        if content["distribution"] is not None:
+            content["distribution"] = np.array(list(map(float, content["distribution"])))
+        return cls(**content)
+
+    def _report(self, *, whole: bool) -> Report:
+        return wording.of_one(self)
+
+
+def scale_of(*values: Iterable[float] | None) -> float:
+    """Return the size of the scores, from any of their values and bounds."""
+    return max(abs(value) for each in values for value in each or () if math.isfinite(value))

@@ -1,0 +1,52 @@
+"""Show no more digits than the uncertainty supports, and never so few that they mislead."""
+
+import math
+from collections.abc import Iterable
+from decimal import ROUND_CEILING, Context
+
+from skeval._results.report import Figure
+
+_USUAL_DECIMALS = 4
+_MOST_DECIMALS = 9
+
+
+def decimals_for(interval: Iterable[float] | None, value: float) -> int:
+    """Return the decimals that give the interval's half-width two significant digits."""
+    reach = [abs(bound - value) for bound in interval or () if math.isfinite(bound)]
+    if not reach or max(reach) <= 1e-12 * abs(value):
+        small = 0 < abs(value) < 1e-3
+        return 1 - math.floor(math.log10(abs(value))) if small else _USUAL_DECIMALS
+    return max(0, 1 - math.floor(math.log10(sum(reach) / len(reach))))
+
+
+def number(value: float, decimals: int, *, signed: bool = False, null: float = math.nan) -> Figure:
+    """Format a value, with more decimals if fewer would put it on ``null``."""
+    sign = "+" if signed and value else ""
+    if value and decimals > _MOST_DECIMALS and math.isfinite(value):
+        digits = max(1, decimals + math.floor(math.log10(abs(value))))
+        return Figure(f"{value:{sign}.{min(digits, 15)}e}")
+    while value != null and round(value, decimals) == null and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return Figure(f"{value:{sign}z.{min(decimals, _MOST_DECIMALS)}f}")
+
+
+def interval(bounds: Iterable[float] | None, decimals: int, null: float = math.nan) -> Figure:
+    if bounds is None:
+        return Figure()
+    return Figure(f"[{', '.join(number(bound, decimals, null=null) for bound in bounds)}]")
+
+
+def pvalue(p: float, alpha: float, is_bound: bool) -> Figure:
+    """Format a p-value, as ``< 0.0002`` where the resamples can show no smaller one."""
+    if p < 1e-300:
+        return Figure("< 1e-300")
+    digits = 2
+    while (float(f"{p:.{digits}g}") <= alpha) != (p <= alpha * (1 + 1e-12)) and digits < 8:
+        digits += 1
+    if is_bound and p < 1:
+        return Figure(f"< {float(Context(digits, ROUND_CEILING).create_decimal(f'{p:.12g}')):g}")
+    return Figure(f"{p:#.{digits}g}" if p >= 1e-4 else f"{p:.{digits - 1}e}")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"

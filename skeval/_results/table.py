@@ -1,0 +1,98 @@
+"""The result of comparing many models, or two models on many metrics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, overload
+
+from skeval._inputs.options import did_you_mean, listed
+from skeval._results import records, wording
+from skeval._results.comparison import Comparison
+from skeval._results.records import Result, Settings
+from skeval._results.report import Report
+
+if TYPE_CHECKING:
+    from skeval.plot import ComparisonDisplay
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonTable(Result, Sequence[Comparison]):
+    """A sequence of :class:`Comparison`, by metric and then by pair. Print it for a report.
+
+    Attributes
+    ----------
+    comparisons : tuple of Comparison
+        The rows of the table.
+    """
+
+    comparisons: tuple[Comparison, ...]
+
+    def __len__(self) -> int:
+        return len(self.comparisons)
+
+    @overload
+    def __getitem__(self, index: int) -> Comparison: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Comparison | Self:
+        if isinstance(index, slice):
+            return type(self)(self.comparisons[index])
+        return self.comparisons[index]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The warnings of all the comparisons, each once."""
+        return tuple(dict.fromkeys(text for each in self for text in each.warnings))
+
+    @property
+    def settings(self) -> Settings:
+        """How the table was computed."""
+        return self[0].settings
+
+    def get(self, name_a: str, name_b: str, metric: str | None = None) -> Comparison:
+        """Return the comparison of ``name_a`` with ``name_b``, mirrored if it is held reversed.
+
+        ``metric`` is needed when the table has several.
+        """
+        metrics = list(dict.fromkeys(each.metric for each in self))
+        if metric is None and len(metrics) > 1:
+            raise ValueError(f"The table has the metrics {listed(metrics)}. Pass one as metric=.")
+        name_a, name_b = str(name_a), str(name_b)
+        for each in self:
+            if metric in (None, each.metric) and {each.name_a, each.name_b} == {name_a, name_b}:
+                return each if each.name_a == name_a else each._mirrored()
+        models = list(dict.fromkeys(name for each in self for name in (each.name_a, each.name_b)))
+        for name, known in ((name_a, models), (name_b, models), (metric, metrics)):
+            if name is not None and name not in known:
+                hint = did_you_mean(name, known)
+                raise KeyError(f"{name!r} is not in the table, which has {listed(known)}.{hint}")
+        raise KeyError(f"{name_a!r} was not compared with {name_b!r}. Was there a baseline?")
+
+    def plot(self, ax: Any = None) -> "ComparisonDisplay":
+        """Draw a forest plot of the differences, with a panel for each metric."""
+        from skeval.plot import ComparisonDisplay
+
+        return ComparisonDisplay(self).plot(ax)
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with a row for each comparison, with unrounded numbers."""
+        return records.data_frame([each._row() for each in self])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the whole table, fit for strict JSON. :meth:`from_dict` reads it back."""
+        content = {
+            "settings": records.to_json(self.settings) if self else None,
+            "warnings": list(self.warnings),
+            "comparisons": [each.to_dict() for each in self],
+        }
+        return records.stamped("ComparisonTable", content)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a table from the ``to_dict`` output of this or any earlier release."""
+        content = records.check_format("ComparisonTable", stored)
+        return cls(tuple(map(Comparison.from_dict, content["comparisons"])))
+
+    def _report(self, *, whole: bool) -> Report:
+        if not self:
+            return Report("No comparisons", [], [], [])
+        return wording.of_many(self.comparisons, self.warnings)

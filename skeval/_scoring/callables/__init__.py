@@ -1,0 +1,1 @@
+"""All that serves users' own metric functions and scorers."""

@@ -1,0 +1,153 @@
+"""Scores of the whole confusion matrix: accuracy, the Matthews coefficient, the odds ratio."""
+
+import math
+
+import numpy as np
+
+from skeval._inputs import options
+from skeval._inputs.classes import positive_class
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.labels import ClassCounts, Counts, LabelPairs, Rule, overlap, read_indicators
+from skeval._kernels.loops import divide
+from skeval._kernels.ratios import two_classes
+from skeval._kernels.sums import mean_of
+from skeval._typing import Data, Floats, Label
+from skeval._warnings import Notes
+from skeval.exceptions import UndefinedMetricWarning
+from skeval.metrics._definition import UNBOUNDED, compute, metric
+from skeval.metrics._docs import document
+
+
+def _of_every_class(sample: Sample, rule: Rule) -> Kernel:
+    pairs = LabelPairs.read(sample)
+    return ClassCounts(pairs, sample.weight, rule, range(len(pairs.truth.classes)))
+
+
+def _accuracy(sample: Sample) -> Kernel:
+    if sample.truth.is_matrix:
+        _, misses, false_alarms = overlap(*read_indicators(sample))
+        right = (misses + false_alarms).sum(axis=1) == 0
+        return mean_of(right.astype(np.float64), len(right), sample.weight)
+    return ClassCounts(
+        LabelPairs.read(sample), sample.weight, lambda c, _: divide(c.hits.sum(axis=0), c.total)
+    )
+
+
+def _mean_recall(counts: Counts, notes: Notes | None) -> Floats:
+    true = counts.true
+    return divide(divide(counts.hits, true, 0.0).sum(axis=0), (true > 0).sum(axis=0))
+
+
+def _matthews(counts: Counts, notes: Notes | None) -> Floats:
+    """Gorodkin's form for any number of classes."""
+    true, predicted = counts.true, counts.predicted
+    # Shares, not counts, so that no weight is too large or too small to square.
+    true, predicted = divide(true, true.sum(axis=0)), divide(predicted, predicted.sum(axis=0))
+    beyond_chance = divide(counts.hits.sum(axis=0), counts.total) - (true * predicted).sum(axis=0)
+    spread = (true * (1 - true)).sum(axis=0) * (predicted * (1 - predicted)).sum(axis=0)
+    return np.clip(divide(beyond_chance, np.sqrt(spread), 0.0), -1, 1)
+
+
+def _odds_ratio(sample: Sample, *, pos_label: Label, correction: float) -> Kernel:
+    seen = two_classes(sample, "Reduce them to one class against the rest first.")
+    if pos_label is not None:
+        positive_class(seen, pos_label)
+
+    def rule(counts: Counts, notes: Notes | None) -> Floats:
+        # With one class, the other one's hits are missing from the table, and are zero.
+        right = counts.hits[0] + correction, counts.hits[1:].sum(axis=0) + correction
+        wrong = counts.misses[0] + correction, counts.false_alarms[0] + correction
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio: Floats = right[0] * right[1] / (wrong[0] * wrong[1])
+        if notes is not None and np.isinf(ratio).any():
+            notes.append(UndefinedMetricWarning(f"The odds ratio is infinite: {_EMPTY_CELL}."))
+        return ratio
+
+    kernel = _of_every_class(sample, rule)
+    kernel.why_undefined = _EMPTY_CELL
+    return kernel
+
+
+_EMPTY_CELL = "a cell of the 2x2 table is empty (pass correction=0.5 to keep it finite)"
+
+
+@metric("accuracy", "label", _accuracy, test="mcnemar")
+@document("labels")
+def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the share of rows predicted right. A multilabel row needs every label right.
+
+    Examples
+    --------
+    >>> from skeval.metrics import accuracy_score
+    >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
+    0.75
+    """
+    return float(compute(accuracy_score, locals()))
+
+
+@metric("balanced_accuracy", "label", lambda sample: _of_every_class(sample, _mean_recall))
+@document("classes")
+def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the mean recall of the classes in ``y_true``.
+
+    Examples
+    --------
+    >>> from skeval.metrics import balanced_accuracy_score
+    >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
+    0.5
+    """
+    return float(compute(balanced_accuracy_score, locals()))
+
+
+@metric(
+    "matthews_corrcoef",
+    "label",
+    lambda sample: _of_every_class(sample, _matthews),
+    bounds=(-1.0, 1.0),
+)
+@document("classes")
+def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+    """Return the correlation of true and predicted classes; 0 if either is constant.
+
+    Examples
+    --------
+    >>> from skeval.metrics import matthews_corrcoef
+    >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
+    -1.0
+    """
+    return float(compute(matthews_corrcoef, locals()))
+
+
+@metric(
+    "odds_ratio",
+    "label",
+    _odds_ratio,
+    checks={"correction": options.number("0 or more", lambda value: 0 <= value < math.inf)},
+    bounds=UNBOUNDED,
+    scorer_defaults={"correction": 0.5},
+)
+@document(
+    "classes",
+    pos_label="""label, optional
+        The positive class. Either class gives the same ratio.""",
+    correction="""float, default=0.0
+        Added to every cell of the table. The scorer ``"odds_ratio"`` adds 0.5.""",
+)
+def odds_ratio_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    pos_label: Label = None,
+    correction: float = 0.0,
+    sample_weight: Data = None,
+) -> float:
+    """Return the diagnostic odds ratio, (TP * TN) / (FP * FN).
+
+    Examples
+    --------
+    >>> from skeval.metrics import odds_ratio_score
+    >>> odds_ratio_score([1, 1, 1, 0, 0, 0, 0], [1, 1, 0, 1, 0, 0, 0])
+    6.0
+    """
+    return float(compute(odds_ratio_score, locals()))

@@ -1,0 +1,149 @@
+"""The areas under the ROC and the precision-recall curve."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skeval._inputs import options
+from skeval._inputs.predictions import Sample
+from skeval._kernels.base import Kernel
+from skeval._kernels.curve_averages import is_one_curve, prepare_curves
+from skeval._kernels.curves import Steps
+from skeval._kernels.loops import column_dot, divide, running_total
+from skeval._typing import Data, Floats, Label, Score
+from skeval.metrics._definition import compute, metric
+from skeval.metrics._docs import document
+
+
+def auc(steps: Steps) -> Floats:
+    """Return the share of (positive, negative) pairs in the right order; a tie counts half."""
+    wrong = column_dot(steps.hits, steps.passed)
+    if steps.tied is not None:
+        wrong -= column_dot(steps.hits, steps.tied) / 2
+    return np.maximum(1 - divide(wrong, steps.positives * steps.negatives), 0)
+
+
+def _partial_auc(max_fpr: float, steps: Steps) -> Floats:
+    limit = max_fpr * steps.negatives
+    # Each step lifts the curve from its place up to the limit, along a ramp where it is tied.
+    width = np.maximum(limit - steps.passed, 0)
+    if steps.tied is not None:
+        ramp = np.clip(limit - steps.passed + steps.tied, 0, steps.tied)
+        width += divide(ramp * ramp, 2 * steps.tied, 0.0)
+    area = divide(column_dot(steps.hits, width), steps.positives * steps.negatives)
+    # McClish's scale: chance is 0.5 and perfect is 1, whatever the range.
+    chance = max_fpr * max_fpr / 2
+    return np.asarray((1 + (area - chance) / (max_fpr - chance)) / 2)
+
+
+def step_precision(steps: Steps) -> Floats:
+    found = running_total(steps.hits)
+    return divide(found, found + steps.passed, 0.0)
+
+
+def average_precision(steps: Steps) -> Floats:
+    return np.minimum(divide(column_dot(steps.hits, step_precision(steps)), steps.positives), 1)
+
+
+def _roc_auc(sample: Sample, *, max_fpr: float | None, **rest: Any) -> Kernel:
+    if max_fpr is None or max_fpr == 1:
+        return prepare_curves(sample, auc, symmetric=True, **rest)
+    if not (sample.truth.is_matrix or is_one_curve(sample, rest["pos_label"])):
+        raise ValueError(
+            "max_fpr is for binary or multilabel input, and this is multiclass. Leave it out, or "
+            "score one class against the rest with pos_label."
+        )
+    return prepare_curves(sample, partial(_partial_auc, max_fpr), **rest)
+
+
+def _average_precision(sample: Sample, **rest: Any) -> Kernel:
+    kernel = prepare_curves(sample, average_precision, merge=False, **rest)
+    kernel.why_undefined = "it needs positive rows, and y_true lacks them for a class"
+    return kernel
+
+
+_AVERAGE = options.one_of("macro", "micro", "weighted", "samples", None)
+_documented = document(
+    "labels",
+    y_score="""array-like of shape (n_samples,) or (n_samples, n_classes)
+        Probabilities or margins: one a row for the positive class, or a column for each class.
+        Only their order matters.""",
+    average="""{"macro", "micro", "weighted", "samples"} or None, default="macro"
+        For many classes or labels: take the mean; pool all columns into one curve; weight the
+        mean by true rows; take the mean over rows; or return one value for each column.""",
+    labels="""array-like, optional
+        The class of each column of ``y_score``; by default the sorted classes of ``y_true``.
+        For multilabel input, the column numbers to use.""",
+    max_fpr="""float, optional
+        Use the curve up to this false positive rate only, scaled so that chance is 0.5.""",
+    multi_class="""{"ovr", "ovo"}, default="ovr"
+        Set each class against the rest, or against each other class.""",
+)
+
+
+@metric(
+    "roc_auc",
+    "score",
+    _roc_auc,
+    checks={
+        "average": _AVERAGE,
+        "max_fpr": options.optional(options.share),
+        "multi_class": options.one_of("ovr", "ovo"),
+    },
+    suffixes={
+        "_ovr": {"multi_class": "ovr"},
+        "_ovo": {"multi_class": "ovo"},
+        "_weighted": {"average": "weighted"},
+        "_ovr_weighted": {"multi_class": "ovr", "average": "weighted"},
+        "_ovo_weighted": {"multi_class": "ovo", "average": "weighted"},
+    },
+    test="delong",
+)
+@_documented
+def roc_auc_score(
+    y_true: Data,
+    y_score: Data,
+    *,
+    average: str | None = "macro",
+    labels: Data = None,
+    pos_label: Label = None,
+    max_fpr: float | None = None,
+    multi_class: str = "ovr",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the chance that a positive row outscores a negative one, with ties counted half.
+
+    With only one class in ``y_true``, this is NaN with a warning.
+
+    Examples
+    --------
+    >>> from skeval.metrics import roc_auc_score
+    >>> roc_auc_score(["died", "ok", "died", "ok"], [0.9, 0.5, 0.4, 0.1], pos_label="died")
+    0.75
+    """
+    return compute(roc_auc_score, locals())
+
+
+@metric("average_precision", "score", _average_precision, checks={"average": _AVERAGE})
+@_documented
+def average_precision_score(
+    y_true: Data,
+    y_score: Data,
+    *,
+    average: str | None = "macro",
+    labels: Data = None,
+    pos_label: Label = None,
+    sample_weight: Data = None,
+) -> Score:
+    """Return the mean, over positive rows, of the precision at the row's score.
+
+    With no positive row, this is NaN with a warning.
+
+    Examples
+    --------
+    >>> from skeval.metrics import average_precision_score
+    >>> average_precision_score([1, 0, 0, 1], [0.9, 0.5, 0.4, 0.1])
+    0.75
+    """
+    return compute(average_precision_score, locals())

@@ -1,0 +1,84 @@
+"""The confusion matrix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skeval._inputs.classes import label_list, read_labels
+from skeval._inputs.column import Column
+from skeval._inputs.encoding import positions
+from skeval._inputs.options import listed, one_of, optional
+from skeval._inputs.predictions import Sample
+from skeval._kernels.labels import LabelPairs
+from skeval._kernels.loops import divide
+from skeval._typing import Array, Data, Floats, Label
+from skeval._warnings import emit
+from skeval.metrics._docs import document
+
+MAX_CLASSES = 20_000
+_SUMMED_AXIS = {"true": 1, "pred": 0, "all": None}
+
+
+def count_table(
+    pairs: LabelPairs, classes: Sequence[Label], weight: Floats | None, fix: str
+) -> Array:
+    """Count rows by true class (down) and predicted class (across)."""
+    size = len(classes)
+    if size > MAX_CLASSES:
+        raise ValueError(
+            f"A confusion matrix of {size:,} classes would take {8 * size**2 / 1e9:,.0f} GB; the "
+            f"limit is {MAX_CLASSES:,}. To go on, {fix}."
+        )
+    place = positions(pairs.classes, classes)
+    true, predicted = place[pairs.truth.codes], place[pairs.predicted]
+    kept = (true >= 0) & (predicted >= 0)
+    cells = (true * size + predicted)[kept]
+    table = np.bincount(cells, None if weight is None else weight[kept], minlength=size * size)
+    return table.reshape(size, size)
+
+
+@document(
+    "classes",
+    labels="""array-like, optional
+        The classes, in the order to show. By default, every true or predicted label, sorted.""",
+    normalize="""{"true", "pred", "all"}, optional
+        Divide by the total of each true class, of each predicted class, or of all rows.""",
+    rows="""{"true", "predicted"}, default="true"
+        What the rows stand for: the truth as in scikit-learn, or the predictions as in NLP
+        textbooks.""",
+    returns="""ndarray of shape (n_classes, n_classes)
+        Integer counts, or floats with weights or ``normalize``.""",
+)
+def confusion_matrix(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    labels: Data = None,
+    normalize: str | None = None,
+    rows: str = "true",
+    sample_weight: Data = None,
+) -> Array:
+    """Count the rows of each pair of true and predicted class.
+
+    Examples
+    --------
+    >>> from skeval.metrics import confusion_matrix
+    >>> confusion_matrix(list("aaab"), list("abbb"), rows="predicted").tolist()
+    [[1, 0], [2, 1]]
+    """
+    optional(label_list)("labels", labels)
+    one_of(*_SUMMED_AXIS, None)("normalize", normalize)
+    one_of("true", "predicted")("rows", rows)
+    sample = Sample.read(y_true, Column(y_pred, "y_pred"), sample_weight)
+    pairs = LabelPairs.read(sample, labels)
+    classes = sorted(pairs.classes) if labels is None else read_labels(labels, pairs.classes)
+    if set(classes).isdisjoint(pairs.truth.classes):
+        raise ValueError(
+            f"None of labels is in y_true, which holds {listed(pairs.truth.classes)}. Name at "
+            "least one of those."
+        )
+    table = count_table(pairs, classes, sample.weight, "choose some classes with labels=")
+    if normalize is not None:
+        table = divide(table, table.sum(axis=_SUMMED_AXIS[normalize], keepdims=True), 0.0)
+    emit(sample.notes)
+    return table if rows == "true" else table.T
