@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-from skeval._holdout.models import by_name, default_names, fitted_sources
+from skeval._holdout.models import by_name, default_names, fitted_models
 from skeval._holdout.options import DOCS, Options
-from skeval._holdout.pairs import compare_sources
-from skeval._inputs.rows import Rows
+from skeval._holdout.pairs import compare_models
+from skeval._inputs.eval_set import EvalSet
 from skeval._public import describe
 from skeval._scoring.multi import Several
 from skeval._scoring.responses import Stored
@@ -90,9 +90,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Compare fitted models on a test set."""
         options = Options.among(self.get_params(deep=False))
-        sources = fitted_sources(by_name(estimators, "estimators", default_names), X)
-        rows = Rows.read(y, "y", sample_weight, groups, X)
-        self.results_ = compare_sources(rows, sources, options)
+        models = fitted_models(by_name(estimators, "estimators", default_names), X)
+        eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
+        self.results_ = compare_models(eval_set, models, options)
         return self
 
     @_documented
@@ -107,9 +107,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         """Compare models from their stored predictions."""
         options = Options.among(self.get_params(deep=False))
         named = by_name(predictions, "predictions", _numbered)
-        sources = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
-        rows = Rows.read(y_true, "y_true", sample_weight, groups)
-        self.results_ = compare_sources(rows, sources, options)
+        models = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
+        eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
+        self.results_ = compare_models(eval_set, models, options)
         return self
 
 

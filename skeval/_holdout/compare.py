@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from skeval._holdout.models import default_names, fitted_sources
+from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import DOCS, Options
-from skeval._holdout.pairs import compare_sources
+from skeval._holdout.pairs import compare_models
+from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
-from skeval._inputs.rows import Rows
 from skeval._public import describe
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.responses import Stored
@@ -57,8 +57,8 @@ def compare(
     options = Options.among(locals())
     models = estimator_a, estimator_b
     names = two_names(default_names(models) if names is None else names)
-    sources = fitted_sources(dict(zip(names, models, strict=True)), X)
-    table = compare_sources(Rows.read(y, "y", sample_weight, groups, X), sources, options)
+    responses = fitted_models(dict(zip(names, models, strict=True)), X)
+    table = compare_models(EvalSet.read(y, "y", sample_weight, groups, X), responses, options)
     return table if is_several(scoring) else table[0]
 
 
@@ -96,7 +96,7 @@ def compare_predictions(
     """
     options = Options.among(locals())
     name_a, name_b = two_names(("A", "B") if names is None else names)
-    rows = Rows.read(y_true, "y_true", sample_weight, groups)
-    sources = {name_a: Stored(pred_a, "pred_a"), name_b: Stored(pred_b, "pred_b")}
-    table = compare_sources(rows, sources, options)
+    eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
+    responses = {name_a: Stored(pred_a, "pred_a"), name_b: Stored(pred_b, "pred_b")}
+    table = compare_models(eval_set, responses, options)
     return table if is_several(scoring) else table[0]

@@ -23,21 +23,26 @@ def measure(trace: Trace, models: Models, arguments: Mapping[str, Any]) -> dict[
     has_bands = arguments["n_resamples"] is not None
     given = {name: value for name, value in arguments.items() if has_bands or name != "n_resamples"}
     options = Options.among(given | {"scoring": trace.metric})
-    check_size(len(models.sources) * (1 + len(GRID)), options.n_resamples)
+    check_size(len(models.models) * (1 + len(GRID)), options.n_resamples)
     notes: Notes = []
     curves, areas, kernels = {}, {}, {}
-    samples, prevalence = models.binary(arguments["pos_label"], notes)
-    for name, sample in samples.items():
-        is_positive, scores = positive_scores(sample, arguments["pos_label"])
+    by_model, prevalence = models.binary(arguments["pos_label"], notes)
+    for name, predictions in by_model.items():
+        is_positive, scores = positive_scores(predictions, arguments["pos_label"])
         curve = partial(
-            Curve, is_positive, scores, n_rows=len(scores), weight=sample.weight, merge=trace.merge
+            Curve,
+            is_positive,
+            scores,
+            n_rows=len(scores),
+            weight=predictions.weight,
+            merge=trace.merge,
         )
         curves[name] = curve(trace.corners).score(notes)
         areas[name] = float(curve(trace.area).score(notes))
         kernels[name] = curve(trace.area_and_grid)
     fields: dict[str, Any] = {"curves": curves, "areas": areas, "prevalence": prevalence}
     if has_bands:
-        fields |= _resample(trace, Study(models.rows, models.sources, options), kernels, notes)
+        fields |= _resample(trace, Study(models.eval_set, models.models, options), kernels, notes)
     emit(notes)
     return fields
 

@@ -44,9 +44,9 @@ def _at(values: Floats, step: Ints) -> Floats:
 
 
 def _roc_corners(steps: Steps) -> Floats:
-    found = running_total(steps.hits)
+    found = running_total(steps.tp)
     after = np.hstack([steps.passed, found])
-    before = after - np.hstack([0 * found if steps.tied is None else steps.tied, steps.hits])
+    before = after - np.hstack([0 * found if steps.tied is None else steps.tied, steps.tp])
     inner = np.hstack([before, after]).reshape(-1, 2) / np.hstack(
         [steps.negatives, steps.positives]
     )
@@ -61,19 +61,19 @@ def _roc_on_grid(steps: Steps) -> Floats:
     taken = 0.0 * limit
     if steps.tied is not None:
         taken = np.clip(1 - divide(_at(steps.passed, step) - limit, _at(steps.tied, step), 1), 0, 1)
-    missed = (1 - taken) * _at(steps.hits, step) * (step < len(steps.hits))
-    return divide(_at(running_total(steps.hits), step) - missed, steps.positives)
+    missed = (1 - taken) * _at(steps.tp, step) * (step < len(steps.tp))
+    return divide(_at(running_total(steps.tp), step) - missed, steps.positives)
 
 
 def _precision_corners(steps: Steps) -> Floats:
-    points = np.stack([running_total(steps.hits) / steps.positives, step_precision(steps)])
-    return points[:, steps.hits[:, 0] > 0]
+    points = np.stack([running_total(steps.tp) / steps.positives, step_precision(steps)])
+    return points[:, steps.tp[:, 0] > 0]
 
 
 def _precision_on_grid(steps: Steps) -> Floats:
     """Return the precision at the first threshold that reaches each recall."""
     short_of = GRID[:, None] * steps.positives * (1 - _NUDGE)
-    return _at(step_precision(steps), _count_up_to(running_total(steps.hits), short_of))
+    return _at(step_precision(steps), _count_up_to(running_total(steps.tp), short_of))
 
 
 ROC = Trace("roc_auc", auc, _roc_corners, _roc_on_grid, merge=True)

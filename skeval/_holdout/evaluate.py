@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skeval._holdout.diagnostics import too_small, undefined
-from skeval._holdout.models import default_names, fitted_sources
+from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import DOCS, Options
 from skeval._holdout.study import Study, within
 from skeval._inference.resampled import standard_error
+from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
-from skeval._inputs.rows import Rows
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs
 from skeval._public import describe
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
 from skeval._scoring.multi import Several
-from skeval._scoring.prepare import read_sample
-from skeval._scoring.responses import Source, Stored
+from skeval._scoring.prepare import read_predictions
+from skeval._scoring.responses import Responses, Stored
 from skeval._scoring.scorer import Scoring, get_scorer, recipe_of
 from skeval._typing import Array, Data, Estimator, Floats, Label, Seed
 from skeval._warnings import Notes, emit, messages
@@ -69,9 +69,9 @@ def evaluate(
     """
     options = Options.among(locals())
     name = default_names([estimator])[0] if name is None else str(name)
-    sources = fitted_sources({name: estimator}, X)
+    models = fitted_models({name: estimator}, X)
     return _evaluate(
-        Study(Rows.read(y, "y", sample_weight, groups, X), sources, options), per_class
+        Study(EvalSet.read(y, "y", sample_weight, groups, X), models, options), per_class
     )
 
 
@@ -103,9 +103,9 @@ def evaluate_predictions(
     0.8
     """
     options = Options.among(locals())
-    rows = Rows.read(y_true, "y_true", sample_weight, groups)
-    sources = {"model" if name is None else str(name): Stored(pred, "pred")}
-    return _evaluate(Study(rows, sources, options), per_class)
+    eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
+    models = {"model" if name is None else str(name): Stored(pred, "pred")}
+    return _evaluate(Study(eval_set, models, options), per_class)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,16 +121,16 @@ class _Classes:
 
 def _evaluate(study: Study, per_class: bool) -> Evaluation:
     flag("per_class", per_class)
-    ((name, source),) = study.sources.items()
+    ((name, responses),) = study.models.items()
     options = study.options
-    check_size(len(study.recipes), options.n_resamples)
+    check_size(len(study.metrics), options.n_resamples)
     entries = study.entries()
     notes = study.notes + [note for entry in entries for note in entry.notes]
     classes = _Classes()
-    if per_class and _predicts_classes(study, source):
-        classes = _read_classes(study, source, notes)
-    outputs = [e.prepared.outputs[0] for e in entries if e.recipe.response == "label"]
-    if outputs and (errors := study.rows.truth.differs_from(outputs[0]).sum()) < MIN_ERRORS:
+    if per_class and _predicts_classes(study, responses):
+        classes = _read_classes(study, responses, notes)
+    outputs = [e.prepared.outputs[0] for e in entries if e.bound.response == "label"]
+    if outputs and (errors := study.eval_set.truth.differs_from(outputs[0]).sum()) < MIN_ERRORS:
         notes.append(
             SmallSampleWarning(
                 f"{name!r} is wrong on {errors} of the rows (fewer than {MIN_ERRORS}), so "
@@ -143,10 +143,10 @@ def _evaluate(study: Study, per_class: bool) -> Evaluation:
         return Estimate(score, interval, standard_error(resampled), int(np.isnan(resampled).sum()))
 
     values = study.bootstrap([*(entry.prepared.kernel for entry in entries), *classes.kernels])
-    metrics = []
+    estimates = []
     for entry, row in zip(entries, values, strict=False):
-        found = estimate(entry.prepared.score, entry.recipe.sign * row, entry.recipe.bounds)
-        metrics.append((entry.metric, found))
+        found = estimate(entry.prepared.score, entry.bound.sign * row, entry.bound.bounds)
+        estimates.append((entry.metric, found))
         notes += undefined(entry.metric, row)[1]
     scores = [score for kernel in classes.kernels for score in kernel.score([]).tolist()]
     cells = [estimate(*pair, (0, 1)) for pair in zip(scores, values[len(entries) :], strict=True)]
@@ -154,40 +154,40 @@ def _evaluate(study: Study, per_class: bool) -> Evaluation:
     emit(notes)
     return Evaluation(
         name=name,
-        _metrics=tuple(metrics),
+        _metrics=tuple(estimates),
         _classes=tuple(zip(classes.true, classes.support, by_class, strict=True)),
         confusion_matrix=classes.matrix,
         labels=classes.labels,
         confidence_level=options.confidence_level,
         n_resamples=options.n_resamples,
-        n_samples=study.scheme.n_rows,
-        n_units=study.scheme.units.count,
+        n_samples=study.design.n_rows,
+        n_units=study.design.units.count,
         warnings=messages(notes),
         settings=study.settings(),
     )
 
 
-def _predicts_classes(study: Study, source: Source) -> bool:
-    responses = {recipe.response for recipe in study.recipes.values()}
-    if "label" in responses:
+def _predicts_classes(study: Study, responses: Responses) -> bool:
+    read = {bound.response for bound in study.metrics.values()}
+    if "label" in read:
         return True
-    if study.rows.truth.is_continuous or not source.offers("predict"):
+    if study.eval_set.truth.is_continuous or not responses.offers("predict"):
         return False
-    if isinstance(source, Stored):
-        is_labels = not source.is_plain and not source.columns["y_pred"].is_continuous
-        return is_labels and "value" not in responses
-    return source.class_array(study.rows.truth) is not None
+    if isinstance(responses, Stored):
+        is_labels = not responses.is_plain and not responses.columns["y_pred"].is_continuous
+        return is_labels and "value" not in read
+    return responses.class_array(study.eval_set.truth) is not None
 
 
-def _read_classes(study: Study, source: Source, notes: Notes) -> _Classes:
-    truth, weight = study.rows.truth, study.rows.weight
-    recipes = [recipe_of(get_scorer(name)) for name in PER_CLASS]
-    sample = read_sample(recipes[0], source, study.rows, notes, comparing=True)
+def _read_classes(study: Study, responses: Responses, notes: Notes) -> _Classes:
+    truth, weight = study.eval_set.truth, study.eval_set.weight
+    metrics = [recipe_of(get_scorer(name)) for name in PER_CLASS]
+    predictions = read_predictions(metrics[0], responses, study.eval_set, notes, comparing=True)
     true = tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
     check_size(len(PER_CLASS) * len(true), study.options.n_resamples, f", or {_WITHOUT_CLASSES}")
     kernels = tuple(
-        each.metric.prepare(sample, **each.options | {"average": None})
-        for each in recipes
+        each.metric.prepare(predictions, **each.options | {"average": None})
+        for each in metrics
         if each.metric
     )
     if not any(isinstance(note, SmallSampleWarning) for note in notes):
@@ -196,7 +196,7 @@ def _read_classes(study: Study, source: Source, notes: Notes) -> _Classes:
         rows, codes = truth.indicator.nonzero()
         support = np.bincount(codes, None if weight is None else weight[rows], len(true))
         return _Classes(true, tuple(support.tolist()), kernels, true)
-    pairs = LabelPairs.read(replace(sample, notes=[]))
+    pairs = LabelPairs.read(replace(predictions, notes=[]))
     labels = tuple(sorted(pairs.classes))
     matrix = count_table(pairs, labels, weight, _WITHOUT_CLASSES)
     support = np.bincount(truth.labels.codes, weight)

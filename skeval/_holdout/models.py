@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed
-from skeval._inputs.rows import n_rows
-from skeval._scoring.responses import Fitted, Source
+from skeval._scoring.responses import Fitted, Responses
 from skeval._typing import Data, Estimator
 
 
@@ -24,13 +24,13 @@ def default_names(estimators: Sequence[Estimator]) -> list[str]:
     return [f"{each} ({i})" if counts[each] > 1 else each for i, each in enumerate(names, start=1)]
 
 
-def fitted_sources(estimators: Mapping[str, Estimator], X: Data) -> dict[str, Source]:
-    sources = {name: Fitted(estimator, X, name) for name, estimator in estimators.items()}
-    for source in sources.values():
-        source.check()
+def fitted_models(estimators: Mapping[str, Estimator], X: Data) -> dict[str, Responses]:
+    models = {name: Fitted(estimator, X, name) for name, estimator in estimators.items()}
+    for responses in models.values():
+        responses.check()
     if n_rows(X) is None and hasattr(X, "__next__"):
         raise TypeError("X is an iterator, which the first prediction would use up. Pass list(X).")
-    return dict(sources)
+    return dict(models)
 
 
 def by_name(models: Any, argument: str, name_all: Callable[[Any], list[str]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from skeval._inference.corrections import CORRECTIONS
-from skeval._inference.question import ALTERNATIVES, Question
+from skeval._inference.hypothesis import ALTERNATIVES, Hypothesis
 from skeval._inputs import options
 from skeval._resampling.engine import check_size
 from skeval._typing import Seed
@@ -54,8 +54,8 @@ class Options:
         check_size(1, given.get("n_resamples", 0))
         return cls(**given)
 
-    def question(self, scale: float = 1.0) -> Question:
-        return Question(self.alternative, self.confidence_level, self.null_difference, scale)
+    def hypothesis(self, scale: float = 1.0) -> Hypothesis:
+        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
 
 
 _MODEL = "estimator\n    A fitted model or pipeline. It is never refitted or changed."

@@ -10,41 +10,43 @@ from skeval._holdout.methods import METHODS, Outcome, Pair, check_fit
 from skeval._holdout.options import Options
 from skeval._holdout.study import Study
 from skeval._inference.corrections import adjust
+from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import one_of
-from skeval._inputs.rows import Rows
 from skeval._resampling.engine import check_size
 from skeval._results.comparison import Comparison
 from skeval._results.records import read_interval
 from skeval._results.table import ComparisonTable
-from skeval._scoring.responses import Source
+from skeval._scoring.responses import Responses
 from skeval._warnings import Notes, emit, messages
 from skeval.exceptions import SkevalWarning, SmallSampleWarning
 
 
-def compare_sources(rows: Rows, sources: Mapping[str, Source], options: Options) -> ComparisonTable:
+def compare_models(
+    eval_set: EvalSet, models: Mapping[str, Responses], options: Options
+) -> ComparisonTable:
     baseline = None if options.baseline is None else str(options.baseline)
-    models = _choose_pairs(list(sources), baseline, options.alternative)
-    study = Study(rows, sources, options)
+    names = _choose_pairs(list(models), baseline, options.alternative)
+    study = Study(eval_set, models, options)
     check_fit(study)
-    n_kept = (len(models) + len(sources)) * len(study.recipes)
+    n_kept = (len(names) + len(models)) * len(study.metrics)
     check_size(n_kept, options.n_resamples, ", or name a baseline to compare fewer pairs")
     entries = {(entry.metric, entry.model): entry for entry in study.entries()}
     pairs = [
-        Pair(entries[metric, a], entries[metric, b], len(rows.truth))
-        for metric in study.recipes
-        for a, b in models
+        Pair(entries[metric, a], entries[metric, b], len(eval_set.truth))
+        for metric in study.metrics
+        for a, b in names
     ]
     outcomes = list(METHODS[options.method](study, pairs))
-    by_metric = np.reshape([each.answer.pvalue for each in outcomes], (-1, len(models)))
+    by_metric = np.reshape([each.tested.pvalue for each in outcomes], (-1, len(names)))
     adjusted = np.concatenate([adjust(pvalues, options.correction) for pvalues in by_metric])
     settings = study.settings(
-        correction=options.correction, n_comparisons=len(models), baseline=baseline
+        correction=options.correction, n_comparisons=len(names), baseline=baseline
     )
     comparisons, all_notes = [], []
     for pair, outcome, pvalue in zip(pairs, outcomes, adjusted.tolist(), strict=True):
-        notes = [*study.notes, *pair.a.notes, *pair.b.notes, *_few_disagreements(pair, rows)]
+        notes = [*study.notes, *pair.a.notes, *pair.b.notes, *_few_disagreements(pair, eval_set)]
         notes += (
-            _labels_as_scores(pair) + outcome.notes + _out_of_reach(outcome, len(models), options)
+            _labels_as_scores(pair) + outcome.notes + _out_of_reach(outcome, len(names), options)
         )
         all_notes += notes
         comparisons.append(
@@ -55,17 +57,17 @@ def compare_sources(rows: Rows, sources: Mapping[str, Source], options: Options)
                 score_a=pair.a.prepared.score,
                 score_b=pair.b.prepared.score,
                 difference=pair.difference,
-                confidence_interval=read_interval(outcome.answer.interval),
-                standard_error=outcome.answer.standard_error,
-                pvalue=outcome.answer.pvalue,
+                confidence_interval=read_interval(outcome.tested.interval),
+                standard_error=outcome.tested.standard_error,
+                pvalue=outcome.tested.pvalue,
                 pvalue_adjusted=pvalue,
-                significant=options.question().rejects(pvalue),
+                significant=options.hypothesis().rejects(pvalue),
                 method=options.method,
                 alternative=options.alternative,
                 confidence_level=options.confidence_level,
                 null_difference=options.null_difference,
-                n_samples=len(rows.truth),
-                n_units=study.scheme.units.count,
+                n_samples=len(eval_set.truth),
+                n_units=study.design.units.count,
                 warnings=messages(notes),
                 settings=settings,
                 **outcome.details,
@@ -93,9 +95,9 @@ def _choose_pairs(
     return list(combinations(names, 2))
 
 
-def _few_disagreements(pair: Pair, rows: Rows) -> Notes:
+def _few_disagreements(pair: Pair, eval_set: EvalSet) -> Notes:
     matters = pair.differs & pair.a.prepared.kernel.reads()
-    count = int(np.count_nonzero(matters if rows.weight is None else rows.weight[matters]))
+    count = int(np.count_nonzero(matters if eval_set.weight is None else eval_set.weight[matters]))
     if count >= MIN_DISAGREEMENTS:
         return []
     finding = "give identical predictions"
@@ -111,7 +113,7 @@ def _few_disagreements(pair: Pair, rows: Rows) -> Notes:
 
 
 def _labels_as_scores(pair: Pair) -> Notes:
-    if pair.a.recipe.response not in ("score", "probability"):
+    if pair.a.bound.response not in ("score", "probability"):
         return []
     # A fitted model is asked for its scores; only stored ones can be of the wrong kind.
     stored = [e.prepared.outputs[0] for e in (pair.a, pair.b) if e.prepared.classes is None]
@@ -130,7 +132,7 @@ def _labels_as_scores(pair: Pair) -> Notes:
 
 def _out_of_reach(outcome: Outcome, n_pairs: int, options: Options) -> Notes:
     best = min(1.0, outcome.floor * (n_pairs if options.correction == "holm" else 1))
-    if options.question().rejects(best):
+    if options.hypothesis().rejects(best):
         return []
     return [
         SmallSampleWarning(

@@ -5,28 +5,36 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from skeval._inference.question import Answer, Question, tolerance_between
+from skeval._inference.hypothesis import Hypothesis, SignificanceResult, tolerance_between
 from skeval._typing import Bools, Floats, Ints
 
 
-def mcnemar(only_a: int, only_b: int, ask: Question) -> Answer:
+def mcnemar(only_a: int, only_b: int, hypothesis: Hypothesis) -> SignificanceResult:
     """The exact binomial test of the rows that only one model gets right."""
     tails = stats.binom.cdf([only_b, only_a], only_a + only_b, 0.5)
-    return Answer(ask.pvalue(*tails))
+    return SignificanceResult(hypothesis.pvalue(*tails))
 
 
-def wald(observed: float, error: float, ask: Question, df: int | None = None) -> Answer:
+def wald(
+    observed: float, error: float, hypothesis: Hypothesis, df: int | None = None
+) -> SignificanceResult:
     """Test an estimate against its standard error: Student's t with ``df``, else normal."""
-    excess = observed - ask.null
-    if error <= ask.tolerance:
+    excess = observed - hypothesis.null
+    if error <= hypothesis.tolerance:
         error = 0.0
-        tails = float(excess <= ask.tolerance), float(excess >= -ask.tolerance)
-        return Answer(ask.pvalue(*tails), ask.interval(observed, observed), error)
+        tails = float(excess <= hypothesis.tolerance), float(excess >= -hypothesis.tolerance)
+        return SignificanceResult(
+            hypothesis.pvalue(*tails), hypothesis.interval(observed, observed), error
+        )
     statistics = np.array([-excess, excess]) / error
     greater, less = special.ndtr(statistics) if df is None else special.stdtr(df, statistics)
-    margin = -error * (special.ndtri(ask.share) if df is None else special.stdtrit(df, ask.share))
-    return Answer(
-        ask.pvalue(greater, less), ask.interval(observed - margin, observed + margin), error
+    margin = -error * (
+        special.ndtri(hypothesis.share) if df is None else special.stdtrit(df, hypothesis.share)
+    )
+    return SignificanceResult(
+        hypothesis.pvalue(greater, less),
+        hypothesis.interval(observed - margin, observed + margin),
+        error,
     )
 
 
@@ -73,6 +81,8 @@ def corrected_t_pvalues(scores: Floats, others: Floats, test_to_train: float) ->
     return np.where(size > tolerance, np.where(error > tolerance, pvalues, 0.0), 1.0)
 
 
-def size_factor(error: float, excess: float, power: float, ask: Question) -> float:
+def size_factor(error: float, excess: float, power: float, hypothesis: Hypothesis) -> float:
     """Return by what factor the units must grow to detect ``excess`` with this power."""
-    return float((max(special.ndtri(power) - special.ndtri(ask.share), 0) * error / excess) ** 2)
+    return float(
+        (max(special.ndtri(power) - special.ndtri(hypothesis.share), 0) * error / excess) ** 2
+    )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skeval._inference.question import Question, tolerance_between
+from skeval._inference.hypothesis import Hypothesis, tolerance_between
 from skeval._inference.resampled import narrow
 from skeval._typing import Bools, Floats
 
@@ -20,7 +20,7 @@ def could_be_best(
     tied = np.ones(len(observed), dtype=bool)
     behind = np.flatnonzero(observed.max() - observed > tolerance_between(observed.max(), observed))
     defined = np.flatnonzero(np.isfinite(resampled).all(axis=0))
-    alpha = narrow(Question(confidence_level=confidence_level).alpha, n_groups)
+    alpha = narrow(Hypothesis(confidence_level=confidence_level).alpha, n_groups)
     rank = math.ceil((resampled.shape[1] + 1) * (1 - alpha) - 1e-9)
     if len(defined) < max(rank, 2):
         return None if behind.size else tied

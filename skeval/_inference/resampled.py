@@ -9,41 +9,55 @@ import math
 import numpy as np
 from scipy import special
 
-from skeval._inference.question import Answer, Question
+from skeval._inference.hypothesis import Hypothesis, SignificanceResult
 from skeval._typing import Bools, Floats
 
 
-def percentile(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
-    tails = (resampled > ask.null + ask.tolerance, resampled < ask.null - ask.tolerance)
-    pvalue = ask.pvalue(*(_widen(_tail(beyond), n_groups) for beyond in tails))
-    bounds = _bounds(resampled, narrow(ask.share, n_groups))
-    return Answer(pvalue, ask.interval(*bounds), standard_error(resampled))
+def percentile(
+    observed: float, resampled: Floats, hypothesis: Hypothesis, n_groups: int | None
+) -> SignificanceResult:
+    tails = (
+        resampled > hypothesis.null + hypothesis.tolerance,
+        resampled < hypothesis.null - hypothesis.tolerance,
+    )
+    pvalue = hypothesis.pvalue(*(_widen(_tail(beyond), n_groups) for beyond in tails))
+    bounds = _bounds(resampled, narrow(hypothesis.share, n_groups))
+    return SignificanceResult(pvalue, hypothesis.interval(*bounds), standard_error(resampled))
 
 
-def shift(observed: float, resampled: Floats, ask: Question, n_groups: int | None) -> Answer:
+def shift(
+    observed: float, resampled: Floats, hypothesis: Hypothesis, n_groups: int | None
+) -> SignificanceResult:
     """Berg-Kirkpatrick, Burkett and Klein's test, which centres the resamples on the null."""
-    errors, excess = resampled - observed, observed - ask.null
-    share = narrow(ask.share, n_groups)
-    if ask.alternative == "two-sided":
-        half = _widen(_tail(np.abs(errors) < abs(excess) - ask.tolerance) / 2, n_groups)
-        pvalue = ask.pvalue(half, half)
+    errors, excess = resampled - observed, observed - hypothesis.null
+    share = narrow(hypothesis.share, n_groups)
+    if hypothesis.alternative == "two-sided":
+        half = _widen(_tail(np.abs(errors) < abs(excess) - hypothesis.tolerance) / 2, n_groups)
+        pvalue = hypothesis.pvalue(half, half)
         largest = _bounds(np.abs(errors), 2 * share)[1]
         smallest = -largest
     else:
-        tails = (errors < excess - ask.tolerance, errors > excess + ask.tolerance)
-        pvalue = ask.pvalue(*(_widen(_tail(inside), n_groups) for inside in tails))
+        tails = (errors < excess - hypothesis.tolerance, errors > excess + hypothesis.tolerance)
+        pvalue = hypothesis.pvalue(*(_widen(_tail(inside), n_groups) for inside in tails))
         smallest, largest = _bounds(errors, share)
-    interval = ask.interval(observed - largest, observed - smallest)
-    return Answer(pvalue, interval, standard_error(resampled))
+    interval = hypothesis.interval(observed - largest, observed - smallest)
+    return SignificanceResult(pvalue, interval, standard_error(resampled))
 
 
 BOOTSTRAP_TESTS = {"percentile": percentile, "shift": shift}
 
 
-def permutation(observed: float, resampled: Floats, ask: Question, is_exact: bool) -> Answer:
-    tails = (resampled < observed - ask.tolerance, resampled > observed + ask.tolerance)
+def permutation(
+    observed: float, resampled: Floats, hypothesis: Hypothesis, is_exact: bool
+) -> SignificanceResult:
+    tails = (
+        resampled < observed - hypothesis.tolerance,
+        resampled > observed + hypothesis.tolerance,
+    )
     # An enumeration already holds the observed pattern.
-    return Answer(ask.pvalue(*(_tail(inside, added=int(not is_exact)) for inside in tails)))
+    return SignificanceResult(
+        hypothesis.pvalue(*(_tail(inside, added=int(not is_exact)) for inside in tails))
+    )
 
 
 def smallest_pvalue(method: str, alternative: str, n_resamples: int, n_groups: int | None) -> float:
@@ -57,7 +71,7 @@ def score_interval(
     resampled: Floats, confidence_level: float, n_groups: int | None
 ) -> tuple[float, float]:
     """Return the two-sided percentile interval of one model's score."""
-    return _bounds(resampled, narrow(Question(confidence_level=confidence_level).share, n_groups))
+    return _bounds(resampled, narrow(Hypothesis(confidence_level=confidence_level).share, n_groups))
 
 
 def standard_error(resampled: Floats) -> float:

@@ -4,36 +4,36 @@ from typing import Any
 
 from skeval._inputs.classes import default_pair, positive_class, read_labels
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._typing import Bools, Floats, Label
 
 
-def is_binary(sample: Sample) -> bool:
+def is_binary(predictions: Predictions) -> bool:
     """Whether the output is one score a row, or the two columns of a binary model."""
-    return not sample.truth.is_matrix and sample.output.shape[1:] in ((), (2,))
+    return not predictions.truth.is_matrix and predictions.output.shape[1:] in ((), (2,))
 
 
-def column_classes(sample: Sample, labels: Any = None) -> tuple[Label, ...]:
+def column_classes(predictions: Predictions, labels: Any = None) -> tuple[Label, ...]:
     """Return the class of each column of the output. They include every true class."""
-    true = sample.truth.labels.classes
-    n_columns = sample.output.shape[1]
-    if sample.classes is not None:
-        classes, source = sample.classes, "the model's classes_"
+    true = predictions.truth.labels.classes
+    n_columns = predictions.output.shape[1]
+    if predictions.classes is not None:
+        classes, source = predictions.classes, "the model's classes_"
     elif labels is not None:
         classes, source = read_labels(labels, true), "labels"
     else:
         pair = default_pair(true) if n_columns == 2 and len(true) == 1 else None
-        classes, source = sample.output.in_column_order(pair or true), ""
+        classes, source = predictions.output.in_column_order(pair or true), ""
     if len(classes) != n_columns:
         raise ValueError(
-            f"{sample.output.name} has {n_columns} columns, but the classes in "
-            f"{source or sample.truth.name} are {listed(classes)}. It needs one column for each "
-            "class, in sorted order or in the order of labels=."
+            f"{predictions.output.name} has {n_columns} columns, but the classes in "
+            f"{source or predictions.truth.name} are {listed(classes)}. It needs one column for "
+            "each class, in sorted order or in the order of labels=."
         )
     unknown = sorted(set(true).difference(classes))
     if unknown:
         raise ValueError(
-            f"{sample.truth.name} holds {listed(unknown)}, which {source} ({listed(classes)}) "
+            f"{predictions.truth.name} holds {listed(unknown)}, which {source} ({listed(classes)}) "
             "do not, so there is no score for it. Use the same labels throughout, and train on "
             "every class."
         )
@@ -41,24 +41,24 @@ def column_classes(sample: Sample, labels: Any = None) -> tuple[Label, ...]:
 
 
 def positive_scores(
-    sample: Sample, pos_label: Label, labels: Any = None, *, symmetric: bool = False
+    predictions: Predictions, pos_label: Label, labels: Any = None, *, symmetric: bool = False
 ) -> tuple[Bools, Floats]:
     """Return which rows are positive, and their scores for being so.
 
     A ``symmetric`` metric is the same for either of two classes, so scores that come with
     both columns need no ``pos_label``.
     """
-    truth = sample.truth.labels
-    if not sample.output.is_matrix:
+    truth = predictions.truth.labels
+    if not predictions.output.is_matrix:
         if len(truth.classes) > 2 and pos_label is None:
             raise ValueError(
-                f"{sample.truth.name} holds {listed(truth.classes)}, but {sample.output.name} has "
-                "one score a row. Pass a column for each class, or pos_label= to score one class "
-                "against the rest."
+                f"{predictions.truth.name} holds {listed(truth.classes)}, but "
+                f"{predictions.output.name} has one score a row. Pass a column for each class, or "
+                "pos_label= to score one class against the rest."
             )
-        return truth.equals(positive_class(truth.classes, pos_label)), sample.output.numbers
-    classes = column_classes(sample, labels)
+        return truth.equals(positive_class(truth.classes, pos_label)), predictions.output.numbers
+    classes = column_classes(predictions, labels)
     if symmetric and pos_label is None and len(classes) == 2:
         pos_label = max(classes)
     positive = positive_class(sorted(classes), pos_label)
-    return truth.equals(positive), sample.output.numbers[:, classes.index(positive)]
+    return truth.equals(positive), predictions.output.numbers[:, classes.index(positive)]

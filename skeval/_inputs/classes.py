@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import kind_of, plain
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Label
@@ -13,14 +13,14 @@ from skeval.exceptions import SkevalWarning
 
 def label_list(name: str, value: Any) -> None:
     """Check a ``labels`` option."""
-    column = Column(value, name)
+    column = InputArray(value, name)
     if len(column.labels.classes) != len(column):
         raise ValueError(f"{name} must name each class once; got {listed(column.array.tolist())}.")
 
 
 def read_labels(labels: Any, seen: Sequence[Label]) -> tuple[Label, ...]:
     """Return a ``labels`` option in its own order, if it is of the same type as ``seen``."""
-    encoded = Column(labels, "labels").labels
+    encoded = InputArray(labels, "labels").labels
     if kind_of(encoded.classes[0]) != kind_of(seen[0]) or _respelt(encoded.classes, seen):
         raise ValueError(
             f"labels holds {listed(encoded.classes)}, but the classes here are {listed(seen)}. "
@@ -58,7 +58,9 @@ def positive_class(classes: Sequence[Label], pos_label: Label) -> Label:
     return pos_label
 
 
-def check_same_encoding(truth: Column, predicted: Column, known: Sequence[Label] = ()) -> Notes:
+def check_same_encoding(
+    truth: InputArray, predicted: InputArray, known: Sequence[Label] = ()
+) -> Notes:
     """Refuse predictions that name the classes differently from the truth.
 
     ``known`` are labels that the caller or the model has vouched for.

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
-from skeval._inputs.rows import Rows
+from skeval._inputs.eval_set import EvalSet
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Predictions:
     """One model's output on some rows, with the truth. Lengths have been checked."""
 
-    truth: Column
-    output: Column
+    truth: InputArray
+    output: InputArray
     weight: Floats | None = None
     queries: Encoded | None = None
     # The model's classes, which are also the columns of its scores.
@@ -25,10 +25,10 @@ class Sample:
 
     @classmethod
     def read(
-        cls, y_true: Data, output: Column, sample_weight: Data = None, groups: Data = None
-    ) -> "Sample":
-        rows = Rows.read(y_true, "y_true", sample_weight, groups, output=output)
-        return cls(rows.truth, output, rows.weight, rows.groups, notes=rows.notes)
+        cls, y_true: Data, output: InputArray, sample_weight: Data = None, groups: Data = None
+    ) -> "Predictions":
+        eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups, output=output)
+        return cls(eval_set.truth, output, eval_set.weight, eval_set.groups, notes=eval_set.notes)
 
     def check_same_shape(self) -> None:
         if self.truth.shape != self.output.shape:

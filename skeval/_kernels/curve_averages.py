@@ -11,7 +11,7 @@ from skeval._inputs.class_scores import column_classes, is_binary, positive_scor
 from skeval._inputs.classes import read_labels
 from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._kernels.curves import Curve, Rule, along_rows
 from skeval._kernels.labels import label_columns
@@ -58,7 +58,7 @@ class Combined(Kernel):
 
 
 def prepare_curves(
-    sample: Sample,
+    predictions: Predictions,
     rule: Rule,
     *,
     average: str | None,
@@ -68,18 +68,18 @@ def prepare_curves(
     symmetric: bool = False,
     merge: bool = True,
 ) -> Kernel:
-    n_rows = len(sample.truth)
-    curve = partial(Curve, rule=rule, n_rows=n_rows, weight=sample.weight, merge=merge)
-    if is_one_curve(sample, pos_label):
-        return curve(*positive_scores(sample, pos_label, labels, symmetric=symmetric))
-    if pos_label is not None and (pos_label != 1 or not sample.truth.is_matrix):
+    n_rows = len(predictions.truth)
+    curve = partial(Curve, rule=rule, n_rows=n_rows, weight=predictions.weight, merge=merge)
+    if is_one_curve(predictions, pos_label):
+        return curve(*positive_scores(predictions, pos_label, labels, symmetric=symmetric))
+    if pos_label is not None and (pos_label != 1 or not predictions.truth.is_matrix):
         raise ValueError(
-            f"pos_label={pos_label!r} asks for one class, but {sample.output.name} has a column "
-            "for each of many. Pass that class's column alone, or leave pos_label out."
+            f"pos_label={pos_label!r} asks for one class, but {predictions.output.name} has a "
+            "column for each of many. Pass that class's column alone, or leave pos_label out."
         )
-    is_positive, scores = _columns(sample, average, labels)
+    is_positive, scores = _columns(predictions, average, labels)
     n_classes = scores.shape[1]
-    if multi_class == "ovo" and not sample.truth.is_matrix:
+    if multi_class == "ovo" and not predictions.truth.is_matrix:
         if average not in ("macro", "weighted"):
             raise ValueError(
                 f"multi_class='ovo' needs average='macro' or 'weighted'; got {average!r}."
@@ -95,33 +95,35 @@ def prepare_curves(
         rows = np.repeat(np.arange(n_rows), n_classes)
         return curve(is_positive.ravel(), scores.ravel(), rows=rows)
     elif average == "samples":
-        return _mean_over_rows(along_rows(is_positive, scores, rule), sample.weight)
+        return _mean_over_rows(along_rows(is_positive, scores, rule), predictions.weight)
     else:
         parts = [curve(is_positive[:, c], scores[:, c]) for c in range(n_classes)]
         combine = partial(_over_classes, average)
     rows, classes = np.nonzero(is_positive)
-    support = Formula(n_rows, sample.weight, [Sum(n_classes, classes, rows)], lambda t, _: t[0])
+    support = Formula(
+        n_rows, predictions.weight, [Sum(n_classes, classes, rows)], lambda t, _: t[0]
+    )
     return Combined(parts, support, combine)
 
 
-def is_one_curve(sample: Sample, pos_label: Label) -> bool:
+def is_one_curve(predictions: Predictions, pos_label: Label) -> bool:
     """Whether the task is binary, or a scorer has picked one class of a model's many."""
-    return is_binary(sample) or (sample.classes is not None and pos_label is not None)
+    return is_binary(predictions) or (predictions.classes is not None and pos_label is not None)
 
 
-def _columns(sample: Sample, average: str | None, labels: Any) -> tuple[Bools, Floats]:
+def _columns(predictions: Predictions, average: str | None, labels: Any) -> tuple[Bools, Floats]:
     """Return the truth and the scores, with a column for each class to average over."""
-    scores = sample.output.numbers
-    if sample.truth.is_matrix:
-        sample.check_same_shape()
+    scores = predictions.output.numbers
+    if predictions.truth.is_matrix:
+        predictions.check_same_shape()
         columns = slice(None) if labels is None else label_columns(labels, scores.shape[1])
-        return sample.truth.indicator.toarray()[:, columns] > 0, scores[:, columns]
-    truth = sample.truth.labels
-    classes = column_classes(sample, labels)
+        return predictions.truth.indicator.toarray()[:, columns] > 0, scores[:, columns]
+    truth = predictions.truth.labels
+    classes = column_classes(predictions, labels)
     wanted = tuple(sorted(classes))
     if labels is not None:
         wanted = read_labels(labels, classes)
-    elif sample.comparing:
+    elif predictions.comparing:
         wanted = truth.classes
     if not set(wanted) <= set(classes):
         raise ValueError(

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import running_total, starts, twice
-from skeval._kernels.sums import Sum, Tally
+from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Bools, Floats, Ints
 from skeval._warnings import Notes
 
@@ -22,7 +22,7 @@ class Steps(NamedTuple):
     Arrays have shape (n_steps, batch), except for the two totals.
     """
 
-    hits: Floats
+    tp: Floats
     # Negatives that score the same; None if there are no such ties.
     tied: Floats | None
     # Negatives that score the same or higher.
@@ -34,7 +34,7 @@ class Steps(NamedTuple):
 Rule: TypeAlias = Callable[[Steps], Floats]
 
 
-class Curve(Tally):
+class Curve(SumKernel):
     """A metric of how positive rows rank among negative ones."""
 
     why_undefined = "it needs a positive and a negative class, and y_true has only one"
@@ -82,11 +82,11 @@ class Curve(Tally):
         if self.merge:
             (kept,) = starts(above + passed).nonzero()
             first, above, passed = first[kept], above[kept], passed[kept]
-        hits = np.concatenate([first, [len(positives)]])[1:] - first
+        tp = np.concatenate([first, [len(positives)]])[1:] - first
         between = np.concatenate([above, [len(negatives)]])
         between[1:] -= passed
         tied = passed - above
-        return hits, between, tied if tied.any() else None
+        return tp, between, tied if tied.any() else None
 
     def _sides(self) -> tuple[Bools, Bools]:
         return self.is_positive, ~self.is_positive
@@ -94,13 +94,13 @@ class Curve(Tally):
     def totals(self) -> list[Floats]:
         if self.weight is not None:
             return super().totals()
-        hits, between, tied = self._sizes
+        tp, between, tied = self._sizes
         negatives = between if tied is None else np.concatenate([between, tied])
-        return [hits.astype(np.float64)[:, None], negatives.astype(np.float64)[:, None]]
+        return [tp.astype(np.float64)[:, None], negatives.astype(np.float64)[:, None]]
 
     def sums(self) -> Sequence[Sum]:
-        hits, between, tied = self._sizes
-        n_steps = len(hits)
+        tp, between, tied = self._sizes
+        n_steps = len(tp)
         bins: Ints = np.arange(n_steps + 1)
         sizes = between
         if tied is not None:
@@ -108,7 +108,7 @@ class Curve(Tally):
             sizes = _interleave(between, tied)
         positives, negatives = map(self._best_first, self._sides())
         return [
-            Sum(n_steps, np.repeat(np.arange(n_steps), hits), positives),
+            Sum(n_steps, np.repeat(np.arange(n_steps), tp), positives),
             Sum(len(bins), np.repeat(bins, sizes), negatives),
         ]
 
@@ -118,24 +118,22 @@ class Curve(Tally):
         return entries if self.rows is None else self.rows[entries]
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
-        hits, negatives = totals
-        between, tied = negatives[: len(hits) + 1], negatives[len(hits) + 1 :]
+        tp, negatives = totals
+        between, tied = negatives[: len(tp) + 1], negatives[len(tp) + 1 :]
         if len(tied):
             between[:-1] += tied
         passed = running_total(between, in_place=True)
-        positives = np.einsum("ij->j", hits)
-        return self.rule(
-            Steps(hits, tied if len(tied) else None, passed[:-1], positives, passed[-1])
-        )
+        positives = np.einsum("ij->j", tp)
+        return self.rule(Steps(tp, tied if len(tied) else None, passed[:-1], positives, passed[-1]))
 
     def placements(self) -> Floats:
         """Return, for each row, the share of the other class that it is ranked right against."""
-        hits, between, tied = self._sizes
-        ties = np.zeros_like(hits) if tied is None else tied
+        tp, between, tied = self._sizes
+        ties = np.zeros_like(tp) if tied is None else tied
         n_negatives = between.sum() + ties.sum()
         of_step = 1 - (np.cumsum(between[:-1] + ties) - ties / 2) / n_negatives
-        higher = np.concatenate([[0], np.cumsum(hits)])
-        of_bin = np.concatenate([higher, higher[:-1] + hits / 2]) / hits.sum()
+        higher = np.concatenate([[0], np.cumsum(tp)])
+        of_bin = np.concatenate([higher, higher[:-1] + tp / 2]) / tp.sum()
         shares = np.empty(self.n_rows)
         for each, values in zip(self.sums(), (of_step, of_bin), strict=True):
             shares[each.rows] = values[each.bins]
@@ -170,11 +168,11 @@ def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:
     n_rows, n_labels = scores.shape
     step = rankdata(-scores, method="dense", axis=1).astype(np.intp) - 1
     cell = step * n_rows + np.arange(n_rows)[:, None]
-    hits, tied = (
+    tp, tied = (
         np.bincount(cell[side], minlength=scores.size).reshape(n_labels, n_rows).astype(np.float64)
         for side in (is_positive, ~is_positive)
     )
-    return rule(Steps(hits, tied, running_total(tied), hits.sum(axis=0), tied.sum(axis=0)))
+    return rule(Steps(tp, tied, running_total(tied), tp.sum(axis=0), tied.sum(axis=0)))
 
 
 def _interleave(outer: Ints, inner: Ints) -> Ints:

@@ -9,10 +9,10 @@ import numpy as np
 from skeval._inputs.classes import check_same_encoding, read_labels
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import twice
-from skeval._kernels.sums import Sum, Tally
+from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Bools, Floats, Ints, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
@@ -23,20 +23,20 @@ MIN_CLASS_ROWS = 20
 class Counts(NamedTuple):
     """Weighted counts, of shape (n_classes, batch) except for ``total``."""
 
-    hits: Floats
-    misses: Floats
-    false_alarms: Floats
+    tp: Floats
+    fn: Floats
+    fp: Floats
     total: Floats
     # Whether the class is the true or the predicted one of any row, even a weightless one.
     present: Bools
 
     @property
     def true(self) -> Floats:
-        return self.hits + self.misses
+        return self.tp + self.fn
 
     @property
     def predicted(self) -> Floats:
-        return self.hits + self.false_alarms
+        return self.tp + self.fp
 
     @property
     def negatives(self) -> Floats:
@@ -45,8 +45,8 @@ class Counts(NamedTuple):
         return np.where(others > 1e-14 * self.total, others, 0.0)
 
     def select(self, classes: Ints) -> "Counts":
-        hits, misses, false_alarms = (values[classes] for values in self[:3])
-        return Counts(hits, misses, false_alarms, self.total, self.present[classes])
+        tp, fn, fp = (values[classes] for values in self[:3])
+        return Counts(tp, fn, fp, self.total, self.present[classes])
 
 
 Rule: TypeAlias = Callable[[Counts, Notes | None], Floats]
@@ -61,29 +61,33 @@ class LabelPairs:
     classes: tuple[Label, ...]
 
     @classmethod
-    def read(cls, sample: Sample, labels: Any = None, also: Sequence[Label] = ()) -> "LabelPairs":
+    def read(
+        cls, predictions: Predictions, labels: Any = None, also: Sequence[Label] = ()
+    ) -> "LabelPairs":
         """Encode a sample, with room for ``labels`` and ``also`` even if no row has them."""
-        if sample.output.is_matrix and not sample.output.is_continuous:
-            sample.check_same_shape()
-        truth, predicted = sample.truth.labels, sample.output.labels
+        if predictions.output.is_matrix and not predictions.output.is_continuous:
+            predictions.check_same_shape()
+        truth, predicted = predictions.truth.labels, predictions.output.labels
         asked = () if labels is None else read_labels(labels, truth.classes)
-        vouched = (*asked, *(sample.classes or ()))
-        sample.notes.extend(check_same_encoding(sample.truth, sample.output, vouched))
+        vouched = (*asked, *(predictions.classes or ()))
+        predictions.notes.extend(
+            check_same_encoding(predictions.truth, predictions.output, vouched)
+        )
         known = dict.fromkeys((*truth.classes, *asked, *also))
         strays = tuple(label for label in predicted.classes if label not in known)
-        if strays and sample.comparing:
-            sample.notes.append(
+        if strays and predictions.comparing:
+            predictions.notes.append(
                 SkevalWarning(
-                    f"{sample.output.name} holds labels that {sample.truth.name} does not: "
-                    f"{listed(strays)}. They count as errors; skeval's own averages run over the "
-                    "true classes."
+                    f"{predictions.output.name} holds labels that {predictions.truth.name} does "
+                    f"not: {listed(strays)}. They count as errors; skeval's own averages run over "
+                    "the true classes."
                 )
             )
         classes = (*known, *strays)
         return cls(truth, predicted.codes_in(classes), classes)
 
 
-class ClassCounts(Tally):
+class ClassCounts(SumKernel):
     """A metric of the hits, misses and false alarms of each class.
 
     A row matters only through its true and predicted class. Rows that share both can be
@@ -119,10 +123,10 @@ class ClassCounts(Tally):
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         size = len(self.pairs.classes)
-        hits, misses = totals[0][:size], totals[0][size:]
-        true = hits + misses
+        tp, fn = totals[0][:size], totals[0][size:]
+        true = tp + fn
         present = sum(totals[1:], true) > 0
-        return self.rule(Counts(hits, misses, totals[1], true.sum(axis=0), present), notes)
+        return self.rule(Counts(tp, fn, totals[1], true.sum(axis=0), present), notes)
 
     def take(self, rows: Ints, weight: Floats | None = None) -> "ClassCounts":
         truth = Encoded(self.pairs.truth.codes[rows], self.pairs.truth.classes)
@@ -154,7 +158,7 @@ class ClassCounts(Tally):
         return {self.pairs.classes[code]: rows[code] for code in classes}
 
 
-class MultilabelCounts(Tally):
+class MultilabelCounts(SumKernel):
     """The same counts, from two indicator matrices."""
 
     def __init__(self, true: Any, predicted: Any, weight: Floats | None, rule: Rule) -> None:
@@ -168,18 +172,18 @@ class MultilabelCounts(Tally):
         return [*(Sum(self.true.shape[1], labels, rows) for rows, labels in parts), Sum()]
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
-        hits, misses, false_alarms, total = totals
-        present = np.ones(hits.shape, dtype=bool)
-        return self.rule(Counts(hits, misses, false_alarms, total[0], present), notes)
+        tp, fn, fp, total = totals
+        present = np.ones(tp.shape, dtype=bool)
+        return self.rule(Counts(tp, fn, fp, total[0], present), notes)
 
     def too_small(self) -> str | None:
         return rare_class(dict(enumerate(self.true.sum(axis=0))))
 
 
-def read_indicators(sample: Sample, labels: Any = None) -> tuple[Any, Any]:
+def read_indicators(predictions: Predictions, labels: Any = None) -> tuple[Any, Any]:
     """Return the true and predicted multilabel matrices, cut to the columns ``labels``."""
-    sample.check_same_shape()
-    true, predicted = sample.truth.indicator, sample.output.indicator
+    predictions.check_same_shape()
+    true, predicted = predictions.truth.indicator, predictions.output.indicator
     if labels is None:
         return true, predicted
     columns = label_columns(labels, true.shape[1])
@@ -198,8 +202,8 @@ def label_columns(labels: Any, n_columns: int) -> list[int]:
 
 def overlap(true: Any, predicted: Any) -> tuple[Any, Any, Any]:
     """Split two indicator matrices into hits, misses and false alarms."""
-    hits = true.multiply(predicted)
-    return hits, true - hits, predicted - hits
+    tp = true.multiply(predicted)
+    return tp, true - tp, predicted - tp
 
 
 def rare_class(rows: dict[Label, Any], how: str = "in") -> str | None:

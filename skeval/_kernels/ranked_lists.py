@@ -7,14 +7,14 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.classes import positive_class
-from skeval._inputs.column import Column
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import starts, sum_by, twice
-from skeval._kernels.sums import Sum, Tally
+from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Floats, Ints, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
@@ -68,10 +68,12 @@ class Judged:
     keep_order: bool
 
     @classmethod
-    def read(cls, sample: Sample, pos_label: Label, ties: str, gain: str = "linear") -> "Judged":
-        grades, scores = _grades_and_scores(sample, pos_label)
-        query = None if sample.queries is None else sample.queries.codes
-        if sample.truth.is_matrix:
+    def read(
+        cls, predictions: Predictions, pos_label: Label, ties: str, gain: str = "linear"
+    ) -> "Judged":
+        grades, scores = _grades_and_scores(predictions, pos_label)
+        query = None if predictions.queries is None else predictions.queries.codes
+        if predictions.truth.is_matrix:
             if query is not None:
                 raise ValueError(
                     "2-D input already has one query in each row, so it takes no groups. Leave "
@@ -79,7 +81,7 @@ class Judged:
                 )
             query = np.repeat(np.arange(len(grades)), grades.shape[1])
         if grades.min() > 0:
-            sample.notes.append(
+            predictions.notes.append(
                 SkevalWarning(
                     "Every row is relevant, because any grade above 0 is. For ratings, subtract "
                     "the highest rating that is not relevant, or pass pos_label."
@@ -156,20 +158,20 @@ def _in_top(k: int | None, list_id: Ints, above: Ints, size: Ints, *amounts: Flo
     return Ties(list_id[kept], above[kept], size[kept], within[kept], relevant, before, gain)
 
 
-def _grades_and_scores(sample: Sample, pos_label: Label) -> tuple[Floats, Floats]:
-    truth, output = sample.truth, sample.output
+def _grades_and_scores(predictions: Predictions, pos_label: Label) -> tuple[Floats, Floats]:
+    truth, output = predictions.truth, predictions.output
     if output.is_matrix and not truth.is_matrix:
-        columns = sample.classes or (output.in_column_order((0, 1)) * (output.shape[1] == 2))
-        if pos_label is None and columns and _is_numeric(sample):
+        columns = predictions.classes or (output.in_column_order((0, 1)) * (output.shape[1] == 2))
+        if pos_label is None and columns and _is_numeric(predictions):
             # A binary classifier may rank graded rows, whose grades then stand as they are.
             positive = positive_class(sorted(columns), None)
             return truth.finite, output.numbers[:, columns.index(positive)]
-        is_relevant, scores = positive_scores(sample, pos_label)
+        is_relevant, scores = positive_scores(predictions, pos_label)
         return is_relevant.astype(np.float64), scores
-    sample.check_same_shape()
-    if pos_label is None and _is_numeric(sample):
+    predictions.check_same_shape()
+    if pos_label is None and _is_numeric(predictions):
         return truth.finite, output.numbers
-    labels = Column(truth.array.ravel(), truth.name).labels if truth.is_matrix else truth.labels
+    labels = InputArray(truth.array.ravel(), truth.name).labels if truth.is_matrix else truth.labels
     if pos_label is None:
         raise ValueError(
             f"{truth.name} holds {listed(labels.classes)}, which are not grades. Pass pos_label= "
@@ -179,11 +181,11 @@ def _grades_and_scores(sample: Sample, pos_label: Label) -> tuple[Floats, Floats
     return is_relevant.reshape(truth.shape).astype(np.float64), output.numbers
 
 
-def _is_numeric(sample: Sample) -> bool:
-    return not isinstance(sample.truth.array.flat[0], str | bytes)
+def _is_numeric(predictions: Predictions) -> bool:
+    return not isinstance(predictions.truth.array.flat[0], str | bytes)
 
 
-class OneList(Tally):
+class OneList(SumKernel):
     """A ranking metric of all rows as one list, where a row drawn twice takes two ranks."""
 
     is_relative = True

@@ -10,7 +10,7 @@ import numpy as np
 from skeval._inputs.classes import positive_class, read_labels
 from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import (
     ClassCounts,
@@ -42,26 +42,26 @@ class Ratio:
 
 def _specificity(counts: Counts) -> tuple[Floats, Floats]:
     negatives = counts.negatives
-    return np.maximum(negatives - counts.false_alarms, 0), negatives
+    return np.maximum(negatives - counts.fp, 0), negatives
 
 
-PRECISION = Ratio("Precision", lambda c: (c.hits, c.predicted), "predicted rows")
-RECALL = Ratio("Recall", lambda c: (c.hits, c.true), "true rows", uses_negatives=False)
+PRECISION = Ratio("Precision", lambda c: (c.tp, c.predicted), "predicted rows")
+RECALL = Ratio("Recall", lambda c: (c.tp, c.true), "true rows", uses_negatives=False)
 SPECIFICITY = Ratio("Specificity", _specificity, "negative rows", uses_positives=False)
 
 
-def f_terms(hits: Any, true: Any, predicted: Any, beta: float) -> tuple[Floats, Floats]:
+def f_terms(tp: Any, true: Any, predicted: Any, beta: float) -> tuple[Floats, Floats]:
     """Return the numerator and denominator of F-beta, which stay finite for any beta."""
     on_precision = 1 / (1 + float(beta) * float(beta))
     on_recall = 1 - on_precision if beta > 1 else beta * beta * on_precision
-    return hits, on_recall * true + on_precision * predicted
+    return tp, on_recall * true + on_precision * predicted
 
 
 def f_ratio(beta: float) -> Ratio:
     if beta in (0, math.inf):
         return RECALL if beta else PRECISION
     return Ratio(
-        "F-score", lambda c: f_terms(c.hits, c.true, c.predicted, beta), "true or predicted rows"
+        "F-score", lambda c: f_terms(c.tp, c.true, c.predicted, beta), "true or predicted rows"
     )
 
 
@@ -109,7 +109,7 @@ class Averaged:
 
 def prepare_ratio(
     ratio: Ratio,
-    sample: Sample,
+    predictions: Predictions,
     *,
     average: str | None,
     labels: Any,
@@ -118,19 +118,19 @@ def prepare_ratio(
 ) -> Kernel:
     # LogisticRegressionCV always passes labels and pos_label together.
     if average != "binary" and pos_label not in (None, 1) and labels is None:
-        sample.notes.append(SkevalWarning(ignored_pos_label(average, pos_label)))
+        predictions.notes.append(SkevalWarning(ignored_pos_label(average, pos_label)))
     rule = Averaged(ratio, average, zero_division)
-    if sample.truth.is_matrix:
-        kernel = _multilabel(rule, sample, labels)
+    if predictions.truth.is_matrix:
+        kernel = _multilabel(rule, predictions, labels)
     elif average == "samples":
         raise ValueError(
             "average='samples' is for multilabel input, and these are single labels. Use "
             "average='micro', which equals accuracy here."
         )
     elif average == "binary":
-        kernel = _binary(rule, sample, pos_label)
+        kernel = _binary(rule, predictions, pos_label)
     else:
-        kernel = _multiclass(rule, sample, labels)
+        kernel = _multiclass(rule, predictions, labels)
     # The only NaN is the one that zero_division asks for, and needs no warning.
     kernel.why_undefined = ""
     return kernel
@@ -143,46 +143,52 @@ def ignored_pos_label(average: str | None, pos_label: Label) -> str:
     )
 
 
-def two_classes(sample: Sample, fix: str) -> tuple[Label, ...]:
+def two_classes(predictions: Predictions, fix: str) -> tuple[Label, ...]:
     """Return the sorted labels of the truth and the predictions, if there are at most two."""
-    pairs = LabelPairs.read(replace(sample, notes=[]))
+    pairs = LabelPairs.read(replace(predictions, notes=[]))
     if len(pairs.classes) > 2:
         raise ValueError(
-            f"This metric is for two classes, but {sample.truth.name} and {sample.output.name} "
-            f"hold {listed(sorted(pairs.classes))}. {fix}"
+            f"This metric is for two classes, but {predictions.truth.name} and "
+            f"{predictions.output.name} hold {listed(sorted(pairs.classes))}. {fix}"
         )
     return tuple(sorted(pairs.classes))
 
 
-def _binary(rule: Averaged, sample: Sample, pos_label: Label) -> Kernel:
+def _binary(rule: Averaged, predictions: Predictions, pos_label: Label) -> Kernel:
     fix = (
         "Pass average='macro', 'micro' or 'weighted', or use a name such as 'f1_macro'. For one "
         "class against the rest, add labels=[<that class>] in place of pos_label."
     )
-    seen = two_classes(sample, fix)
-    if sample.classes and len(sample.classes) == 2 and set(seen) <= set(sample.classes):
-        seen = tuple(sorted(sample.classes))
+    seen = two_classes(predictions, fix)
+    if (
+        predictions.classes
+        and len(predictions.classes) == 2
+        and set(seen) <= set(predictions.classes)
+    ):
+        seen = tuple(sorted(predictions.classes))
     positive = positive_class(seen, pos_label)
-    pairs = LabelPairs.read(sample, also=[positive])
+    pairs = LabelPairs.read(predictions, also=[positive])
     code = pairs.classes.index(positive)
     watched = [
         each
         for each in range(len(pairs.classes))
         if (rule.ratio.uses_positives if each == code else rule.ratio.uses_negatives)
     ]
-    kernel = ClassCounts(pairs, sample.weight, replace(rule, classes=np.array([code])), watched)
+    kernel = ClassCounts(
+        pairs, predictions.weight, replace(rule, classes=np.array([code])), watched
+    )
     kernel.reads_watched_only = len(watched) < len(pairs.classes)
     kernel.watches_predictions = [code] * (rule.ratio is PRECISION)
     return kernel
 
 
-def _multiclass(rule: Averaged, sample: Sample, labels: Any) -> Kernel:
-    pairs = LabelPairs.read(sample, labels)
+def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel:
+    pairs = LabelPairs.read(predictions, labels)
     n_true = len(pairs.truth.classes)
     classes: Ints | None = None
     if labels is not None:
         classes = positions(read_labels(labels, pairs.classes), pairs.classes)
-    elif sample.comparing and rule.average != "micro":
+    elif predictions.comparing and rule.average != "micro":
         classes = np.arange(n_true)
     elif rule.average is None:
         classes = positions(sorted(pairs.classes), pairs.classes)
@@ -191,24 +197,24 @@ def _multiclass(rule: Averaged, sample: Sample, labels: Any) -> Kernel:
     else:
         watched = [] if rule.average == "micro" else range(n_true)
     rule = replace(rule, classes=classes, fixed=labels is not None)
-    kernel = ClassCounts(pairs, sample.weight, rule, watched)
+    kernel = ClassCounts(pairs, predictions.weight, rule, watched)
     kernel.reads_watched_only = rule.ratio is RECALL and labels is not None
     kernel.watches_predictions = watched if rule.ratio is PRECISION else ()
     return kernel
 
 
-def _multilabel(rule: Averaged, sample: Sample, labels: Any) -> Kernel:
+def _multilabel(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel:
     if rule.average == "binary":
         raise ValueError(
-            f"{sample.truth.name} is a multilabel matrix, so average='binary' does not apply. "
+            f"{predictions.truth.name} is a multilabel matrix, so average='binary' does not apply. "
             "Pass average='macro', 'micro', 'weighted' or 'samples'."
         )
-    true, predicted = read_indicators(sample, labels)
+    true, predicted = read_indicators(predictions, labels)
     if rule.average != "samples":
-        return MultilabelCounts(true, predicted, sample.weight, rule)
+        return MultilabelCounts(true, predicted, predictions.weight, rule)
     # Each row plays the part of a class, and its labels the part of rows.
-    hits, misses, alarms = (part.sum(axis=1)[:, None] for part in overlap(true, predicted))
-    counts = Counts(hits, misses, alarms, np.full(1, float(true.shape[1])), hits >= 0)
-    values = replace(rule, average=None)(counts, sample.notes)[:, 0]
+    tp, fn, fp = (part.sum(axis=1)[:, None] for part in overlap(true, predicted))
+    counts = Counts(tp, fn, fp, np.full(1, float(true.shape[1])), tp >= 0)
+    values = replace(rule, average=None)(counts, predictions.notes)[:, 0]
     rows = np.flatnonzero(~np.isnan(values))
-    return mean_of(values[rows], len(values), sample.weight, rows)
+    return mean_of(values[rows], len(values), predictions.weight, rows)

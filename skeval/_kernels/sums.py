@@ -50,7 +50,7 @@ class Sum:
         return np.full((1, 1), count if self.values is None else self.values.sum(), dtype=float)
 
 
-class Tally(Kernel):
+class SumKernel(Kernel):
     """A metric that is a formula of sums over rows. Nearly every metric is one."""
 
     def __init__(self, n_rows: int, weight: Floats | None) -> None:
@@ -110,7 +110,7 @@ class Tally(Kernel):
         return Formula(2 * self.n_rows, twice(self.weight), sums, self.finish)
 
 
-class Formula(Tally):
+class Formula(SumKernel):
     """A tally given by its sums and the function that finishes them."""
 
     def __init__(
@@ -127,7 +127,9 @@ class Formula(Tally):
         return self._finish(totals, notes)
 
 
-def mean_of(values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None) -> Tally:
+def mean_of(
+    values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None
+) -> SumKernel:
     """Return the mean of one value for each of ``rows``, or for every row."""
     sums = [Sum(rows=rows, values=values), Sum(rows=rows)]
     return Formula(n_rows, weight, sums, lambda totals, _: divide(totals[0][0], totals[1][0]))

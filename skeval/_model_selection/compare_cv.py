@@ -16,7 +16,7 @@ from skeval._model_selection.search import CV
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest
 from skeval._public import describe
-from skeval._resampling.design import Scheme
+from skeval._resampling.design import SamplingDesign
 from skeval._resampling.progress import progress
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
@@ -74,26 +74,26 @@ def compare_cv(
     for name, model in zip(pair, models, strict=True):
         if not hasattr(model, "fit"):
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
-    rows = read_training_rows(X, y, None, groups)
-    scorers, notes = choose_scorers(scoring, rows.truth, models), list(rows.notes)
-    scheme = Scheme.read(rows, list(map(recipe_of, scorers.values())), notes)
-    notes += scheme.cautions(None)
-    units, classifier, seed = scheme.groups, is_classifier(estimator_a), as_seed(random_state)
+    eval_set = read_training_rows(X, y, None, groups)
+    scorers, notes = choose_scorers(scoring, eval_set.truth, models), list(eval_set.notes)
+    design = SamplingDesign.read(eval_set, list(map(recipe_of, scorers.values())), notes)
+    notes += design.cautions(None)
+    units, classifier, seed = design.groups, is_classifier(estimator_a), as_seed(random_state)
     if cv is None:
-        splits = repeated_splits(X, rows.truth, units, classifier, seed)
+        splits = repeated_splits(X, eval_set.truth, units, classifier, seed)
     else:
-        splits = grouped_splits(cv, X, rows.truth, units, classifier, notes)
+        splits = grouped_splits(cv, X, eval_set.truth, units, classifier, notes)
 
     scores = []
-    folds = Folds(rows, y, groups, splits, list(scorers.values()), {}, raises=True)
+    folds = Folds(eval_set, y, groups, splits, list(scorers.values()), {}, raises=True)
     tasks = [(model, fold) for model in models for fold in range(len(splits))]
     with progress(verbose, "Fitting", len(tasks)) as advance:
-        for trial in folds.run(tasks, n_jobs):
-            scores.append(trial.scores)
-            notes += trial.notes
+        for fit in folds.run(tasks, n_jobs):
+            scores.append(fit.scores)
+            notes += fit.notes
             advance(1)
     settings = Settings(scoring=tuple(map(repr, scorers.values())), unit="folds", seed=seed)
-    tester = FoldTest(options, test_to_train(splits), len(rows.truth), settings, notes)
+    tester = FoldTest(options, test_to_train(splits), len(eval_set.truth), settings, notes)
     by_metric = np.transpose(scores).reshape(len(scorers), 2, len(splits))
     results = [tester(metric, pair, each) for metric, each in zip(scorers, by_metric, strict=True)]
     emit(tester.all_notes)

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from skeval._holdout.options import DOCS, Options
 from skeval._inference import analytic
 from skeval._inference.corrections import adjust
+from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed, one_of
-from skeval._inputs.rows import n_rows
 from skeval._model_selection.folds import read_training_rows
 from skeval._model_selection.splits import split, test_to_train
 from skeval._model_selection.summary import candidate_names
@@ -99,11 +99,13 @@ def compare_search(
         scoring=(scoring,), unit="folds", correction=correction, n_comparisons=len(adjusted)
     )
     tester = FoldTest(options, ratio, n_rows(X) or 0, settings, notes)
-    best, results, ask = usable[0], [], options.question()
+    best, results, hypothesis = usable[0], [], options.hypothesis()
     for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False):
         result = tester(metric, (names[best], names[other]), scores[[best, other]])
         pvalue = max(pvalue, result.pvalue)
-        results.append(replace(result, pvalue_adjusted=pvalue, significant=ask.rejects(pvalue)))
+        results.append(
+            replace(result, pvalue_adjusted=pvalue, significant=hypothesis.rejects(pvalue))
+        )
     emit(tester.all_notes)
     return ComparisonTable(tuple(results))
 
@@ -125,8 +127,11 @@ def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
 
 def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
     if y is not None:
-        rows = read_training_rows(X, y, None, groups)
-        y, groups = rows.truth.native, None if rows.groups is None else rows.groups.codes
+        eval_set = read_training_rows(X, y, None, groups)
+        y, groups = (
+            eval_set.truth.native,
+            None if eval_set.groups is None else eval_set.groups.codes,
+        )
     if isinstance(search.cv, Iterator):
         raise ValueError(
             "The search's cv was a generator, which its fit used up. Set search.cv to the "

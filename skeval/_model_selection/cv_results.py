@@ -18,14 +18,14 @@ from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 
 def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
     """Raise if nothing could be scored; otherwise report the failures and the folds left out."""
-    trials = race.trials.values()
-    errors = [trial for trial in trials if trial.error is not None]
-    undefined = [t.notes[-1] for t in trials if t.error is None and not t.is_defined and t.notes]
+    fits = race.fits.values()
+    errors = [fit for fit in fits if fit.error is not None]
+    undefined = [t.notes[-1] for t in fits if t.error is None and not t.is_defined and t.notes]
     cause = errors[0].error if errors else undefined[0] if undefined else f"{metric} is not finite."
     if not standings.alive.size or not standings.counted:
         kind = TypeError if errors and errors[0].is_type_error else ValueError
         raise kind(f"No candidate could be scored on every fold. The first cause: {cause}")
-    notes = [note for trial in trials if trial.is_defined for note in trial.notes]
+    notes = [note for fit in fits if fit.is_defined for note in fit.notes]
     if left_out := sorted(set(range(len(race.folds.splits))) - set(standings.counted)):
         notes.append(left_out_folds(metric, left_out, undefined))
     if failed := np.flatnonzero(standings.failed).tolist():
@@ -42,7 +42,7 @@ def doubts_about(race: Race, standings: Standings, best: int, metric: str) -> No
     """Check on one fold of the winner that the metric can be resampled."""
     fold = next(iter(standings.counted))
     units = race.bootstrap.units(race.folds.splits[fold][1])
-    return doubts(metric, race.trials[best, fold].kernels[0], units)
+    return doubts(metric, race.fits[best, fold].kernels[0], units)
 
 
 def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[Warning] = ()) -> Warning:
@@ -61,9 +61,9 @@ def cv_results(
 ) -> dict[str, Any]:
     shape = len(candidates), len(race.folds.splits)
     scores, fit_time, score_time = (np.full(shape, np.nan) for _ in range(3))
-    for key, trial in race.trials.items():
-        scores[key] = error_score if trial.error else trial.scores[0]
-        fit_time[key], score_time[key] = trial.fit_time, trial.score_time
+    for key, fit in race.fits.items():
+        scores[key] = error_score if fit.error else fit.scores[0]
+        fit_time[key], score_time[key] = fit.fit_time, fit.score_time
     ran = ~np.isnan(fit_time)
     counted = np.isin(np.arange(shape[1]), list(standings.counted))
     results: dict[str, Any] = {}
@@ -76,7 +76,7 @@ def cv_results(
     means, results["std_test_score"] = _mean_and_std(scores, ran & counted)
     results["mean_test_score"] = means
     results["rank_test_score"] = _ranks(standings, ran.sum(axis=1), means)
-    n_groups = race.bootstrap.scheme.n_groups
+    n_groups = race.bootstrap.design.n_groups
     bounds = np.array([score_interval(row, level, n_groups) for row in standings.resampled.means()])
     bounds[standings.failed] = np.nan
     results["low_test_score"], results["high_test_score"] = bounds.T

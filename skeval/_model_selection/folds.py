@@ -12,9 +12,9 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
-from skeval._inputs.rows import Rows, n_rows
+from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._kernels.base import Kernel
 from skeval._model_selection.routing import group_parameters
 from skeval._model_selection.splits import Split
@@ -27,7 +27,7 @@ from skeval._warnings import Notes
 
 
 @dataclass(eq=False)
-class Trial:
+class FoldFit:
     """One model on one fold, with a score and a kernel for each scorer."""
 
     scores: list[float] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Trial:
 class Folds:
     """The data of a cross-validation."""
 
-    rows: Rows
+    eval_set: EvalSet
     # The target and the groups as the user holds them, which is how the models get them.
     y: Data
     groups: Data
@@ -57,51 +57,53 @@ class Folds:
     fit_params: Mapping[str, Any]
     raises: bool
 
-    def run(self, tasks: Sequence[tuple[Estimator, int]], n_jobs: int | None) -> Iterator[Trial]:
+    def run(self, tasks: Sequence[tuple[Estimator, int]], n_jobs: int | None) -> Iterator[FoldFit]:
         """Yield a trial for each (unfitted model, fold number), in order."""
         if workers.count(n_jobs) == 1:
-            return (self.trial(*task) for task in tasks)
+            return (self.fit(*task) for task in tasks)
         is_local = workers.shares_memory("processes")
         work = self if is_local else workers.pack(self)
         calls = [delayed(_in_worker)(work, *task) for task in tasks]
         results = workers.stream(Parallel, calls, n_jobs)
         return results if is_local else map(workers.unpack, results)
 
-    def trial(self, model: Estimator, fold: int) -> Trial:
+    def fit(self, model: Estimator, fold: int) -> FoldFit:
         train, test = self.splits[fold]
-        trial, began = Trial(), time.perf_counter()
+        fit, began = FoldFit(), time.perf_counter()
         try:
             model = clone(model)
             params = {k: self._cut(v, train) for k, v in self.params_for(model).items()}
             model.fit(self._X(model, train, train), take_rows(self.y, train), **params)
-            trial.fit_time = time.perf_counter() - began
-            self._score(Fitted(model, self._X(model, test, train)), test, trial)
-            trial.score_time = time.perf_counter() - began - trial.fit_time
+            fit.fit_time = time.perf_counter() - began
+            self._score(Fitted(model, self._X(model, test, train)), test, fit)
+            fit.score_time = time.perf_counter() - began - fit.fit_time
         except Exception as error:
             if self.raises:
                 raise
-            trial.fit_time = trial.fit_time or time.perf_counter() - began
-            trial.error = "".join(traceback.format_exception_only(error)).strip()
-            trial.is_type_error = isinstance(error, TypeError)
-        return trial
+            fit.fit_time = fit.fit_time or time.perf_counter() - began
+            fit.error = "".join(traceback.format_exception_only(error)).strip()
+            fit.is_type_error = isinstance(error, TypeError)
+        return fit
 
     def params_for(self, model: Estimator) -> dict[str, Any]:
         """Return the model's fit parameters for all rows."""
         return {**group_parameters(model, self.groups), **self.fit_params}
 
-    def _score(self, source: Fitted, test: Ints, trial: Trial) -> None:
-        rows = self.rows
-        truth = Column(take_rows(rows.truth.native, test), rows.truth.name)
-        weight = None if rows.weight is None else rows.weight[test]
-        held_out = Rows(truth, weight, rows.groups and rows.groups.take(test), source.X, [])
+    def _score(self, responses: Fitted, test: Ints, fit: FoldFit) -> None:
+        eval_set = self.eval_set
+        truth = InputArray(take_rows(eval_set.truth.native, test), eval_set.truth.name)
+        weight = None if eval_set.weight is None else eval_set.weight[test]
+        held_out = EvalSet(
+            truth, weight, eval_set.groups and eval_set.groups.take(test), responses.X, []
+        )
         for scorer in self.scorers:
-            prepared = prepare(recipe_of(scorer), source, held_out, trial.notes)
+            prepared = prepare(recipe_of(scorer), responses, held_out, fit.notes)
             is_weightless = weight is not None and not weight.any()
-            trial.scores.append(math.nan if is_weightless else prepared.score)
-            trial.kernels.append(prepared.kernel)
+            fit.scores.append(math.nan if is_weightless else prepared.score)
+            fit.kernels.append(prepared.kernel)
 
     def _X(self, model: Estimator, rows: Ints, train: Ints) -> Data:
-        X = self.rows.X
+        X = self.eval_set.X
         if not get_tags(model).input_tags.pairwise:
             return take_rows(X, rows)
         X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
@@ -111,16 +113,16 @@ class Folds:
 
     def _cut(self, value: Any, train: Ints) -> Any:
         """Cut a fit parameter that has an entry for each row; pass any other on whole."""
-        return take_rows(value, train) if n_rows(value) == len(self.rows.truth) else value
+        return take_rows(value, train) if n_rows(value) == len(self.eval_set.truth) else value
 
 
 def _in_worker(work: Any, model: Estimator, fold: int) -> Any:
     if isinstance(work, Folds):
-        return work.trial(model, fold)
-    return workers.pack(workers.unpack(work).trial(model, fold))
+        return work.fit(model, fold)
+    return workers.pack(workers.unpack(work).fit(model, fold))
 
 
-def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> Rows:
+def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> EvalSet:
     if y is None:
         raise ValueError("Cross-validation requires y to be passed, but the target y is None.")
     if n_rows(X) is None:
@@ -128,7 +130,7 @@ def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> R
             f"X must have rows to split into folds; got a {type(X).__name__}. Pass a list, an "
             "array, a DataFrame or a sparse matrix."
         )
-    rows = Rows.read(y, "y", sample_weight, groups, X)
-    if rows.truth.is_continuous:
-        rows.truth.finite  # noqa: B018 - reading it refuses infinities before any fit
-    return rows
+    eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
+    if eval_set.truth.is_continuous:
+        eval_set.truth.finite  # noqa: B018 - reading it refuses infinities before any fit
+    return eval_set

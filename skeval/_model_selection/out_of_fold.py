@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skeval._kernels.base import Kernel, Units
-from skeval._resampling.design import Scheme
+from skeval._resampling.design import SamplingDesign
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job, run
 from skeval._typing import Array, Floats, Ints
@@ -14,7 +14,7 @@ from skeval._typing import Array, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    scheme: Scheme
+    design: SamplingDesign
     weight: Floats | None
     sign: int
     n_resamples: int
@@ -43,14 +43,14 @@ class OutOfFold:
             values = np.vstack([each(counts) for each in statistics])
             return np.where(counts[with_weight].any(axis=0), values, np.nan)
 
-        draw = Uniform(self.scheme.units.count)
-        job = Job(draw, statistic, self.scheme.n_rows, self.seed, kernels[0].is_slow)
+        draw = Uniform(self.design.units.count)
+        job = Job(draw, statistic, self.design.n_rows, self.seed, kernels[0].is_slow)
         values = self.sign * run(job, self.n_resamples, self.n_jobs, lambda steps: None)
         return np.where(np.isfinite(values), values, np.nan)
 
     def _units(self, test: Ints) -> tuple[Ints, Units, Ints]:
         """Return the units that a fold's rows are in, and those among them that have weight."""
-        of_row = self.scheme.units.of_row
+        of_row = self.design.units.of_row
         members, local = np.unique(test if of_row is None else of_row[test], return_inverse=True)
         mass = np.bincount(local, None if self.weight is None else self.weight[test])
         return members, Units(len(members), local), np.flatnonzero(mass)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skeval._inference.question import tolerance_between
+from skeval._inference.hypothesis import tolerance_between
 from skeval._kernels.loops import divide
-from skeval._model_selection.folds import Folds, Trial
+from skeval._model_selection.folds import FoldFit, Folds
 from skeval._model_selection.out_of_fold import OutOfFold
 from skeval._resampling.progress import Advance
 from skeval._typing import Bools, Estimator, Floats, Ints
@@ -57,7 +57,7 @@ class Race:
         self.bootstrap = bootstrap
         self.advance = advance
         # By candidate and fold.
-        self.trials: dict[tuple[int, int], Trial] = {}
+        self.fits: dict[tuple[int, int], FoldFit] = {}
 
     def run(self, drop: bool) -> Standings:
         n_folds = len(self.folds.splits)
@@ -67,14 +67,14 @@ class Race:
         # Those who lost to a leader that went on to fail get another chance, without it.
         while standings.failed[list(standings.leaders)].any():
             standings = self._attempt(drop, standings.failed)
-        self.advance(len(self.models) * n_folds - len(self.trials))
+        self.advance(len(self.models) * n_folds - len(self.fits))
         return standings
 
     def _fit(self, wanted: Sequence[tuple[int, int]]) -> None:
-        new = [key for key in wanted if key not in self.trials]
+        new = [key for key in wanted if key not in self.fits]
         tasks = [(self.models[i], fold) for i, fold in new]
-        for key, trial in zip(new, self.folds.run(tasks, self.bootstrap.n_jobs), strict=True):
-            self.trials[key] = trial
+        for key, fit in zip(new, self.folds.run(tasks, self.bootstrap.n_jobs), strict=True):
+            self.fits[key] = fit
             self.advance(1)
 
     def _attempt(self, drop: bool, failed: Bools) -> Standings:
@@ -84,13 +84,13 @@ class Race:
         for fold, (_, test) in enumerate(self.folds.splits):
             running = standings.alive.tolist()
             self._fit([(i, fold) for i in running])
-            trials = {i: self.trials[i, fold] for i in running}
-            scored = {i: trial for i, trial in trials.items() if trial.is_defined}
-            for i, trial in trials.items():
-                standings.failed[i] = trial.error is not None or (bool(scored) and i not in scored)
+            fits = {i: self.fits[i, fold] for i in running}
+            scored = {i: fit for i, fit in fits.items() if fit.is_defined}
+            for i, fit in fits.items():
+                standings.failed[i] = fit.error is not None or (bool(scored) and i not in scored)
             if not scored:
                 continue
-            values = self.bootstrap.in_bag([trial.kernels[0] for trial in scored.values()], test)
+            values = self.bootstrap.in_bag([fit.kernels[0] for fit in scored.values()], test)
             standings.resampled.add(values, standings.alive)
             standings.observed.add(
                 np.array([t.scores[0] for t in scored.values()]), standings.alive
@@ -104,7 +104,7 @@ class Race:
         """Return the candidates' scores on the rows left out of each resample."""
         scores = FoldMeans((len(candidates), self.bootstrap.n_resamples))
         for fold, is_defined in standings.counted.items():
-            kernels = [self.trials[i, fold].kernels[0] for i in candidates.tolist()]
+            kernels = [self.fits[i, fold].kernels[0] for i in candidates.tolist()]
             values = self.bootstrap.out_of_bag(kernels, self.folds.splits[fold][1])
             scores.add(np.where(is_defined, values, np.nan))
         return scores.means()

@@ -29,7 +29,7 @@ from skeval._model_selection.selection_bias import corrected
 from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
 from skeval._public import describe
-from skeval._resampling.design import Scheme
+from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
 from skeval._scoring.multi import is_several
@@ -160,39 +160,43 @@ class BootstrapSearchCV(Delegating):
         seed = options.as_seed(self.random_state)
         candidates = self._candidates(seed)
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
-        rows = read_training_rows(X, y, sample_weight, groups)
-        scorer, notes = self._scorer(len(rows.truth)), list(rows.notes)
-        recipe = recipe_of(scorer)
+        eval_set = read_training_rows(X, y, sample_weight, groups)
+        scorer, notes = self._scorer(len(eval_set.truth)), list(eval_set.notes)
+        bound = recipe_of(scorer)
         weight = score_weight(scorer, sample_weight, fit_params)
-        if weight is not None and not recipe.takes("sample_weight"):
-            notes.append(SkevalWarning(f"{recipe.name} takes no weights, so only the fits do."))
+        if weight is not None and not bound.takes("sample_weight"):
+            notes.append(SkevalWarning(f"{bound.name} takes no weights, so only the fits do."))
             weight = None
         if weight is not sample_weight:
-            rows = read_training_rows(X, y, weight, groups)
+            eval_set = read_training_rows(X, y, weight, groups)
         fit_params = self._fit_params(fit_params, sample_weight)
-        scheme = Scheme.read(rows, [recipe], notes)
-        notes += scheme.cautions(rows.weight)
+        design = SamplingDesign.read(eval_set, [bound], notes)
+        notes += design.cautions(eval_set.weight)
         classifier = is_classifier(self.estimator)
-        splits = grouped_splits(self.cv, X, rows.truth, scheme.groups, classifier, notes)
-        check_scoring(recipe, models, rows.truth, splits)
+        splits = grouped_splits(self.cv, X, eval_set.truth, design.groups, classifier, notes)
+        check_scoring(bound, models, eval_set.truth, splits)
 
-        folds = Folds(rows, y, groups, splits, [scorer], fit_params, self.error_score == "raise")
-        bootstrap = OutOfFold(scheme, rows.weight, recipe.sign, self.n_resamples, seed, self.n_jobs)
+        folds = Folds(
+            eval_set, y, groups, splits, [scorer], fit_params, self.error_score == "raise"
+        )
+        bootstrap = OutOfFold(
+            design, eval_set.weight, bound.sign, self.n_resamples, seed, self.n_jobs
+        )
         with progress(self.verbose, "Fitting", len(models) * len(splits)) as advance:
             race = Race(models, folds, bootstrap, advance)
             standings = race.run(self.race)
-        notes += check_scored(race, standings, recipe.name)
+        notes += check_scored(race, standings, bound.name)
         results = cv_results(race, standings, candidates, self.error_score, level)
         best = int(results["rank_test_score"].argmin())
-        notes += doubts_about(race, standings, best, recipe.name)
-        found = corrected(race, standings, level, recipe.bounds, notes) | {
+        notes += doubts_about(race, standings, best, bound.name)
+        found = corrected(race, standings, level, bound.bounds, notes) | {
             "cv_results_": results,
             "best_index_": best,
             "best_params_": candidates[best],
             "best_score_": float(results["mean_test_score"][best]),
             "scorer_": scorer,
             "n_splits_": len(splits),
-            "n_fits_": len(race.trials),
+            "n_fits_": len(race.fits),
             "warnings_": messages(notes),
         }
         if self.refit:

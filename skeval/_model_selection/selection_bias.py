@@ -24,7 +24,7 @@ def corrected(
     """Return the fitted attributes. ``bounds`` is the metric's range."""
     alive = standings.alive
     observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
-    n_groups = race.bootstrap.scheme.n_groups
+    n_groups = race.bootstrap.design.n_groups
     scores = _scores_of_winners(race, standings, observed, resampled)
     if isinstance(scores, str):
         notes.append(UndefinedMetricWarning(f"corrected_score_ is NaN: {scores}."))
@@ -61,7 +61,7 @@ def _scores_of_winners(
     This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
     """
     alive = standings.alive
-    if not race.trials[int(alive[0]), next(iter(standings.counted))].kernels[0].is_size_free:
+    if not race.fits[int(alive[0]), next(iter(standings.counted))].kernels[0].is_size_free:
         return "a fixed k on one list means something else on the fewer rows left out of a resample"
     chosen = np.nan_to_num(resampled, nan=-math.inf).argmax(axis=0)
     winners, place, wins = np.unique(chosen, return_inverse=True, return_counts=True)

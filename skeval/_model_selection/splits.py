@@ -14,7 +14,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._typing import Data, Ints
 from skeval._warnings import Notes
@@ -49,12 +49,12 @@ def _row_numbers(rows: Any) -> Ints:
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
 
 
-def _is_stratifiable(truth: Column, classifier: bool) -> bool:
+def _is_stratifiable(truth: InputArray, classifier: bool) -> bool:
     return classifier and not truth.is_matrix and not truth.is_continuous
 
 
 def grouped_splits(
-    cv: Any, X: Data, truth: Column, groups: Encoded | None, classifier: bool, notes: Notes
+    cv: Any, X: Data, truth: InputArray, groups: Encoded | None, classifier: bool, notes: Notes
 ) -> list[Split]:
     """Split by ``cv``. A number of folds keeps groups whole; a splitter that does not is noted."""
     if groups is None:
@@ -86,7 +86,7 @@ def _cut_groups(splits: Sequence[Split], groups: Encoded) -> Notes:
 
 
 def repeated_splits(
-    X: Data, truth: Column, groups: Encoded | None, classifier: bool, seed: int
+    X: Data, truth: InputArray, groups: Encoded | None, classifier: bool, seed: int
 ) -> list[Split]:
     """Return ten repeats of ten folds, stratified or grouped as fits."""
     stratify = _is_stratifiable(truth, classifier)

@@ -44,10 +44,10 @@ class FoldTest:
         a, b = scores[:, counted]
         differences, options = a - b, self.options
         difference = float(a.mean() - b.mean())
-        ask = options.question(scale_of([a.mean(), b.mean()]))
+        hypothesis = options.hypothesis(scale_of([a.mean(), b.mean()]))
         error = float(analytic.corrected_error(differences, self.ratio))
-        answer = analytic.wald(difference, error, ask, len(differences) - 1)
-        notes += without_variance(metric, answer)
+        tested = analytic.wald(difference, error, hypothesis, len(differences) - 1)
+        notes += without_variance(metric, tested)
         if not differences.any():
             notes.append(
                 SmallSampleWarning(f"{names[0]!r} and {names[1]!r} score the same on every fold.")
@@ -60,11 +60,11 @@ class FoldTest:
             score_a=float(a.mean()),
             score_b=float(b.mean()),
             difference=difference,
-            confidence_interval=read_interval(answer.interval),
-            standard_error=answer.standard_error,
-            pvalue=answer.pvalue,
-            pvalue_adjusted=answer.pvalue,
-            significant=ask.rejects(answer.pvalue),
+            confidence_interval=read_interval(tested.interval),
+            standard_error=tested.standard_error,
+            pvalue=tested.pvalue,
+            pvalue_adjusted=tested.pvalue,
+            significant=hypothesis.rejects(tested.pvalue),
             method="corrected_t",
             alternative=options.alternative,
             confidence_level=options.confidence_level,

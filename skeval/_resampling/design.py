@@ -7,21 +7,21 @@ from functools import partial
 import numpy as np
 
 from skeval._inputs.encoding import Encoded
-from skeval._inputs.rows import Rows
+from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import MIN_GROUPS, Kernel, Statistic, Units
 from skeval._kernels.labels import ClassCounts
 from skeval._resampling import draws
 from skeval._resampling.cells import find_cells
 from skeval._resampling.engine import Job
 from skeval._scoring.prepare import queries_of
-from skeval._scoring.recipe import Recipe
+from skeval._scoring.resolve import BoundMetric
 from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning, SmallSampleWarning
 
 
 @dataclass(frozen=True, eq=False)
-class Scheme:
+class SamplingDesign:
     """The independent units of a test set."""
 
     n_rows: int
@@ -34,14 +34,14 @@ class Scheme:
     @classmethod
     def read(
         cls,
-        rows: Rows,
-        recipes: Sequence[Recipe],
+        eval_set: EvalSet,
+        metrics: Sequence[BoundMetric],
         notes: Notes,
         stratify: bool = False,
         block_length: int | None = None,
-    ) -> "Scheme":
-        n_rows = len(rows.truth)
-        groups = _independent_groups(rows, recipes, notes)
+    ) -> "SamplingDesign":
+        n_rows = len(eval_set.truth)
+        groups = _independent_groups(eval_set, metrics, notes)
         chosen = {"groups": groups is not None, "stratify": stratify, "block_length": block_length}
         if len(clash := [name for name, value in chosen.items() if value]) > 1:
             raise ValueError(
@@ -61,18 +61,18 @@ class Scheme:
                 f"block_length={block_length} leaves fewer than two blocks in {n_rows:,} rows, so "
                 "resamples would hardly differ. Choose a shorter one."
             )
-        if stratify and (rows.truth.is_matrix or rows.truth.is_continuous):
+        if stratify and (eval_set.truth.is_matrix or eval_set.truth.is_continuous):
             raise ValueError(
-                f"stratify=True needs one class label a row, which {rows.truth.name} does not "
+                f"stratify=True needs one class label a row, which {eval_set.truth.name} does not "
                 "hold. Leave stratify out."
             )
-        strata = rows.truth.labels if stratify else None
+        strata = eval_set.truth.labels if stratify else None
         if strata is not None and len(strata.classes) == n_rows:
             raise ValueError(
                 "With stratify=True and one row in each class, every resample is the test set "
                 "itself. Leave stratify out."
             )
-        ranks_rows = rows.truth.is_matrix and any(each.is_ranking for each in recipes)
+        ranks_rows = eval_set.truth.is_matrix and any(each.is_ranking for each in metrics)
         return cls(n_rows, groups, strata, block_length, ranks_rows and not block_length)
 
     @property
@@ -133,10 +133,12 @@ def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
     return np.vstack([statistic(counts) for statistic in statistics])
 
 
-def _independent_groups(rows: Rows, recipes: Sequence[Recipe], notes: Notes) -> Encoded | None:
+def _independent_groups(
+    eval_set: EvalSet, metrics: Sequence[BoundMetric], notes: Notes
+) -> Encoded | None:
     """Return the groups, or else the queries; every query lies within one of them."""
-    all_queries = [ids for recipe in recipes if (ids := queries_of(recipe, rows)) is not None]
-    groups = rows.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
+    all_queries = [ids for bound in metrics if (ids := queries_of(bound, eval_set)) is not None]
+    groups = eval_set.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
     if groups is None:
         return None
     for queries in all_queries:
@@ -149,10 +151,10 @@ def _independent_groups(rows: Rows, recipes: Sequence[Recipe], notes: Notes) -> 
             )
     notes.extend(
         SkevalWarning(
-            f"{recipe.name!r} ranks all rows as one list, whatever their groups. For the mean "
-            f"over queries, use 'mean_{recipe.name}'."
+            f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
+            f"over queries, use 'mean_{bound.name}'."
         )
-        for recipe in recipes
-        if recipe.is_ranking and not recipe.per_query and not rows.truth.is_matrix
+        for bound in metrics
+        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix
     )
     return groups

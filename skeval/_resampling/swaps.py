@@ -7,13 +7,13 @@ import numpy as np
 
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._resampling import draws
-from skeval._resampling.design import Scheme
+from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import Job
 from skeval._typing import Array, Bools, Floats, Ints
 
 
 def swap_job(
-    scheme: Scheme,
+    design: SamplingDesign,
     pairs: Sequence[tuple[Kernel, Kernel]],
     differs: Bools,
     n_resamples: int,
@@ -23,14 +23,14 @@ def swap_job(
 
     ``differs`` marks the rows where the models' outputs differ; trading others changes nothing.
     """
-    units, size = scheme.units, scheme.n_rows
+    units, size = design.units, design.n_rows
     of_row = np.arange(size) if units.of_row is None else units.of_row
     if any(a.is_relative for a, _ in pairs):
         differs = np.ones_like(differs)
     active = np.unique(of_row[differs])
     is_exact = len(active) < int(n_resamples).bit_length()
     sizes: Ints = np.ones(units.count, dtype=np.int16)
-    if not is_exact and (cells := scheme.cells([kernel for pair in pairs for kernel in pair])):
+    if not is_exact and (cells := design.cells([kernel for pair in pairs for kernel in pair])):
         kernels, _, sizes = cells
         pairs = list(zip(kernels[::2], kernels[1::2], strict=True))
         size = len(sizes)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skeval._inference import analytic
-from skeval._inference.question import Question
+from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.resampled import BOOTSTRAP_TESTS
 from skeval._inputs import options
 from skeval._results import records, wording
@@ -95,14 +95,14 @@ class Comparison(Result):
         """
         options.positive("margin", margin)
         error = self._error("equivalent")
-        ask = self._question()
+        hypothesis = self._hypothesis()
 
         def rejects(alternative: str, null: float) -> bool:
-            side = replace(ask, alternative=alternative, null=null)
+            side = replace(hypothesis, alternative=alternative, null=null)
             if self.method in BOOTSTRAP_TESTS and self.distribution is not None:
                 test = BOOTSTRAP_TESTS[self.method]
-                answer = test(self.difference, self.distribution, side, self._n_groups)
-                return side.rejects(answer.pvalue)
+                tested = test(self.difference, self.distribution, side, self._n_groups)
+                return side.rejects(tested.pvalue)
             df = self.n_units - 1 if self.settings.unit == "folds" else None
             return side.rejects(analytic.wald(self.difference, error, side, df).pvalue)
 
@@ -124,7 +124,7 @@ class Comparison(Result):
         error = self._error("required_size")
         excess = (self.difference if difference is None else difference) - self.null_difference
         side = {"two-sided": abs(excess), "greater": excess, "less": -excess}[self.alternative]
-        if side <= self._question().tolerance:
+        if side <= self._hypothesis().tolerance:
             raise ValueError(
                 f"No test set would show a difference of {excess + self.null_difference:g} with "
                 f"alternative={self.alternative!r} and null_difference={self.null_difference:g}. "
@@ -135,7 +135,7 @@ class Comparison(Result):
                 "The difference did not vary here, so there is no standard error to scale. "
                 "Collect rows on which the models disagree."
             )
-        factor = analytic.size_factor(error, side, power, self._question())
+        factor = analytic.size_factor(error, side, power, self._hypothesis())
         return max(2, math.ceil(self.n_units * factor))
 
     @property
@@ -150,9 +150,9 @@ class Comparison(Result):
             )
         return self.standard_error
 
-    def _question(self) -> Question:
+    def _hypothesis(self) -> Hypothesis:
         scale = scale_of([self.score_a, self.score_b], self.interval_a, self.interval_b)
-        return Question(self.alternative, self.confidence_level, self.null_difference, scale)
+        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
 
     def _mirrored(self) -> Self:
         bounds = self.confidence_interval

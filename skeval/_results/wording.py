@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from skeval._inference.question import Question
+from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.resampled import smallest_pvalue
 from skeval._results import rounding
 from skeval._results.records import Settings
@@ -46,7 +46,7 @@ def method(result: "Comparison") -> str:
 
 
 def _alpha(result: "Comparison") -> float:
-    return Question(confidence_level=result.confidence_level).alpha
+    return Hypothesis(confidence_level=result.confidence_level).alpha
 
 
 def pvalue(result: "Comparison", adjusted: bool = False) -> Figure:

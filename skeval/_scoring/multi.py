@@ -78,9 +78,9 @@ class MultiScorer:
         notes: Notes = []
         given = {"sample_weight": sample_weight, **metadata}
         shares = self._share({k: v for k, v in given.items() if v is not None}, notes)
-        source = Fitted(estimator, X)
+        responses = Fitted(estimator, X)
         scores = {
-            name: score_with(recipe_of(scorer), source, y_true, share, notes)
+            name: score_with(recipe_of(scorer), responses, y_true, share, notes)
             for (name, scorer), share in zip(self._scorers.items(), shares, strict=True)
         }
         emit(notes)
@@ -90,14 +90,14 @@ class MultiScorer:
         if routing_is_on():
             routed = process_routing(self, "score", **metadata)
             return [routed[key].score for key in self._keys()]
-        recipes = list(map(recipe_of, self._scorers.values()))
-        shares = [dict(metadata) for _ in recipes]
-        for recipe, share in zip(recipes, shares, strict=True):
-            if not recipe.per_query and any(each.per_query for each in recipes):
+        metrics = list(map(recipe_of, self._scorers.values()))
+        shares = [dict(metadata) for _ in metrics]
+        for bound, share in zip(metrics, shares, strict=True):
+            if not bound.per_query and any(each.per_query for each in metrics):
                 share.pop("groups", None)
-            if "sample_weight" in share and not recipe.takes("sample_weight"):
+            if "sample_weight" in share and not bound.takes("sample_weight"):
                 del share["sample_weight"]
-                notes.append(SkevalWarning(f"{recipe.name} takes no weights, so it is unweighted."))
+                notes.append(SkevalWarning(f"{bound.name} takes no weights, so it is unweighted."))
         return shares
 
     def _keys(self) -> dict[str, Scorer]:

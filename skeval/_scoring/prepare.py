@@ -5,15 +5,15 @@ from functools import reduce
 
 import numpy as np
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
+from skeval._inputs.eval_set import EvalSet, check_paired, query_ids
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Sample
-from skeval._inputs.rows import Rows, check_paired, query_ids
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._scoring.callables.arguments import metric_call, scorer_call
-from skeval._scoring.recipe import Recipe
-from skeval._scoring.responses import Source
+from skeval._scoring.resolve import BoundMetric
+from skeval._scoring.responses import Responses
 from skeval._typing import Bools, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
@@ -27,14 +27,14 @@ class Prepared:
     score: float
     kernel: Kernel
     # What the metric read of the model.
-    outputs: tuple[Column, ...]
+    outputs: tuple[InputArray, ...]
     classes: tuple[Label, ...] | None = None
 
     def differs_from(self, other: "Prepared", n_rows: int) -> Bools:
         """Mark the rows where two models' outputs differ, or are not known to be the same."""
         if not self.outputs or self._layout() != other._layout():
             return np.ones(n_rows, dtype=bool)
-        return reduce(np.logical_or, map(Column.differs_from, self.outputs, other.outputs))
+        return reduce(np.logical_or, map(InputArray.differs_from, self.outputs, other.outputs))
 
     def _layout(self) -> list[object]:
         """Return each output's shape and, for a table, what its columns stand for."""
@@ -42,76 +42,93 @@ class Prepared:
 
 
 def prepare(
-    recipe: Recipe, source: Source, rows: Rows, notes: Notes, *, comparing: bool = False
+    bound: BoundMetric,
+    responses: Responses,
+    eval_set: EvalSet,
+    notes: Notes,
+    *,
+    comparing: bool = False,
 ) -> Prepared:
-    if rows.weight is not None and not recipe.takes("sample_weight"):
+    if eval_set.weight is not None and not bound.takes("sample_weight"):
         raise ValueError(
-            f"{recipe.name} takes no sample_weight. Leave the weights out, or choose a metric "
+            f"{bound.name} takes no sample_weight. Leave the weights out, or choose a metric "
             "that takes them."
         )
     kernel: Kernel
-    if recipe.response is None:
-        kernel = scorer_call(recipe, source, rows)
-        score, recording = score_once(kernel, recipe.name, notes), kernel.recording
+    if bound.response is None:
+        kernel = scorer_call(bound, responses, eval_set)
+        score, recording = score_once(kernel, bound.name, notes), kernel.recording
         read = recording.responses.values()
         if recording.estimator is not None or not all(isinstance(r, np.ndarray) for r in read):
             return Prepared(score, kernel, ())
-        classes = None if rows.truth.is_matrix else source.classes
-        return Prepared(score, kernel, tuple(Column(each, "the output") for each in read), classes)
-    sample = read_sample(recipe, source, rows, notes, comparing)
-    if recipe.metric is None:
-        kernel = metric_call(recipe, sample)
+        classes = None if eval_set.truth.is_matrix else responses.classes
+        return Prepared(
+            score, kernel, tuple(InputArray(each, "the output") for each in read), classes
+        )
+    predictions = read_predictions(bound, responses, eval_set, notes, comparing)
+    if bound.metric is None:
+        kernel = metric_call(bound, predictions)
     else:
-        kernel = recipe.metric.prepare(sample, **recipe.options)
-    score = recipe.sign * score_once(kernel, recipe.name, notes) + 0.0
-    return Prepared(score, kernel, (sample.output,), sample.classes)
+        kernel = bound.metric.prepare(predictions, **bound.options)
+    score = bound.sign * score_once(kernel, bound.name, notes) + 0.0
+    return Prepared(score, kernel, (predictions.output,), predictions.classes)
 
 
-def read_sample(
-    recipe: Recipe, source: Source, rows: Rows, notes: Notes, comparing: bool = False
-) -> Sample:
-    assert recipe.response is not None
-    queries = queries_of(recipe, rows)
-    output, classes = source.output(recipe.response, recipe.methods, rows.truth)
-    notes.extend(check_paired(rows.truth, [output]))
-    if recipe.response == "value" and output.shape[1:] == (2,) and classes is not None:
-        output = Column(output.numbers[:, classes.index(max(classes))], output.name)
-    sample = Sample(rows.truth, output, rows.weight, queries, classes, comparing, notes)
-    return _with_every_true_class(sample) if recipe.response in ("score", "probability") else sample
+def read_predictions(
+    bound: BoundMetric,
+    responses: Responses,
+    eval_set: EvalSet,
+    notes: Notes,
+    comparing: bool = False,
+) -> Predictions:
+    assert bound.response is not None
+    queries = queries_of(bound, eval_set)
+    output, classes = responses.output(bound.response, bound.methods, eval_set.truth)
+    notes.extend(check_paired(eval_set.truth, [output]))
+    if bound.response == "value" and output.shape[1:] == (2,) and classes is not None:
+        output = InputArray(output.numbers[:, classes.index(max(classes))], output.name)
+    predictions = Predictions(
+        eval_set.truth, output, eval_set.weight, queries, classes, comparing, notes
+    )
+    return (
+        _with_every_true_class(predictions)
+        if bound.response in ("score", "probability")
+        else predictions
+    )
 
 
-def queries_of(recipe: Recipe, rows: Rows) -> Encoded | None:
+def queries_of(bound: BoundMetric, eval_set: EvalSet) -> Encoded | None:
     """Return the query of each row, for a mean over queries of 1-D input."""
-    if not recipe.per_query or rows.truth.is_matrix:
+    if not bound.per_query or eval_set.truth.is_matrix:
         return None
-    if recipe.query_column is not None:
-        if rows.X is None:
+    if bound.query_column is not None:
+        if eval_set.X is None:
             raise ValueError(
                 "query_column reads X, and stored predictions have none. Leave it out, and "
                 "pass the query ids as groups=."
             )
-        return query_ids(rows.X, recipe.query_column).ids
-    if rows.groups is None:
+        return query_ids(eval_set.X, bound.query_column).ids
+    if eval_set.groups is None:
         raise ValueError(
-            f"{recipe.name!r} is a mean over queries, but it got no query ids. Pass "
+            f"{bound.name!r} is a mean over queries, but it got no query ids. Pass "
             'query_column="<name>" to make_scorer to read them from X, or pass groups=. '
             "scikit-learn's own tools hand groups to a scorer only after "
             "sklearn.set_config(enable_metadata_routing=True)."
         )
-    return rows.groups
+    return eval_set.groups
 
 
-def _with_every_true_class(sample: Sample) -> Sample:
+def _with_every_true_class(predictions: Predictions) -> Predictions:
     """Give the lowest score, or a probability of 0, to classes that the model never saw."""
-    classes, output = sample.classes, sample.output
+    classes, output = predictions.classes, predictions.output
     if classes is None or output.shape[1:] != (len(classes),):
-        return sample
-    true = sample.truth.labels.classes
+        return predictions
+    true = predictions.truth.labels.classes
     unseen = sorted(set(true).difference(classes))
     # With less in common the two are encoded differently, which the metric then refuses.
     if not unseen or len(true) - len(unseen) < 2:
-        return sample
-    sample.notes.append(
+        return predictions
+    predictions.notes.append(
         SkevalWarning(
             f"The model behind {output.name} was not trained on {listed(unseen)}, so it gives "
             "those classes no chance."
@@ -119,4 +136,4 @@ def _with_every_true_class(sample: Sample) -> Sample:
     )
     lowest = min(output.numbers.min(), 0.0)
     scores = np.pad(output.numbers, [(0, 0), (0, len(unseen))], constant_values=2 * lowest)
-    return replace(sample, output=Column(scores, output.name), classes=(*classes, *unseen))
+    return replace(predictions, output=InputArray(scores, output.name), classes=(*classes, *unseen))

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import default_pair
-from skeval._inputs.column import Column
 from skeval._inputs.copies import protected
 from skeval._inputs.encoding import plain, positions
 from skeval._inputs.options import did_you_mean, listed
@@ -21,7 +21,7 @@ METHODS = ("predict", "predict_proba", "decision_function")
 _ROLES = ("y_pred", "y_score")
 
 
-class Source(ABC):
+class Responses(ABC):
     """One model's responses to the rows of one test set. Each is computed at most once."""
 
     estimator: Estimator = None
@@ -35,29 +35,29 @@ class Source(ABC):
 
     @abstractmethod
     def output(
-        self, response: Response, methods: Sequence[str] | None, truth: Column
-    ) -> tuple[Column, tuple[Label, ...] | None]:
+        self, response: Response, methods: Sequence[str] | None, truth: InputArray
+    ) -> tuple[InputArray, tuple[Label, ...] | None]:
         """Return what a metric reads, and the model's classes where they are known."""
 
     @abstractmethod
     def offers(self, method: str) -> bool: ...
 
     @abstractmethod
-    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
+    def respond(self, method: str, truth: InputArray, pos_label: Label = None) -> Any:
         """Return what an estimator's method returns, for a foreign scorer of ``pos_label``."""
 
     @abstractmethod
-    def class_array(self, truth: Column) -> Any:
+    def class_array(self, truth: InputArray) -> Any:
         """Return ``classes_``, or None for a model without classes."""
 
 
-class Fitted(Source):
+class Fitted(Responses):
     def __init__(self, estimator: Estimator, X: Data, name: str | None = None) -> None:
         self.estimator = estimator
         self.X = X
         self.name = name or type(estimator).__name__
         self._responses: dict[str, Any] = {}
-        self._columns: dict[tuple[str, bool], Column] = {}
+        self._columns: dict[tuple[str, bool], InputArray] = {}
 
     def check(self) -> None:
         if not any(map(self.offers, METHODS)):
@@ -73,28 +73,28 @@ class Fitted(Source):
     def offers(self, method: str) -> bool:
         return hasattr(self.estimator, method)
 
-    def class_array(self, truth: Column) -> Any:
+    def class_array(self, truth: InputArray) -> Any:
         return getattr(self.estimator, "classes_", None)
 
-    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
+    def respond(self, method: str, truth: InputArray, pos_label: Label = None) -> Any:
         if method not in self._responses:
             self._responses[method] = getattr(self.estimator, method)(protected(self.X))
         return self._responses[method]
 
     def output(
-        self, response: Response, methods: Sequence[str] | None, truth: Column
-    ) -> tuple[Column, tuple[Label, ...] | None]:
+        self, response: Response, methods: Sequence[str] | None, truth: InputArray
+    ) -> tuple[InputArray, tuple[Label, ...] | None]:
         classes = None if truth.is_matrix else self.classes or self._outlier_classes(truth)
         method = self._choose(methods or self._usual_methods(response, classes))
         by_class = method != "predict" or response not in ("label", "value")
         if (method, by_class) not in self._columns:
-            column = Column(self._array(method, truth), f"the {method} output of {self.name!r}")
+            column = InputArray(self._array(method, truth), f"the {method} output of {self.name!r}")
             if by_class and classes is not None:
                 column = self._with_a_column_each(column, method, classes)
             self._columns[method, by_class] = column
         return self._columns[method, by_class], classes
 
-    def _outlier_classes(self, truth: Column) -> tuple[Label, ...] | None:
+    def _outlier_classes(self, truth: InputArray) -> tuple[Label, ...] | None:
         """An outlier detector has no ``classes_``, yet its margin faces the inliers, or 1."""
         if hasattr(self.estimator, "__sklearn_tags__") and is_outlier_detector(self.estimator):
             return (-1, 1) if set(truth.ids.classes) <= {-1, 1} else None
@@ -123,7 +123,7 @@ class Fitted(Source):
             "response_method='predict' to make_scorer."
         )
 
-    def _array(self, method: str, truth: Column) -> Any:
+    def _array(self, method: str, truth: InputArray) -> Any:
         values = self.respond(method, truth)
         if method != "predict_proba" or not isinstance(values, list) or np.ndim(values[0]) < 2:
             return values
@@ -131,7 +131,9 @@ class Fitted(Source):
         tables = zip(values, self.estimator.classes_, strict=True)
         return np.column_stack([table[:, np.equal(own, 1)].sum(axis=1) for table, own in tables])
 
-    def _with_a_column_each(self, column: Column, method: str, classes: Sequence[Label]) -> Column:
+    def _with_a_column_each(
+        self, column: InputArray, method: str, classes: Sequence[Label]
+    ) -> InputArray:
         if len(classes) < 2:
             raise ValueError(
                 f"{self.name!r} was trained on one class only, {classes[0]!r}, so it has no "
@@ -139,10 +141,10 @@ class Fitted(Source):
             )
         if method == "predict":
             codes = column.labels.codes_in(classes)
-            return Column(codes[:, None] == np.arange(len(classes)), column.name)
+            return InputArray(codes[:, None] == np.arange(len(classes)), column.name)
         if not column.is_matrix:
             other = 1 - column.numbers if method == "predict_proba" else -column.numbers
-            return Column(np.column_stack([other, column.numbers]), column.name)
+            return InputArray(np.column_stack([other, column.numbers]), column.name)
         if method == "decision_function" and _has_pair_margins(self.estimator):
             raise ValueError(
                 f"{column.name} has a margin for each pair of classes, not for each class. Set "
@@ -162,13 +164,13 @@ def _has_pair_margins(model: Estimator) -> bool:
     return False
 
 
-class Stored(Source):
+class Stored(Responses):
     def __init__(self, prediction: Any, name: str) -> None:
         self.name = name
         self._roles_asked: set[str] = set()
         self.is_plain = not isinstance(prediction, Mapping)
         if self.is_plain:
-            self.columns = dict.fromkeys(_ROLES, Column(prediction, name))
+            self.columns = dict.fromkeys(_ROLES, InputArray(prediction, name))
             return
         for key in prediction or [None]:
             if key not in _ROLES:
@@ -176,9 +178,9 @@ class Stored(Source):
                     f"{name} is a dict, so its keys must be 'y_pred', 'y_score' or both; got "
                     f"{listed(prediction) or 'none'}." + did_you_mean(key, _ROLES)
                 )
-        self.columns = {key: Column(prediction[key], f"{name}[{key!r}]") for key in prediction}
+        self.columns = {key: InputArray(prediction[key], f"{name}[{key!r}]") for key in prediction}
 
-    def _column(self, role: str) -> Column:
+    def _column(self, role: str) -> InputArray:
         self._roles_asked.add(role)
         column = self.columns.get(role)
         doubled = len(self._roles_asked) == 2 and self.is_plain
@@ -191,8 +193,8 @@ class Stored(Source):
         return column
 
     def output(
-        self, response: Response, methods: Sequence[str] | None, truth: Column
-    ) -> tuple[Column, None]:
+        self, response: Response, methods: Sequence[str] | None, truth: InputArray
+    ) -> tuple[InputArray, None]:
         predicted = response in ("label", "value") and (not methods or methods[0] == "predict")
         return self._column("y_pred" if predicted else "y_score"), None
 
@@ -200,12 +202,12 @@ class Stored(Source):
         column = self.columns.get("y_pred" if method == "predict" else "y_score")
         return column is not None and not (method == "decision_function" and column.is_matrix)
 
-    def class_array(self, truth: Column) -> Any:
+    def class_array(self, truth: InputArray) -> Any:
         if truth.is_continuous:
             return None
         return np.arange(truth.shape[1]) if truth.is_matrix else np.array(truth.labels.classes)
 
-    def respond(self, method: str, truth: Column, pos_label: Label = None) -> Any:
+    def respond(self, method: str, truth: InputArray, pos_label: Label = None) -> Any:
         if method == "predict":
             return as_array(self._column("y_pred"))
         column = self._column("y_score")
@@ -221,7 +223,7 @@ class Stored(Source):
         return column.numbers[:, positions(classes, column.in_column_order(classes))]
 
 
-def check_whose_scores(scores: Column, truth: Column) -> None:
+def check_whose_scores(scores: InputArray, truth: InputArray) -> None:
     """Refuse one score a row where scikit-learn would guess the class that it is for."""
     if not scores.is_matrix and not default_pair(truth.labels.classes):
         raise ValueError(
@@ -231,6 +233,6 @@ def check_whose_scores(scores: Column, truth: Column) -> None:
         )
 
 
-def as_array(column: Column) -> Array:
+def as_array(column: InputArray) -> Array:
     """Return an output for a user's function, without an index that pandas would align on."""
     return column.array if hasattr(column.native, "iloc") else column.native

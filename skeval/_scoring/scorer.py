@@ -10,11 +10,11 @@ import numpy as np
 import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
-from skeval._inputs.rows import Rows, n_rows
+from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._public import describe
 from skeval._scoring.callables.inspection import bound_options
 from skeval._scoring.prepare import prepare
-from skeval._scoring.recipe import Recipe, resolve
+from skeval._scoring.resolve import BoundMetric, resolve
 from skeval._scoring.responses import Fitted
 from skeval._scoring.sklearn_protocol import SklearnProtocol
 from skeval._typing import Data, Estimator
@@ -74,7 +74,7 @@ class Scorer(SklearnProtocol):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._state = state
-        self._recipe = resolve(**{name: state[name] for name in ("metric", *_DEFAULTS, "params")})
+        self._bound = resolve(**{name: state[name] for name in ("metric", *_DEFAULTS, "params")})
 
     def __sklearn_clone__(self) -> Self:
         return copy.copy(self)
@@ -82,7 +82,7 @@ class Scorer(SklearnProtocol):
     @property
     def name(self) -> str:
         """The name that results show, such as ``"f2_macro"``."""
-        return self._recipe.name
+        return self._bound.name
 
     def __call__(
         self,
@@ -97,7 +97,7 @@ class Scorer(SklearnProtocol):
         """Score a fitted model. ``groups`` are the query ids of a ``mean_`` metric."""
         notes: Notes = []
         given = {"sample_weight": sample_weight, "groups": groups, **metadata}
-        value = score_with(self._recipe, Fitted(estimator, X), y_true, given, notes)
+        value = score_with(self._bound, Fitted(estimator, X), y_true, given, notes)
         emit(notes)
         return value
 
@@ -112,17 +112,17 @@ class Scorer(SklearnProtocol):
         for name, alias in requests.items():
             MetadataRequest(owner=self.name).score.add_request(param=name, alias=alias)
             if alias:
-                _check_accepts(self._recipe, name)
+                _check_accepts(self._bound, name)
         self._state = {**self._state, "requests": {**self._state["requests"], **requests}}
         return self
 
     def get_metadata_routing(self) -> Any:
         """Return the metadata that this scorer asks for."""
-        recipe = self._recipe
-        requests: dict[str, Any] = {"sample_weight": None} if recipe.takes("sample_weight") else {}
-        if recipe.response is None:
-            requests |= get_routing_for_object(recipe.function).score.requests
-        if recipe.per_query and recipe.query_column is None:
+        bound = self._bound
+        requests: dict[str, Any] = {"sample_weight": None} if bound.takes("sample_weight") else {}
+        if bound.response is None:
+            requests |= get_routing_for_object(bound.function).score.requests
+        if bound.per_query and bound.query_column is None:
             requests["groups"] = True
         routing = MetadataRequest(owner=repr(self))
         for name, alias in (requests | self._state["requests"]).items():
@@ -136,12 +136,12 @@ class Scorer(SklearnProtocol):
         return f"make_scorer({', '.join([getattr(metric, '__name__', repr(metric)), *shown])})"
 
     def _identity(self) -> tuple[Any, ...]:
-        recipe = self._recipe
-        options = {name: _comparable(value) for name, value in recipe.options.items()}
-        settings = recipe.methods, recipe.sign, recipe.per_query, recipe.query_column
+        bound = self._bound
+        options = {name: _comparable(value) for name, value in bound.options.items()}
+        settings = bound.methods, bound.sign, bound.per_query, bound.query_column
         # scikit-learn's scorers compare by identity, so one that came by name goes by it.
-        by_name = recipe.response is None and isinstance(self._state["metric"], str)
-        return self.name if by_name else recipe.function, options, settings, self._state["requests"]
+        by_name = bound.response is None and isinstance(self._state["metric"], str)
+        return self.name if by_name else bound.function, options, settings, self._state["requests"]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Scorer):
@@ -158,35 +158,35 @@ def _comparable(value: Any) -> Any:
     return "nan" if isinstance(value, float) and np.isnan(value) else value
 
 
-def _check_accepts(recipe: Recipe, name: str) -> None:
+def _check_accepts(bound: BoundMetric, name: str) -> None:
     """Refuse metadata that the metric has no use for."""
-    accepts = recipe.takes(name)
-    if recipe.metric is not None:
-        accepts = recipe.per_query if name == "groups" else name == "sample_weight" and accepts
+    accepts = bound.takes(name)
+    if bound.metric is not None:
+        accepts = bound.per_query if name == "groups" else name == "sample_weight" and accepts
     if not accepts:
-        mean = f" For the mean over queries, use 'mean_{recipe.name}'."
+        mean = f" For the mean over queries, use 'mean_{bound.name}'."
         raise TypeError(
-            f"{recipe.name} does not take {name}. Leave it out."
-            + mean * (recipe.is_ranking and name == "groups")
+            f"{bound.name} does not take {name}. Leave it out."
+            + mean * (bound.is_ranking and name == "groups")
         )
 
 
 def score_with(
-    recipe: Recipe, source: Fitted, y: Data, metadata: Mapping[str, Any], notes: Notes
+    bound: BoundMetric, responses: Fitted, y: Data, metadata: Mapping[str, Any], notes: Notes
 ) -> float:
     """Score a model once, with whatever metadata was passed for it."""
     extra = {name: value for name, value in metadata.items() if value is not None}
     weight = extra.pop("sample_weight", None)
-    groups = extra.pop("groups", None) if recipe.per_query else None
+    groups = extra.pop("groups", None) if bound.per_query else None
     for name in extra:
-        _check_accepts(recipe, name)
-    if extra and recipe.response is None:
-        recipe = replace(recipe, function=partial(recipe.function, **extra))
+        _check_accepts(bound, name)
+    if extra and bound.response is None:
+        bound = replace(bound, function=partial(bound.function, **extra))
     elif extra:
-        recipe = replace(recipe, params=recipe.params | extra)
-    rows = Rows.read(y, "y", weight, groups, source.X)
-    notes.extend(rows.notes)
-    return prepare(recipe, source, rows, notes).score
+        bound = replace(bound, params=bound.params | extra)
+    eval_set = EvalSet.read(y, "y", weight, groups, responses.X)
+    notes.extend(eval_set.notes)
+    return prepare(bound, responses, eval_set, notes).score
 
 
 @describe(_ARGUMENTS, returns="Scorer\n    A callable of ``(estimator, X, y)``.")
@@ -242,10 +242,10 @@ def get_scorer(name: Scoring) -> Scorer:
 
 def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:
     """Refuse a scorer that reads values for each row which a resample would leave behind."""
-    recipe = scorer._recipe
-    supplied = ("sample_weight", "groups") if recipe.per_query else ("sample_weight",)
+    bound = scorer._bound
+    supplied = ("sample_weight", "groups") if bound.per_query else ("sample_weight",)
     requests = scorer.get_metadata_routing().score.requests
-    options = bound_options(recipe.function) | recipe.params
+    options = bound_options(bound.function) | bound.params
     stranded = [name for name, alias in requests.items() if alias and name not in supplied]
     stranded += [
         name for name in options if name != "labels" and n_rows(options[name]) == n_samples
@@ -259,5 +259,5 @@ def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:
     return scorer
 
 
-def recipe_of(scorer: Scorer) -> Recipe:
-    return scorer._recipe
+def recipe_of(scorer: Scorer) -> BoundMetric:
+    return scorer._bound

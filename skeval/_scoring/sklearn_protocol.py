@@ -8,7 +8,7 @@ scikit-learn's: that class shares predictions between scorers without regard to 
 from collections.abc import Callable
 from typing import Any
 
-from skeval._scoring.recipe import Recipe
+from skeval._scoring.resolve import BoundMetric
 
 # LogisticRegressionCV rebuilds the scorer from these, and multiclass AUC must get probabilities.
 _USUAL_METHODS = {
@@ -21,35 +21,35 @@ _USUAL_METHODS = {
 
 
 class SklearnProtocol:
-    _recipe: Recipe
+    _bound: BoundMetric
 
     def get_metadata_routing(self) -> Any:
         raise NotImplementedError
 
     def _read(self, name: str, own: Any) -> Any:
         """Return ``own``, unless this wraps a foreign scorer, which then speaks for itself."""
-        return own if self._recipe.response else getattr(self._recipe.function, name)
+        return own if self._bound.response else getattr(self._bound.function, name)
 
     @property
     def _score_func(self) -> Callable[..., Any]:
-        return self._read("_score_func", self._recipe.function)  # type: ignore[no-any-return]
+        return self._read("_score_func", self._bound.function)  # type: ignore[no-any-return]
 
     @property
     def _sign(self) -> int:
-        return int(self._read("_sign", self._recipe.sign))
+        return int(self._read("_sign", self._bound.sign))
 
     @property
     def _kwargs(self) -> dict[str, Any]:
         # No defaults: LogisticRegressionCV adds its own pos_label, and fails on a second one.
-        return dict(self._read("_kwargs", self._recipe.params))
+        return dict(self._read("_kwargs", self._bound.params))
 
     @property
     def _response_method(self) -> Any:
-        usual = _USUAL_METHODS.get(self._recipe.response or "")
-        return self._read("_response_method", self._recipe.methods or usual)
+        usual = _USUAL_METHODS.get(self._bound.response or "")
+        return self._read("_response_method", self._bound.methods or usual)
 
     def _accept_sample_weight(self) -> bool:
-        return self._recipe.takes("sample_weight")
+        return self._bound.takes("sample_weight")
 
     def _get_metadata_request(self) -> Any:
         return self.get_metadata_routing()

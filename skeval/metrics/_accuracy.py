@@ -6,7 +6,7 @@ import numpy as np
 
 from skeval._inputs import options
 from skeval._inputs.classes import positive_class
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import ClassCounts, Counts, LabelPairs, Rule, overlap, read_indicators
 from skeval._kernels.loops import divide
@@ -19,24 +19,26 @@ from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
 
 
-def _of_every_class(sample: Sample, rule: Rule) -> Kernel:
-    pairs = LabelPairs.read(sample)
-    return ClassCounts(pairs, sample.weight, rule, range(len(pairs.truth.classes)))
+def _of_every_class(predictions: Predictions, rule: Rule) -> Kernel:
+    pairs = LabelPairs.read(predictions)
+    return ClassCounts(pairs, predictions.weight, rule, range(len(pairs.truth.classes)))
 
 
-def _accuracy(sample: Sample) -> Kernel:
-    if sample.truth.is_matrix:
-        _, misses, false_alarms = overlap(*read_indicators(sample))
-        right = (misses + false_alarms).sum(axis=1) == 0
-        return mean_of(right.astype(np.float64), len(right), sample.weight)
+def _accuracy(predictions: Predictions) -> Kernel:
+    if predictions.truth.is_matrix:
+        _, fn, fp = overlap(*read_indicators(predictions))
+        right = (fn + fp).sum(axis=1) == 0
+        return mean_of(right.astype(np.float64), len(right), predictions.weight)
     return ClassCounts(
-        LabelPairs.read(sample), sample.weight, lambda c, _: divide(c.hits.sum(axis=0), c.total)
+        LabelPairs.read(predictions),
+        predictions.weight,
+        lambda c, _: divide(c.tp.sum(axis=0), c.total),
     )
 
 
 def _mean_recall(counts: Counts, notes: Notes | None) -> Floats:
     true = counts.true
-    return divide(divide(counts.hits, true, 0.0).sum(axis=0), (true > 0).sum(axis=0))
+    return divide(divide(counts.tp, true, 0.0).sum(axis=0), (true > 0).sum(axis=0))
 
 
 def _matthews(counts: Counts, notes: Notes | None) -> Floats:
@@ -44,27 +46,27 @@ def _matthews(counts: Counts, notes: Notes | None) -> Floats:
     true, predicted = counts.true, counts.predicted
     # Shares, not counts, so that no weight is too large or too small to square.
     true, predicted = divide(true, true.sum(axis=0)), divide(predicted, predicted.sum(axis=0))
-    beyond_chance = divide(counts.hits.sum(axis=0), counts.total) - (true * predicted).sum(axis=0)
+    beyond_chance = divide(counts.tp.sum(axis=0), counts.total) - (true * predicted).sum(axis=0)
     spread = (true * (1 - true)).sum(axis=0) * (predicted * (1 - predicted)).sum(axis=0)
     return np.clip(divide(beyond_chance, np.sqrt(spread), 0.0), -1, 1)
 
 
-def _odds_ratio(sample: Sample, *, pos_label: Label, correction: float) -> Kernel:
-    seen = two_classes(sample, "Reduce them to one class against the rest first.")
+def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float) -> Kernel:
+    seen = two_classes(predictions, "Reduce them to one class against the rest first.")
     if pos_label is not None:
         positive_class(seen, pos_label)
 
     def rule(counts: Counts, notes: Notes | None) -> Floats:
         # With one class, the other one's hits are missing from the table, and are zero.
-        right = counts.hits[0] + correction, counts.hits[1:].sum(axis=0) + correction
-        wrong = counts.misses[0] + correction, counts.false_alarms[0] + correction
+        right = counts.tp[0] + correction, counts.tp[1:].sum(axis=0) + correction
+        wrong = counts.fn[0] + correction, counts.fp[0] + correction
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio: Floats = right[0] * right[1] / (wrong[0] * wrong[1])
         if notes is not None and np.isinf(ratio).any():
             notes.append(UndefinedMetricWarning(f"The odds ratio is infinite: {_EMPTY_CELL}."))
         return ratio
 
-    kernel = _of_every_class(sample, rule)
+    kernel = _of_every_class(predictions, rule)
     kernel.why_undefined = _EMPTY_CELL
     return kernel
 
@@ -86,7 +88,9 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
     return float(compute(accuracy_score, locals()))
 
 
-@metric("balanced_accuracy", "label", lambda sample: _of_every_class(sample, _mean_recall))
+@metric(
+    "balanced_accuracy", "label", lambda predictions: _of_every_class(predictions, _mean_recall)
+)
 @document("classes")
 def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean recall of the classes in ``y_true``.
@@ -103,7 +107,7 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
 @metric(
     "matthews_corrcoef",
     "label",
-    lambda sample: _of_every_class(sample, _matthews),
+    lambda predictions: _of_every_class(predictions, _matthews),
     bounds=(-1.0, 1.0),
 )
 @document("classes")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skeval._inputs import options
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.curve_averages import is_one_curve, prepare_curves
 from skeval._kernels.curves import Steps
@@ -18,9 +18,9 @@ from skeval.metrics._docs import document
 
 def auc(steps: Steps) -> Floats:
     """Return the share of (positive, negative) pairs in the right order; a tie counts half."""
-    wrong = column_dot(steps.hits, steps.passed)
+    wrong = column_dot(steps.tp, steps.passed)
     if steps.tied is not None:
-        wrong -= column_dot(steps.hits, steps.tied) / 2
+        wrong -= column_dot(steps.tp, steps.tied) / 2
     return np.maximum(1 - divide(wrong, steps.positives * steps.negatives), 0)
 
 
@@ -31,34 +31,34 @@ def _partial_auc(max_fpr: float, steps: Steps) -> Floats:
     if steps.tied is not None:
         ramp = np.clip(limit - steps.passed + steps.tied, 0, steps.tied)
         width += divide(ramp * ramp, 2 * steps.tied, 0.0)
-    area = divide(column_dot(steps.hits, width), steps.positives * steps.negatives)
+    area = divide(column_dot(steps.tp, width), steps.positives * steps.negatives)
     # McClish's scale: chance is 0.5 and perfect is 1, whatever the range.
     chance = max_fpr * max_fpr / 2
     return np.asarray((1 + (area - chance) / (max_fpr - chance)) / 2)
 
 
 def step_precision(steps: Steps) -> Floats:
-    found = running_total(steps.hits)
+    found = running_total(steps.tp)
     return divide(found, found + steps.passed, 0.0)
 
 
 def average_precision(steps: Steps) -> Floats:
-    return np.minimum(divide(column_dot(steps.hits, step_precision(steps)), steps.positives), 1)
+    return np.minimum(divide(column_dot(steps.tp, step_precision(steps)), steps.positives), 1)
 
 
-def _roc_auc(sample: Sample, *, max_fpr: float | None, **rest: Any) -> Kernel:
+def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) -> Kernel:
     if max_fpr is None or max_fpr == 1:
-        return prepare_curves(sample, auc, symmetric=True, **rest)
-    if not (sample.truth.is_matrix or is_one_curve(sample, rest["pos_label"])):
+        return prepare_curves(predictions, auc, symmetric=True, **rest)
+    if not (predictions.truth.is_matrix or is_one_curve(predictions, rest["pos_label"])):
         raise ValueError(
             "max_fpr is for binary or multilabel input, and this is multiclass. Leave it out, or "
             "score one class against the rest with pos_label."
         )
-    return prepare_curves(sample, partial(_partial_auc, max_fpr), **rest)
+    return prepare_curves(predictions, partial(_partial_auc, max_fpr), **rest)
 
 
-def _average_precision(sample: Sample, **rest: Any) -> Kernel:
-    kernel = prepare_curves(sample, average_precision, merge=False, **rest)
+def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
+    kernel = prepare_curves(predictions, average_precision, merge=False, **rest)
     kernel.why_undefined = "it needs positive rows, and y_true lacks them for a class"
     return kernel
 

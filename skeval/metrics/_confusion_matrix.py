@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import label_list, read_labels
-from skeval._inputs.column import Column
 from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed, one_of, optional
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.labels import LabelPairs
 from skeval._kernels.loops import divide
 from skeval._typing import Array, Data, Floats, Label
@@ -69,16 +69,16 @@ def confusion_matrix(
     optional(label_list)("labels", labels)
     one_of(*_SUMMED_AXIS, None)("normalize", normalize)
     one_of("true", "predicted")("rows", rows)
-    sample = Sample.read(y_true, Column(y_pred, "y_pred"), sample_weight)
-    pairs = LabelPairs.read(sample, labels)
+    predictions = Predictions.read(y_true, InputArray(y_pred, "y_pred"), sample_weight)
+    pairs = LabelPairs.read(predictions, labels)
     classes = sorted(pairs.classes) if labels is None else read_labels(labels, pairs.classes)
     if set(classes).isdisjoint(pairs.truth.classes):
         raise ValueError(
             f"None of labels is in y_true, which holds {listed(pairs.truth.classes)}. Name at "
             "least one of those."
         )
-    table = count_table(pairs, classes, sample.weight, "choose some classes with labels=")
+    table = count_table(pairs, classes, predictions.weight, "choose some classes with labels=")
     if normalize is not None:
         table = divide(table, table.sum(axis=_SUMMED_AXIS[normalize], keepdims=True), 0.0)
-    emit(sample.notes)
+    emit(predictions.notes)
     return table if rows == "true" else table.T

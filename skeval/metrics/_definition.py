@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import label_list
-from skeval._inputs.column import Column
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._typing import Score
 from skeval._warnings import Notes, emit
@@ -108,12 +108,14 @@ def compute(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Score
     """Run a public metric function, given its arguments as ``locals()`` has them on entry."""
     declared = METRICS[function]
     options = declared.options({name: arguments[name] for name in declared.defaults})
-    sample = Sample.read(
+    predictions = Predictions.read(
         arguments["y_true"],
-        Column(arguments[declared.output_name], declared.output_name),
+        InputArray(arguments[declared.output_name], declared.output_name),
         arguments.get("sample_weight"),
         arguments.get("groups"),
     )
-    value = score_once(declared.prepare(sample, **options), function.__name__, sample.notes)
-    emit(sample.notes)
+    value = score_once(
+        declared.prepare(predictions, **options), function.__name__, predictions.notes
+    )
+    emit(predictions.notes)
     return value

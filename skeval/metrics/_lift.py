@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from skeval._inputs import options
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.column import Column
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
@@ -21,33 +21,35 @@ _NO_POSITIVES = "y_true has no positive row"
 
 
 def _gain(fraction: float, steps: Steps) -> Floats:
-    size = steps.hits if steps.tied is None else steps.hits + steps.tied
-    beyond_cut = running_total(steps.hits) + steps.passed
+    size = steps.tp if steps.tied is None else steps.tp + steps.tied
+    beyond_cut = running_total(steps.tp) + steps.passed
     beyond_cut -= fraction * (steps.positives + steps.negatives)
     taken = np.clip(1 - divide(beyond_cut, size, 1.0), 0, 1)
-    return divide(column_dot(steps.hits, taken), steps.positives)
+    return divide(column_dot(steps.tp, taken), steps.positives)
 
 
-def _prepare(sample: Sample, *, fraction: float, pos_label: Label, lift: bool = False) -> Kernel:
+def _prepare(
+    predictions: Predictions, *, fraction: float, pos_label: Label, lift: bool = False
+) -> Kernel:
     kernel = Curve(
-        *positive_scores(sample, pos_label),
+        *positive_scores(predictions, pos_label),
         lambda steps: _gain(fraction, steps) / (fraction if lift else 1),
-        n_rows=len(sample.truth),
-        weight=sample.weight,
+        n_rows=len(predictions.truth),
+        weight=predictions.weight,
     )
     kernel.why_undefined = _NO_POSITIVES
     return kernel
 
 
-def gain_points(sample: Sample, pos_label: Label) -> tuple[Floats, Floats]:
-    is_positive, scores = positive_scores(sample, pos_label)
-    weight = np.ones(len(scores)) if sample.weight is None else sample.weight
+def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Floats]:
+    is_positive, scores = positive_scores(predictions, pos_label)
+    weight = np.ones(len(scores)) if predictions.weight is None else predictions.weight
     _, level = np.unique(-scores, return_inverse=True)
-    rows, hits = np.bincount(level, weight), np.bincount(level, weight * is_positive)
-    rows, hits = (np.concatenate([[0], np.cumsum(each[rows > 0])]) for each in (rows, hits))
-    if not hits[-1]:
-        sample.notes.append(UndefinedMetricWarning(f"The curve is NaN: {_NO_POSITIVES}."))
-    return rows / rows[-1], divide(hits, hits[-1])
+    rows, tp = np.bincount(level, weight), np.bincount(level, weight * is_positive)
+    rows, tp = (np.concatenate([[0], np.cumsum(each[rows > 0])]) for each in (rows, tp))
+    if not tp[-1]:
+        predictions.notes.append(UndefinedMetricWarning(f"The curve is NaN: {_NO_POSITIVES}."))
+    return rows / rows[-1], divide(tp, tp[-1])
 
 
 _at_fraction = partial(metric, checks={"fraction": options.share}, cutoff="fraction")
@@ -121,9 +123,9 @@ def gain_curve(
     ([0.0, 0.25, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0])
     """
     options.optional(options.one_label)("pos_label", pos_label)
-    sample = Sample.read(y_true, Column(y_score, "y_score"), sample_weight)
-    points = gain_points(sample, pos_label)
-    emit(sample.notes)
+    predictions = Predictions.read(y_true, InputArray(y_score, "y_score"), sample_weight)
+    points = gain_points(predictions, pos_label)
+    emit(predictions.notes)
     return points
 
 

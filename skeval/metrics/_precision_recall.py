@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from skeval._inputs import options
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Label, Score
@@ -22,8 +22,8 @@ def _check_zero_division(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be 'warn', 0, 1 or numpy.nan; got {value!r}.")
 
 
-def _fbeta(sample: Sample, *, beta: float = 1.0, **rest: Any) -> Kernel:
-    return prepare_ratio(f_ratio(beta), sample, **rest)
+def _fbeta(predictions: Predictions, *, beta: float = 1.0, **rest: Any) -> Kernel:
+    return prepare_ratio(f_ratio(beta), predictions, **rest)
 
 
 _ratio_metric = partial(

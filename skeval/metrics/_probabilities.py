@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from skeval._inputs.arrays import first_row
 from skeval._inputs.class_scores import column_classes, positive_scores
-from skeval._inputs.column import first_row
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.sums import mean_of
 from skeval._typing import Data, Floats, Ints, Label
@@ -16,50 +16,50 @@ from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
 
 
-def _read(sample: Sample, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
+def _read(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
     """Return a column of probabilities for each class, and each row's true column."""
-    output = sample.output
+    output = predictions.output
     outside = (output.numbers < 0) | (output.numbers > 1)
     if outside.any():
         raise ValueError(
             f"{output.name} is outside [0, 1] at position {first_row(outside)}. This metric needs "
             "probabilities, as predict_proba gives, not margins."
         )
-    if sample.truth.is_matrix:
-        column = _hot_column(sample)
-    elif not output.is_matrix or (sample.classes is not None and pos_label is not None):
-        is_positive, chance = positive_scores(sample, pos_label)
+    if predictions.truth.is_matrix:
+        column = _hot_column(predictions)
+    elif not output.is_matrix or (predictions.classes is not None and pos_label is not None):
+        is_positive, chance = positive_scores(predictions, pos_label)
         return np.column_stack([1 - chance, chance]), is_positive.astype(np.intp)
     else:
-        column = sample.truth.labels.codes_in(column_classes(sample, labels))
+        column = predictions.truth.labels.codes_in(column_classes(predictions, labels))
     if not np.allclose(output.numbers.sum(axis=1), 1, rtol=1e-4):
-        sample.notes.append(SkevalWarning(f"The rows of {output.name} do not sum to 1."))
+        predictions.notes.append(SkevalWarning(f"The rows of {output.name} do not sum to 1."))
     return output.numbers, column
 
 
-def _hot_column(sample: Sample) -> Ints:
-    sample.check_same_shape()
-    truth = sample.truth.indicator
+def _hot_column(predictions: Predictions) -> Ints:
+    predictions.check_same_shape()
+    truth = predictions.truth.indicator
     if (other := np.diff(truth.indptr) != 1).any():
         raise ValueError(
-            f"{sample.truth.name} is a matrix, so it must have one 1 in each row, but row "
+            f"{predictions.truth.name} is a matrix, so it must have one 1 in each row, but row "
             f"{first_row(other)} does not. Score each label of multilabel data on its own."
         )
     return np.asarray(truth.indices, dtype=np.intp)
 
 
-def _log_loss(sample: Sample, *, labels: Any, pos_label: Label) -> Kernel:
-    chances, column = _read(sample, labels, pos_label)
-    dtype = sample.output.array.dtype
+def _log_loss(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel:
+    chances, column = _read(predictions, labels, pos_label)
+    dtype = predictions.output.array.dtype
     eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
-    return mean_of(-np.log(of_truth), len(column), sample.weight)
+    return mean_of(-np.log(of_truth), len(column), predictions.weight)
 
 
-def _brier(sample: Sample, *, labels: Any, pos_label: Label) -> Kernel:
-    chances, column = _read(sample, labels, pos_label)
+def _brier(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel:
+    chances, column = _read(predictions, labels, pos_label)
     errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
-    return mean_of(errors / 2 if chances.shape[1] == 2 else errors, len(column), sample.weight)
+    return mean_of(errors / 2 if chances.shape[1] == 2 else errors, len(column), predictions.weight)
 
 
 _loss = partial(metric, response="probability", greater_is_better=False)

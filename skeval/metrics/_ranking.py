@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skeval._inputs import options
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels import ranking_rules as rules
 from skeval._kernels.base import MIN_GROUPS, Kernel
 from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
@@ -21,7 +21,7 @@ ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
 def _prepare(
     rule: Rule,
-    sample: Sample,
+    predictions: Predictions,
     *,
     k: int | None,
     pos_label: Label,
@@ -33,8 +33,8 @@ def _prepare(
     def of_each(lists: Lists) -> Floats:
         return np.where(lists.n_relevant > 0, rule(lists), 0.0 if empty == "zero" else np.nan)
 
-    judged = Judged.read(sample, pos_label, ties, gain)
-    n_rows = len(sample.truth)
+    judged = Judged.read(predictions, pos_label, ties, gain)
+    n_rows = len(predictions.truth)
     kernel: Kernel
     if average is None:
         each = of_each(judged.lists(k))
@@ -45,7 +45,7 @@ def _prepare(
         values = of_each(judged.lists(k))
         # A query is resampled whole, so any one of its rows can carry its value.
         carrier = np.arange(len(values))
-        if not sample.truth.is_matrix:
+        if not predictions.truth.is_matrix:
             carrier[judged.query] = np.arange(n_rows)
         kept = ~np.isnan(values)
         kernel = mean_of(values[kept], n_rows, None, carrier[kept])
@@ -57,8 +57,8 @@ def _prepare(
     return kernel
 
 
-def _fbeta(sample: Sample, *, beta: float, **rest: Any) -> Kernel:
-    return _prepare(partial(rules.fbeta, beta=beta), sample, **rest)
+def _fbeta(predictions: Predictions, *, beta: float, **rest: Any) -> Kernel:
+    return _prepare(partial(rules.fbeta, beta=beta), predictions, **rest)
 
 
 _ranking_metric = partial(

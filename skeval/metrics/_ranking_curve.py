@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skeval._inputs.column import Column
-from skeval._inputs.predictions import Sample
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.loops import divide
 from skeval._kernels.ranked_lists import Judged
 from skeval._typing import Data, Floats, Ints, Label
@@ -16,11 +16,16 @@ _MAX_POINTS = 10**8
 
 
 def curve_points(
-    sample: Sample, k: int | None, pos_label: Label, ties: str, empty: str, average: str | None
+    predictions: Predictions,
+    k: int | None,
+    pos_label: Label,
+    ties: str,
+    empty: str,
+    average: str | None,
 ) -> tuple[Floats, Floats, Ints]:
     given = {"k": k, "pos_label": pos_label, "ties": ties, "empty": empty, "average": average}
     METRICS[precision_at_k].options(given)
-    lists = Judged.read(sample, pos_label, ties).lists(k)
+    lists = Judged.read(predictions, pos_label, ties).lists(k)
     groups, n_ranks = lists.ties, max(1, int(lists.depth.max()))
     n_curves = len(lists.depth) if average is None else 1
     if n_curves * n_ranks > _MAX_POINTS:
@@ -40,7 +45,7 @@ def curve_points(
     if average is None:
         return divide(hits, counted[:, None] * ranks), divide(recall, counted[:, None]), ranks
     if not counted.any():
-        sample.notes.append(UndefinedMetricWarning(f"The curve is NaN: {ALL_SKIPPED}."))
+        predictions.notes.append(UndefinedMetricWarning(f"The curve is NaN: {ALL_SKIPPED}."))
     return divide(hits[0], counted.sum() * ranks), divide(recall[0], counted.sum()), ranks
 
 
@@ -71,7 +76,7 @@ def precision_recall_at_k_curve(
     >>> precision.tolist(), recall.tolist(), k.tolist()
     ([1.0, 0.5], [0.5, 0.5], [1, 2])
     """
-    sample = Sample.read(y_true, Column(y_score, "y_score"), groups=groups)
-    points = curve_points(sample, k, pos_label, ties, empty, average)
-    emit(sample.notes)
+    predictions = Predictions.read(y_true, InputArray(y_score, "y_score"), groups=groups)
+    points = curve_points(predictions, k, pos_label, ties, empty, average)
+    emit(predictions.notes)
     return points

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skeval._inputs.predictions import Sample
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
 from skeval._kernels.sums import Formula, Sum, mean_of
@@ -15,10 +15,12 @@ from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._docs import document
 
 
-def _errors(sample: Sample) -> Floats:
+def _errors(predictions: Predictions) -> Floats:
     """Return the residuals, with a column for each output."""
-    sample.check_same_shape()
-    return (sample.truth.finite - sample.output.finite).reshape(len(sample.truth), -1)
+    predictions.check_same_shape()
+    return (predictions.truth.finite - predictions.output.finite).reshape(
+        len(predictions.truth), -1
+    )
 
 
 def _by_output(values: Floats) -> Sum:
@@ -29,25 +31,25 @@ def _by_output(values: Floats) -> Sum:
     return Sum(n_outputs, outputs, rows, values.ravel())
 
 
-def _mean_power(power: int, sample: Sample) -> Kernel:
-    losses = (np.abs(_errors(sample)) ** power).mean(axis=1)
-    return mean_of(losses, len(losses), sample.weight)
+def _mean_power(power: int, predictions: Predictions) -> Kernel:
+    losses = (np.abs(_errors(predictions)) ** power).mean(axis=1)
+    return mean_of(losses, len(losses), predictions.weight)
 
 
-def _root_mean_square(sample: Sample) -> Kernel:
+def _root_mean_square(predictions: Predictions) -> Kernel:
     return Formula(
-        len(sample.truth),
-        sample.weight,
-        [_by_output(_errors(sample) ** 2), Sum()],
+        len(predictions.truth),
+        predictions.weight,
+        [_by_output(_errors(predictions) ** 2), Sum()],
         lambda totals, _: np.sqrt(divide(totals[0], totals[1])).mean(axis=0),
     )
 
 
-def _r2(sample: Sample) -> Kernel:
-    errors = _errors(sample)
-    truth = sample.truth.finite.reshape(errors.shape)
+def _r2(predictions: Predictions) -> Kernel:
+    errors = _errors(predictions)
+    truth = predictions.truth.finite.reshape(errors.shape)
     # Centring first keeps the variance accurate when the mean is far from zero.
-    truth = truth - np.average(truth, axis=0, weights=sample.weight)
+    truth = truth - np.average(truth, axis=0, weights=predictions.weight)
 
     def finish(totals: list[Floats], notes: Notes | None) -> Floats:
         residual, first, second, weight, n_rows = totals
@@ -57,7 +59,7 @@ def _r2(sample: Sample) -> Kernel:
         return np.where((n_rows[0] < 2) | (weight[0] == 0), np.nan, values.mean(axis=0))
 
     sums = [*map(_by_output, (errors**2, truth, truth**2)), Sum(), Sum(weighted=False)]
-    kernel = Formula(len(truth), sample.weight, sums, finish)
+    kernel = Formula(len(truth), predictions.weight, sums, finish)
     kernel.why_undefined = "it needs at least two rows"
     return kernel
 

@@ -133,8 +133,8 @@ def _measure(models: Models, arguments: Mapping[str, Any]) -> dict[str, Floats]:
     notes: Notes = []
     chosen = {name: arguments[name] for name in ("k", "pos_label", "ties", "empty")}
     curves: dict[str, Floats] = {}
-    for name, sample in models.samples("reciprocal_rank", notes).items():
-        by_query = replace(sample, queries=models.rows.groups)
+    for name, predictions in models.by_model("reciprocal_rank", notes).items():
+        by_query = replace(predictions, queries=models.eval_set.groups)
         curves[name] = np.array(curve_points(by_query, average="macro", **chosen), dtype=float)
     emit(notes)
     return curves

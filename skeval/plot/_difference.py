@@ -63,7 +63,7 @@ def draw_nulls(ax: Axes, result: Comparison) -> list[Artist]:
 
 def _extent_and_edges(result: Comparison, values: Floats) -> tuple[Floats, Floats]:
     """Return what the x axis must span, and the bins. A constant is one narrow bar."""
-    tolerance = result._question().tolerance
+    tolerance = result._hypothesis().tolerance
     if np.ptp(values) > tolerance:
         edges = bin_edges(values)
         return edges, edges

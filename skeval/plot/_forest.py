@@ -54,7 +54,7 @@ def _panel(
     significant = np.array([each.significant for each in results])
     first = results[0]
     intervals.fit_range(ax, rows, 0, first.null_difference)
-    level = f"at {rounding.percent(first._question().alpha)}"
+    level = f"at {rounding.percent(first._hypothesis().alpha)}"
     level += ", adjusted" * wording.is_adjusted(first)
     kinds = (
         (significant, style.FILLED, f"Significant {level}"),

@@ -63,8 +63,8 @@ class _Selection(Display):
     @classmethod
     def _of(cls, models: Models, pos_label: Label) -> Self:
         notes: Notes = []
-        samples, prevalence = models.binary(pos_label, notes)
-        gains = {name: np.stack(gain_points(each, pos_label)) for name, each in samples.items()}
+        by_model, prevalence = models.binary(pos_label, notes)
+        gains = {name: np.stack(gain_points(each, pos_label)) for name, each in by_model.items()}
         emit(notes)
         return cls(curves={k: cls._from_gain(v) for k, v in gains.items()}, prevalence=prevalence)
 

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from skeval import metrics
-from skeval._inputs.column import Column
-from skeval._inputs.predictions import Sample
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Units
 from skeval.metrics._definition import METRICS
 from tests.helpers import close, noisy_labels, small_samples
@@ -87,7 +87,7 @@ def every(cases):
 
 def kernel_of(case, y, output, weight=None):
     declared = METRICS[case.function]
-    sample = Sample.read(y, Column(output, "output"), weight)
+    sample = Predictions.read(y, InputArray(output, "output"), weight)
     return declared.prepare(sample, **declared.options(case.options))
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, TargetTags, get_tags
 
-from skeval._inputs.column import Column
-from skeval._scoring.responses import METHODS, Source
+from skeval._inputs.arrays import InputArray
+from skeval._scoring.responses import METHODS, Responses
 from skeval._typing import Data, Estimator, Label
 
 
@@ -30,16 +30,16 @@ class Recording:
     live: tuple[Estimator, Callable[[str], Any]] | None = None
 
     @classmethod
-    def of(cls, source: Source, truth: Column, pos_label: Label) -> "Recording":
-        classes = source.class_array(truth)
-        if hasattr(source.estimator, "__sklearn_tags__"):
-            tags = get_tags(source.estimator)
+    def of(cls, responses: Responses, truth: InputArray, pos_label: Label) -> "Recording":
+        classes = responses.class_array(truth)
+        if hasattr(responses.estimator, "__sklearn_tags__"):
+            tags = get_tags(responses.estimator)
         else:
             tags = Tags("regressor" if classes is None else "classifier", TargetTags(required=True))
-        offered = tuple(filter(source.offers, METHODS))
-        model_type = StandIn if source.estimator is None else type(source.estimator)
-        respond = partial(source.respond, truth=truth, pos_label=pos_label)
-        return cls({}, offered, classes, tags, model_type, live=(source.estimator, respond))
+        offered = tuple(filter(responses.offers, METHODS))
+        model_type = StandIn if responses.estimator is None else type(responses.estimator)
+        respond = partial(responses.respond, truth=truth, pos_label=pos_label)
+        return cls({}, offered, classes, tags, model_type, live=(responses.estimator, respond))
 
     def close(self) -> None:
         self.live = None

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skeval._inputs.column import Column, as_column, column_names, first_row
+from skeval._inputs.arrays import InputArray, as_input, column_names, first_row
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Data, Floats
@@ -16,10 +16,10 @@ from skeval.exceptions import SkevalWarning
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class EvalSet:
     """A test set, checked."""
 
-    truth: Column
+    truth: InputArray
     weight: Floats | None
     groups: Encoded | None
     X: Data
@@ -33,19 +33,19 @@ class Rows:
         sample_weight: Data = None,
         groups: Data = None,
         X: Data = None,
-        output: Column | None = None,
+        output: InputArray | None = None,
     ) -> Self:
         """Read the inputs. A model's ``output``, if at hand, is checked against them too."""
-        truth = as_column(y, name)
-        weight = _optional_column(sample_weight, "sample_weight")
-        ids = _optional_column(groups, "groups")
+        truth = as_input(y, name)
+        weight = _optional_input(sample_weight, "sample_weight")
+        ids = _optional_input(groups, "groups")
         notes = check_paired(truth, [output, weight, ids], X)
         truth.native  # noqa: B018 - reading it refuses missing values before any model runs
         return cls(truth, _read_weights(weight), None if ids is None else ids.ids, X, notes)
 
 
-def _optional_column(data: Data, name: str) -> Column | None:
-    return None if data is None else as_column(data, name)
+def _optional_input(data: Data, name: str) -> InputArray | None:
+    return None if data is None else as_input(data, name)
 
 
 def n_rows(data: Data) -> int | None:
@@ -60,7 +60,7 @@ def n_rows(data: Data) -> int | None:
     return len(data) if hasattr(data, "__len__") else None
 
 
-def check_paired(first: Column, others: Iterable[Column | None], X: Data = None) -> Notes:
+def check_paired(first: InputArray, others: Iterable[InputArray | None], X: Data = None) -> Notes:
     """Check that all inputs have the same rows, and note pandas indexes that disagree."""
     rows = [(c.name, len(c), c.index) for c in (first, *others) if c is not None]
     if (length := n_rows(X)) is not None:
@@ -82,7 +82,7 @@ def check_paired(first: Column, others: Iterable[Column | None], X: Data = None)
     ]
 
 
-def _read_weights(column: Column | None) -> Floats | None:
+def _read_weights(column: InputArray | None) -> Floats | None:
     if column is None:
         return None
     if column.is_matrix:
@@ -98,19 +98,19 @@ def _read_weights(column: Column | None) -> Floats | None:
     return weight
 
 
-def query_ids(X: Data, key: Any) -> Column:
+def query_ids(X: Data, key: Any) -> InputArray:
     """Read the column or index level ``key`` of ``X``."""
     name = f"X[{key!r}]"
     columns = column_names(X)
     levels = list(X.index.names) if hasattr(X, "iloc") else []
     if key in columns:
-        return Column(X[key], name)
+        return InputArray(X[key], name)
     if key in levels:
-        return Column(X.index.get_level_values(key), name)
+        return InputArray(X.index.get_level_values(key), name)
     if not columns and isinstance(key, int):
         table = X.tocsc() if sparse.issparse(X) else np.asarray(X)
         if table.ndim == 2 and -table.shape[1] <= key < table.shape[1]:
-            return Column(table[:, [key]], name)
+            return InputArray(table[:, [key]], name)
     found = [each for each in columns + levels if each is not None]
     has = f"which has {listed(found)}" if found else f"a {type(X).__name__} without names"
     raise ValueError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import sklearn.metrics
 
-from skeval._inputs.column import Column
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import did_you_mean, flag, one_of
 from skeval._kernels.ratios import ignored_pos_label
 from skeval._scoring import names
@@ -21,7 +21,7 @@ _LOSS_ENDINGS = ("_loss", "_error", "_deviance")
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class BoundMetric:
     """A scoring, resolved. It is one of three kinds.
 
     skeval's own metric has ``metric``. A foreign metric function has ``response`` but no
@@ -63,7 +63,7 @@ def resolve(
     greater_is_better: Any,
     query_column: Any,
     params: Mapping[str, Any],
-) -> Recipe:
+) -> BoundMetric:
     if not (isinstance(greater_is_better, str) and greater_is_better == "auto"):
         flag("greater_is_better", greater_is_better)
     methods = _read_methods(response_method)
@@ -99,7 +99,7 @@ def resolve(
                 "options here. Pass it alone."
             )
         name = metric if isinstance(metric, str) else inspection.full_name(function, {})
-        return Recipe(name, function)
+        return BoundMetric(name, function)
     else:
         known = _read_foreign(function, params, methods, greater_is_better)
         name = inspection.full_name(function, params)
@@ -115,7 +115,7 @@ def resolve(
         usual = {**(declared.scorer_defaults if declared else {}), **implied}
         extra = {key: value for key, value in params.items() if repr(usual.get(key)) != repr(value)}
         name = name if names.brackets(extra) else metric
-    return Recipe(
+    return BoundMetric(
         name,
         function,
         declared,
@@ -137,7 +137,7 @@ def _check_average(declared: Metric, options: Mapping[str, Any]) -> None:
     labels = options.get("labels")
     if average == "binary" and labels is not None:
         positive = 1 if pos_label is None else pos_label
-        if positive not in (named := Column(labels, "labels").labels.classes):
+        if positive not in (named := InputArray(labels, "labels").labels.classes):
             raise ValueError(
                 f"labels has no effect with average='binary', which scores the class {positive!r}. "
                 f"Pass pos_label={named[0]!r} in its place, or choose another average."

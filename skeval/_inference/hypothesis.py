@@ -13,7 +13,7 @@ _RELATIVE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Question:
+class Hypothesis:
     """Does the true difference differ from ``null``, in the direction ``alternative``?"""
 
     alternative: str = "two-sided"
@@ -57,7 +57,7 @@ def tolerance_between(score: float, others: Floats) -> Floats:
     return _RELATIVE_TOLERANCE * np.maximum(np.abs(others), max(abs(score), 1e-100))
 
 
-class Answer(NamedTuple):
+class SignificanceResult(NamedTuple):
     pvalue: float
     interval: tuple[float, float] | None = None
     standard_error: float | None = None

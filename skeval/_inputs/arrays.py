@@ -14,7 +14,7 @@ from skeval._typing import Array, Bools, Data, Floats, Label
 _EXACT_IN_FLOAT = 2**53
 
 
-class Column:
+class InputArray:
     """A vector or a matrix with one row for each sample, and the name to blame in errors.
 
     Each reading (``labels``, ``numbers``, ...) is made on first use and kept, so that
@@ -78,7 +78,7 @@ class Column:
     def labels(self) -> Encoded:
         self._refuse_continuous()
         if self.array.dtype.kind == "f" and np.abs(self.array).max() < _EXACT_IN_FLOAT:
-            return Column(self.array.astype(np.int64), self.name).ids
+            return InputArray(self.array.astype(np.int64), self.name).ids
         return self.ids
 
     @cached_property
@@ -127,7 +127,7 @@ class Column:
         headers = [str(header) for header in self.headers]
         return tuple(map(by_text.get, headers)) if sorted(headers) == sorted(by_text) else classes
 
-    def differs_from(self, other: "Column") -> Bools:
+    def differs_from(self, other: "InputArray") -> Bools:
         """Mark the rows that differ from those of another column of the same shape."""
         if sparse.issparse(self._values) and sparse.issparse(other._values):
             return np.asarray((self._values != other._values).sum(axis=1)).ravel() > 0
@@ -143,8 +143,8 @@ class Column:
             )
 
 
-def as_column(data: Data, name: str) -> Column:
-    return data if isinstance(data, Column) else Column(data, name)
+def as_input(data: Data, name: str) -> InputArray:
+    return data if isinstance(data, InputArray) else InputArray(data, name)
 
 
 def column_names(data: Data) -> list[Any]:
