@@ -6,31 +6,51 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from skeval._holdout.models import by_name, default_names, fitted_models
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._holdout.pairs import compare_models
 from skeval._inputs.eval_set import EvalSet
-from skeval._public import describe
 from skeval._scoring.multi import Several
 from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
-_documented = describe(
-    DOCS,
-    estimators="""dict or list
-        Fitted models, by name. Of each pair, the earlier one is A.""",
-    predictions="""dict or list
-        Each model's predictions or scores, by name, as :func:`compare_predictions` takes them.
-        A DataFrame with a column for each model works too.""",
-    returns="PairedBootstrapComparator\n    This object, with ``results_`` set.",
-)
 
-
-@describe(DOCS)
 class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     """Compare fitted models in pairs, with every model and metric on the same resamples.
 
     The models are passed to ``fit``, not to the constructor, since ``clone`` would unfit them.
+
+    Parameters
+    ----------
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "mcnemar", "delong"}, default="percentile"
+        The test. "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int, optional
+        For rows in time order, resample runs of this many consecutive rows.
+    correction : {"holm", "fdr_bh"} or None, default="holm"
+        How to adjust the p-values of each metric for the number of pairs.
+    baseline : str, optional
+        Compare each model with this one, which is then B, and not all pairs.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
 
     Attributes
     ----------
@@ -78,7 +98,6 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    @_documented
     def fit(
         self,
         X: Data,
@@ -88,14 +107,33 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         groups: Data = None,
         sample_weight: Data = None,
     ) -> Self:
-        """Compare fitted models on a test set."""
+        """Compare fitted models on a test set.
+
+        Parameters
+        ----------
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like
+            The true labels, grades or values.
+        estimators : dict or list
+            Fitted models, by name. Of each pair, the earlier one is A.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled, and
+            they are the queries of a ``mean_`` metric.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+
+        Returns
+        -------
+        PairedBootstrapComparator
+            This object, with ``results_`` set.
+        """
         options = Options.among(self.get_params(deep=False))
         models = fitted_models(by_name(estimators, "estimators", default_names), X)
         eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
         self.results_ = compare_models(eval_set, models, options)
         return self
 
-    @_documented
     def fit_predictions(
         self,
         y_true: Data,
@@ -104,7 +142,26 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         groups: Data = None,
         sample_weight: Data = None,
     ) -> Self:
-        """Compare models from their stored predictions."""
+        """Compare models from their stored predictions.
+
+        Parameters
+        ----------
+        y_true : array-like
+            The true labels, grades or values.
+        predictions : dict or list
+            Each model's predictions or scores, by name, as :func:`compare_predictions` takes them.
+            A DataFrame with a column for each model works too.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled, and
+            they are the queries of a ``mean_`` metric.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+
+        Returns
+        -------
+        PairedBootstrapComparator
+            This object, with ``results_`` set.
+        """
         options = Options.among(self.get_params(deep=False))
         named = by_name(predictions, "predictions", _numbered)
         models = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}

@@ -4,21 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from skeval._holdout.models import default_names, fitted_models
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._holdout.pairs import compare_models
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
-from skeval._public import describe
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
-RETURNS = """Comparison or ComparisonTable
-    A table if ``scoring`` is a list or dict. The difference is A minus B."""
 
-
-@describe(DOCS, returns=RETURNS)
 def compare(
     estimator_a: Estimator,
     estimator_b: Estimator,
@@ -42,6 +37,54 @@ def compare(
 ) -> Any:
     """Test whether one fitted model is really better than another, on held-out rows.
 
+    Parameters
+    ----------
+    estimator_a : estimator
+        A fitted model or pipeline. It is never refitted or changed.
+    estimator_b : estimator
+        A fitted model or pipeline. It is never refitted or changed.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    names : pair of str, optional
+        What to call the two models in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "mcnemar", "delong"}, default="percentile"
+        The test. "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int, optional
+        For rows in time order, resample runs of this many consecutive rows.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Comparison or ComparisonTable
+        A table if ``scoring`` is a list or dict. The difference is A minus B.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -62,7 +105,6 @@ def compare(
     return table if is_several(scoring) else table[0]
 
 
-@describe(DOCS, returns=RETURNS)
 def compare_predictions(
     y_true: Data,
     pred_a: Data,
@@ -84,6 +126,54 @@ def compare_predictions(
     verbose: int = 0,
 ) -> Any:
     """Test whether one model is really better than another, from their stored predictions.
+
+    Parameters
+    ----------
+    y_true : array-like
+        The true labels, grades or values.
+    pred_a : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    pred_b : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    names : pair of str, optional
+        What to call the two models in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "mcnemar", "delong"}, default="percentile"
+        The test. "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int, optional
+        For rows in time order, resample runs of this many consecutive rows.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Comparison or ComparisonTable
+        A table if ``scoring`` is a list or dict. The difference is A minus B.
 
     Examples
     --------

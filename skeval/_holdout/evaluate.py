@@ -6,14 +6,13 @@ import numpy as np
 
 from skeval._holdout.diagnostics import too_small, undefined
 from skeval._holdout.models import default_names, fitted_models
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._holdout.study import Study, within
 from skeval._inference.resampled import standard_error
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs
-from skeval._public import describe
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
 from skeval._scoring.multi import Several
@@ -28,15 +27,7 @@ from skeval.metrics._confusion_matrix import count_table
 MIN_ERRORS = 10
 _WITHOUT_CLASSES = "pass per_class=False"
 
-_documented = describe(
-    DOCS,
-    per_class="""bool, default=True
-        For class labels, add the table of each class and the confusion matrix.""",
-    returns="Evaluation\n    Each metric's score and interval, by name.",
-)
 
-
-@_documented
 def evaluate(
     estimator: Estimator,
     X: Data,
@@ -57,6 +48,47 @@ def evaluate(
 ) -> Evaluation:
     """Score a fitted model on held-out rows, with an interval for every number.
 
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model or pipeline. It is never refitted or changed.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    name : str, optional
+        What to call the model in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    per_class : bool, default=True
+        For class labels, add the table of each class and the confusion matrix.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int, optional
+        For rows in time order, resample runs of this many consecutive rows.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Evaluation
+        Each metric's score and interval, by name.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -75,7 +107,6 @@ def evaluate(
     )
 
 
-@_documented
 def evaluate_predictions(
     y_true: Data,
     pred: Data,
@@ -94,6 +125,46 @@ def evaluate_predictions(
     verbose: int = 0,
 ) -> Evaluation:
     """Score a model's stored predictions, with an interval for every number.
+
+    Parameters
+    ----------
+    y_true : array-like
+        The true labels, grades or values.
+    pred : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    name : str, optional
+        What to call the model in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    per_class : bool, default=True
+        For class labels, add the table of each class and the confusion matrix.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int, optional
+        For rows in time order, resample runs of this many consecutive rows.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Evaluation
+        Each metric's score and interval, by name.
 
     Examples
     --------

@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from skeval._holdout.compare import RETURNS
 from skeval._holdout.models import default_names
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._holdout.study import choose_scorers
 from skeval._inputs.options import as_seed, two_names
 from skeval._model_selection.folds import Folds, read_training_rows
-from skeval._model_selection.search import CV
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest
-from skeval._public import describe
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.progress import progress
 from skeval._results.records import Settings
@@ -25,20 +22,7 @@ from skeval._scoring.scorer import Scoring, recipe_of
 from skeval._typing import Data, Estimator, Seed
 from skeval._warnings import emit
 
-_UNFITTED = "estimator\n    A model or pipeline. Clones of it are fitted; it is never changed."
 
-
-@describe(
-    DOCS,
-    estimator_a=_UNFITTED,
-    estimator_b=_UNFITTED,
-    cv=CV.replace("\n", ", optional\n", 1) + " The default is ten repeats of ten folds.",
-    groups="""array-like of shape (n_samples,), optional
-        The independent unit of each row, kept whole in the folds; the queries of a ``mean_``
-        metric.""",
-    random_state="int, RandomState or Generator, optional\n    The seed of the default folds.",
-    returns=RETURNS,
-)
 def compare_cv(
     estimator_a: Estimator,
     estimator_b: Estimator,
@@ -57,6 +41,47 @@ def compare_cv(
     verbose: int = 0,
 ) -> Any:
     """Test whether one way of training is really better than another, on the same folds.
+
+    Parameters
+    ----------
+    estimator_a : estimator
+        A model or pipeline. Clones of it are fitted; it is never changed.
+    estimator_b : estimator
+        A model or pipeline. Clones of it are fitted; it is never changed.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    names : pair of str, optional
+        What to call the two models in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, kept whole in the folds; the queries of a ``mean_``
+        metric.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    cv : int, splitter or list of splits, optional
+        A number of folds, stratified for a classifier and with any groups kept whole; or any
+        scikit-learn splitter. The default is ten repeats of ten folds.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed of the default folds.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Comparison or ComparisonTable
+        A table if ``scoring`` is a list or dict. The difference is A minus B.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._inference import analytic
 from skeval._inference.corrections import adjust
 from skeval._inputs.eval_set import n_rows
@@ -19,7 +19,6 @@ from skeval._model_selection.folds import read_training_rows
 from skeval._model_selection.splits import split, test_to_train
 from skeval._model_selection.summary import candidate_names
 from skeval._model_selection.t_test import FoldTest
-from skeval._public import describe
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._typing import Data, Floats
@@ -27,19 +26,6 @@ from skeval._warnings import emit
 from skeval.exceptions import SkevalWarning
 
 
-@describe(
-    DOCS,
-    search="GridSearchCV or RandomizedSearchCV\n    A fitted search.",
-    X="object\n    The rows that the search was fitted on. Only the sizes of the folds are used.",
-    y="array-like, optional\n    The target, if the search's splitter needs it.",
-    groups="array-like, optional\n    The groups, if the search's splitter needs them.",
-    metric="""str, optional
-        Which metric of a search with several. By default, the one it was refitted on.""",
-    correction="""{"holm", "fdr_bh"} or None, default="holm"
-        How to adjust the p-values. The winner was picked from these scores, so the correction
-        allows for all pairs of candidates, not only for the winner's.""",
-    returns="ComparisonTable\n    The best candidate, as A, against each other in order of score.",
-)
 def compare_search(
     search: Any,
     X: Data,
@@ -51,6 +37,29 @@ def compare_search(
     confidence_level: float = 0.95,
 ) -> ComparisonTable:
     """Test whether the winner of a fitted search really beats each other candidate. No refits.
+
+    Parameters
+    ----------
+    search : GridSearchCV or RandomizedSearchCV
+        A fitted search.
+    X : object
+        The rows that the search was fitted on. Only the sizes of the folds are used.
+    y : array-like, optional
+        The target, if the search's splitter needs it.
+    groups : array-like, optional
+        The groups, if the search's splitter needs them.
+    metric : str, optional
+        Which metric of a search with several. By default, the one it was refitted on.
+    correction : {"holm", "fdr_bh"} or None, default="holm"
+        How to adjust the p-values. The winner was picked from these scores, so the correction
+        allows for all pairs of candidates, not only for the winner's.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+
+    Returns
+    -------
+    ComparisonTable
+        The best candidate, as A, against each other in order of score.
 
     Examples
     --------

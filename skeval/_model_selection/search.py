@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._holdout.options import DOCS, Options
+from skeval._holdout.options import Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
 from skeval._model_selection.cv_results import check_scored, cv_results, doubts_about
@@ -28,7 +28,6 @@ from skeval._model_selection.routing import score_weight, weight_parameter, weig
 from skeval._model_selection.selection_bias import corrected
 from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
-from skeval._public import describe
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
@@ -45,30 +44,39 @@ from skeval._typing import Data, Estimator, Seed
 from skeval._warnings import emit, messages
 from skeval.exceptions import SkevalWarning
 
-CV = """int, splitter or list of splits
-    A number of folds, stratified for a classifier and with any groups kept whole; or any
-    scikit-learn splitter."""
 
-
-@describe(
-    DOCS,
-    estimator="estimator\n    The model or pipeline to tune. It is cloned, never changed.",
-    param_grid="""dict or list of dicts
-        The values to try for each parameter. With ``n_iter``, distributions too.""",
-    scoring="""str or callable, default="roc_auc"
-        The one metric to tune on. Multiclass AUC is the one-vs-rest mean.""",
-    cv=CV.replace("\n", ", default=5\n", 1),
-    n_iter="int, optional\n    Try this many random candidates, not the whole grid.",
-    race="""bool, default=False
-        After each fold, drop the candidates that the leader beats in 99% of the resamples.""",
-    confidence_level="float, default=0.95\n    The level of the intervals and of the tied set.",
-    n_resamples="int, default=999\n    How many resamples to draw. They need no fits.",
-    refit="bool, default=True\n    Fit the best candidate on all rows, as ``best_estimator_``.",
-    error_score=""""raise" or float, default=numpy.nan
-        What ``cv_results_`` shows for a fit that fails. Such a candidate never wins.""",
-)
 class BootstrapSearchCV(Delegating):
     """Tune like ``GridSearchCV``, and correct the best score for having been chosen.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to tune. It is cloned, never changed.
+    param_grid : dict or list of dicts
+        The values to try for each parameter. With ``n_iter``, distributions too.
+    scoring : str or callable, default="roc_auc"
+        The one metric to tune on. Multiclass AUC is the one-vs-rest mean.
+    cv : int, splitter or list of splits, default=5
+        A number of folds, stratified for a classifier and with any groups kept whole; or any
+        scikit-learn splitter.
+    n_iter : int, optional
+        Try this many random candidates, not the whole grid.
+    race : bool, default=False
+        After each fold, drop the candidates that the leader beats in 99% of the resamples.
+    confidence_level : float, default=0.95
+        The level of the intervals and of the tied set.
+    n_resamples : int, default=999
+        How many resamples to draw. They need no fits.
+    refit : bool, default=True
+        Fit the best candidate on all rows, as ``best_estimator_``.
+    error_score : "raise" or float, default=numpy.nan
+        What ``cv_results_`` shows for a fit that fails. Such a candidate never wins.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
 
     Attributes
     ----------
@@ -135,17 +143,6 @@ class BootstrapSearchCV(Delegating):
         self.random_state = random_state
         self.verbose = verbose
 
-    @describe(
-        DOCS,
-        groups="""array-like of shape (n_samples,), optional
-            The independent unit of each row. It goes to the splitter, the resampling and any
-            ``mean_`` scorer, with no routing set-up.""",
-        sample_weight="""array-like of shape (n_samples,), optional
-            Weights for the score and for the fit; of a pipeline, for its last step. With
-            metadata routing on, the estimator's own requests decide about the fit.""",
-        fit_params="dict\n    Passed on to the estimator's ``fit``.",
-        returns="BootstrapSearchCV\n    This object, fitted. If ``fit`` raises, it is unchanged.",
-    )
     def fit(
         self,
         X: Data,
@@ -155,7 +152,28 @@ class BootstrapSearchCV(Delegating):
         sample_weight: Data = None,
         **fit_params: Any,
     ) -> Self:
-        """Try every candidate, and refit the best."""
+        """Try every candidate, and refit the best.
+
+        Parameters
+        ----------
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like
+            The true labels, grades or values.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row. It goes to the splitter, the resampling and any
+            ``mean_`` scorer, with no routing set-up.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the score and for the fit; of a pipeline, for its last step. With
+            metadata routing on, the estimator's own requests decide about the fit.
+        fit_params : dict
+            Passed on to the estimator's ``fit``.
+
+        Returns
+        -------
+        BootstrapSearchCV
+            This object, fitted. If ``fit`` raises, it is unchanged.
+        """
         level = self._check_options().confidence_level
         seed = options.as_seed(self.random_state)
         candidates = self._candidates(seed)

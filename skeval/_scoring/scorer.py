@@ -11,7 +11,6 @@ import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
 from skeval._inputs.eval_set import EvalSet, n_rows
-from skeval._public import describe
 from skeval._scoring.callables.inspection import bound_options
 from skeval._scoring.prepare import prepare
 from skeval._scoring.resolve import BoundMetric, resolve
@@ -23,33 +22,33 @@ from skeval._warnings import Notes, emit
 Scoring: TypeAlias = str | Callable[..., Any]
 
 _DEFAULTS = {"response_method": "auto", "greater_is_better": "auto", "query_column": None}
-_ARGUMENTS = {
-    "metric": """str or callable
-        A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
-        function of ``(y_true, y_pred)``.""",
-    "response_method": """str or list of str, default="auto"
-        "predict", "predict_proba" or "decision_function"; of a list, the first that the model
-        has. "auto" is what the metric needs, and "predict" for an unknown function.""",
-    "greater_is_better": """bool or "auto", default="auto"
-        False negates the metric. "auto" is the metric's own direction, and True for an unknown
-        function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.""",
-    "query_column": """str or int, optional
-        The column or index level of ``X`` that holds the query ids of a ranking metric.""",
-    "params": """dict
-        Keyword options of the metric, such as ``beta`` or ``pos_label``.""",
-}
 
 
 def routing_is_on() -> bool:
     return bool(sklearn.get_config()["enable_metadata_routing"])
 
 
-@describe(_ARGUMENTS)
 class Scorer(SklearnProtocol):
     """A metric as a function of ``(estimator, X, y)``, for any ``scoring=`` argument.
 
     Greater is always better. Scorers compare by value, and survive ``clone`` and ``pickle``.
     :func:`make_scorer` and :func:`get_scorer` are the usual ways to make one.
+
+    Parameters
+    ----------
+    metric : str or callable
+        A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
+        function of ``(y_true, y_pred)``.
+    response_method : str or list of str, default="auto"
+        "predict", "predict_proba" or "decision_function"; of a list, the first that the model
+        has. "auto" is what the metric needs, and "predict" for an unknown function.
+    greater_is_better : bool or "auto", default="auto"
+        False negates the metric. "auto" is the metric's own direction, and True for an unknown
+        function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.
+    query_column : str or int, optional
+        The column or index level of ``X`` that holds the query ids of a ranking metric.
+    params : dict
+        Keyword options of the metric, such as ``beta`` or ``pos_label``.
     """
 
     def __init__(
@@ -189,7 +188,6 @@ def score_with(
     return prepare(bound, responses, eval_set, notes).score
 
 
-@describe(_ARGUMENTS, returns="Scorer\n    A callable of ``(estimator, X, y)``.")
 def make_scorer(
     metric: Scoring,
     *,
@@ -199,6 +197,27 @@ def make_scorer(
     **params: Any,
 ) -> Scorer:
     """Make a scorer from a metric and its options. A bad option fails here, not in a fold.
+
+    Parameters
+    ----------
+    metric : str or callable
+        A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
+        function of ``(y_true, y_pred)``.
+    response_method : str or list of str, default="auto"
+        "predict", "predict_proba" or "decision_function"; of a list, the first that the model
+        has. "auto" is what the metric needs, and "predict" for an unknown function.
+    greater_is_better : bool or "auto", default="auto"
+        False negates the metric. "auto" is the metric's own direction, and True for an unknown
+        function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.
+    query_column : str or int, optional
+        The column or index level of ``X`` that holds the query ids of a ranking metric.
+    params : dict
+        Keyword options of the metric, such as ``beta`` or ``pos_label``.
+
+    Returns
+    -------
+    Scorer
+        A callable of ``(estimator, X, y)``.
 
     Examples
     --------

@@ -16,7 +16,6 @@ from skeval._typing import Data, Floats, Label
 from skeval._warnings import Notes
 from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
-from skeval.metrics._docs import document
 
 
 def _of_every_class(predictions: Predictions, rule: Rule) -> Kernel:
@@ -75,9 +74,22 @@ _EMPTY_CELL = "a cell of the 2x2 table is empty (pass correction=0.5 to keep it 
 
 
 @metric("accuracy", "label", _accuracy, test="mcnemar")
-@document("labels")
 def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the share of rows predicted right. A multilabel row needs every label right.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------
@@ -91,9 +103,22 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
 @metric(
     "balanced_accuracy", "label", lambda predictions: _of_every_class(predictions, _mean_recall)
 )
-@document("classes")
 def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean recall of the classes in ``y_true``.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------
@@ -110,9 +135,22 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
     lambda predictions: _of_every_class(predictions, _matthews),
     bounds=(-1.0, 1.0),
 )
-@document("classes")
 def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the correlation of true and predicted classes; 0 if either is constant.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------
@@ -131,13 +169,6 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     bounds=UNBOUNDED,
     scorer_defaults={"correction": 0.5},
 )
-@document(
-    "classes",
-    pos_label="""label, optional
-        The positive class. Either class gives the same ratio.""",
-    correction="""float, default=0.0
-        Added to every cell of the table. The scorer ``"odds_ratio"`` adds 0.5.""",
-)
 def odds_ratio_score(
     y_true: Data,
     y_pred: Data,
@@ -147,6 +178,24 @@ def odds_ratio_score(
     sample_weight: Data = None,
 ) -> float:
     """Return the diagnostic odds ratio, (TP * TN) / (FP * FN).
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    pos_label : label, optional
+        The positive class. Either class gives the same ratio.
+    correction : float, default=0.0
+        Added to every cell of the table. The scorer ``"odds_ratio"`` adds 0.5.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------

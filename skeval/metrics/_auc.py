@@ -13,7 +13,6 @@ from skeval._kernels.curves import Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
-from skeval.metrics._docs import document
 
 
 def auc(steps: Steps) -> Floats:
@@ -64,22 +63,6 @@ def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
 
 
 _AVERAGE = options.one_of("macro", "micro", "weighted", "samples", None)
-_documented = document(
-    "labels",
-    y_score="""array-like of shape (n_samples,) or (n_samples, n_classes)
-        Probabilities or margins: one a row for the positive class, or a column for each class.
-        Only their order matters.""",
-    average="""{"macro", "micro", "weighted", "samples"} or None, default="macro"
-        For many classes or labels: take the mean; pool all columns into one curve; weight the
-        mean by true rows; take the mean over rows; or return one value for each column.""",
-    labels="""array-like, optional
-        The class of each column of ``y_score``; by default the sorted classes of ``y_true``.
-        For multilabel input, the column numbers to use.""",
-    max_fpr="""float, optional
-        Use the curve up to this false positive rate only, scaled so that chance is 0.5.""",
-    multi_class="""{"ovr", "ovo"}, default="ovr"
-        Set each class against the rest, or against each other class.""",
-)
 
 
 @metric(
@@ -100,7 +83,6 @@ _documented = document(
     },
     test="delong",
 )
-@_documented
 def roc_auc_score(
     y_true: Data,
     y_score: Data,
@@ -116,6 +98,33 @@ def roc_auc_score(
 
     With only one class in ``y_true``, this is NaN with a warning.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Probabilities or margins: one a row for the positive class, or a column for each class.
+        Only their order matters.
+    average : {"macro", "micro", "weighted", "samples"} or None, default="macro"
+        For many classes or labels: take the mean; pool all columns into one curve; weight the
+        mean by true rows; take the mean over rows; or return one value for each column.
+    labels : array-like, optional
+        The class of each column of ``y_score``; by default the sorted classes of ``y_true``.
+        For multilabel input, the column numbers to use.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    max_fpr : float, optional
+        Use the curve up to this false positive rate only, scaled so that chance is 0.5.
+    multi_class : {"ovr", "ovo"}, default="ovr"
+        Set each class against the rest, or against each other class.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import roc_auc_score
@@ -126,7 +135,6 @@ def roc_auc_score(
 
 
 @metric("average_precision", "score", _average_precision, checks={"average": _AVERAGE})
-@_documented
 def average_precision_score(
     y_true: Data,
     y_score: Data,
@@ -139,6 +147,29 @@ def average_precision_score(
     """Return the mean, over positive rows, of the precision at the row's score.
 
     With no positive row, this is NaN with a warning.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Probabilities or margins: one a row for the positive class, or a column for each class.
+        Only their order matters.
+    average : {"macro", "micro", "weighted", "samples"} or None, default="macro"
+        For many classes or labels: take the mean; pool all columns into one curve; weight the
+        mean by true rows; take the mean over rows; or return one value for each column.
+    labels : array-like, optional
+        The class of each column of ``y_score``; by default the sorted classes of ``y_true``.
+        For multilabel input, the column numbers to use.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------

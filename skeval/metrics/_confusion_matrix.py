@@ -13,7 +13,6 @@ from skeval._kernels.labels import LabelPairs
 from skeval._kernels.loops import divide
 from skeval._typing import Array, Data, Floats, Label
 from skeval._warnings import emit
-from skeval.metrics._docs import document
 
 MAX_CLASSES = 20_000
 _SUMMED_AXIS = {"true": 1, "pred": 0, "all": None}
@@ -37,18 +36,6 @@ def count_table(
     return table.reshape(size, size)
 
 
-@document(
-    "classes",
-    labels="""array-like, optional
-        The classes, in the order to show. By default, every true or predicted label, sorted.""",
-    normalize="""{"true", "pred", "all"}, optional
-        Divide by the total of each true class, of each predicted class, or of all rows.""",
-    rows="""{"true", "predicted"}, default="true"
-        What the rows stand for: the truth as in scikit-learn, or the predictions as in NLP
-        textbooks.""",
-    returns="""ndarray of shape (n_classes, n_classes)
-        Integer counts, or floats with weights or ``normalize``.""",
-)
 def confusion_matrix(
     y_true: Data,
     y_pred: Data,
@@ -59,6 +46,27 @@ def confusion_matrix(
     sample_weight: Data = None,
 ) -> Array:
     """Count the rows of each pair of true and predicted class.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    labels : array-like, optional
+        The classes, in the order to show. By default, every true or predicted label, sorted.
+    normalize : {"true", "pred", "all"}, optional
+        Divide by the total of each true class, of each predicted class, or of all rows.
+    rows : {"true", "predicted"}, default="true"
+        What the rows stand for: the truth as in scikit-learn, or the predictions as in NLP
+        textbooks.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    ndarray of shape (n_classes, n_classes)
+        Integer counts, or floats with weights or ``normalize``.
 
     Examples
     --------

@@ -15,7 +15,6 @@ from skeval._typing import Data, Floats, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
-from skeval.metrics._docs import document
 
 _NO_POSITIVES = "y_true has no positive row"
 
@@ -53,19 +52,9 @@ def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Flo
 
 
 _at_fraction = partial(metric, checks={"fraction": options.share}, cutoff="fraction")
-_documented = partial(
-    document,
-    "classes",
-    y_score="""array-like of shape (n_samples,) or (n_samples, n_classes)
-        Scores for the positive class, or a column for each class in sorted order.""",
-    fraction="""float, default=0.1
-        The share of the rows, or of their weight, to select. A cut inside a row or a group of
-        tied rows takes that part of it, so row order never matters.""",
-)
 
 
 @_at_fraction("gain", "score", _prepare)
-@_documented()
 def gain_score(
     y_true: Data,
     y_score: Data,
@@ -75,6 +64,25 @@ def gain_score(
     sample_weight: Data = None,
 ) -> float:
     """Return the share of all positives that are in the best-scored ``fraction`` of the rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    fraction : float, default=0.1
+        The share of the rows, or of their weight, to select. A cut inside a row or a group of
+        tied rows takes that part of it, so row order never matters.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------
@@ -86,7 +94,6 @@ def gain_score(
 
 
 @_at_fraction("lift", "score", partial(_prepare, lift=True), bounds=UNBOUNDED)
-@_documented()
 def lift_score(
     y_true: Data,
     y_score: Data,
@@ -97,6 +104,25 @@ def lift_score(
 ) -> float:
     """Return the rate of positives in the best-scored ``fraction``, over the rate in all rows.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    fraction : float, default=0.1
+        The share of the rows, or of their weight, to select. A cut inside a row or a group of
+        tied rows takes that part of it, so row order never matters.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import lift_score
@@ -106,14 +132,26 @@ def lift_score(
     return float(compute(lift_score, locals()))
 
 
-@_documented(
-    returns="""tuple of two ndarrays
-        The fractions, from 0 to 1, and the gain at each. The curve is straight between them."""
-)
 def gain_curve(
     y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
 ) -> tuple[Floats, Floats]:
     """Return the gain at every distinct score.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    tuple of two ndarrays
+        The fractions, from 0 to 1, and the gain at each. The curve is straight between them.
 
     Examples
     --------
@@ -129,14 +167,26 @@ def gain_curve(
     return points
 
 
-@_documented(
-    returns="""tuple of two ndarrays
-        The fractions, above 0 and up to 1, and the lift at each."""
-)
 def lift_curve(
     y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
 ) -> tuple[Floats, Floats]:
     """Return the lift at every distinct score.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    tuple of two ndarrays
+        The fractions, above 0 and up to 1, and the lift at each.
 
     Examples
     --------

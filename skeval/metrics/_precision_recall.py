@@ -10,7 +10,6 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Label, Score
 from skeval.metrics._definition import compute, metric
-from skeval.metrics._docs import document
 
 _AVERAGES = ("macro", "micro", "weighted", "samples")
 
@@ -36,22 +35,9 @@ _ratio_metric = partial(
     },
     suffixes={f"_{average}": {"average": average} for average in _AVERAGES},
 )
-_documented = document(
-    y_true="labels",
-    average="""{"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
-        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
-        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
-        or return one value for each class, in the order of ``labels``.""",
-    labels="""array-like, optional
-        The classes to average over, or column numbers for multilabel input. By default, every
-        true or predicted label, sorted.""",
-    zero_division=""""warn", 0, 1 or numpy.nan, default="warn"
-        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.""",
-)
 
 
 @_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION))
-@_documented
 def precision_score(
     y_true: Data,
     y_pred: Data,
@@ -64,6 +50,31 @@ def precision_score(
 ) -> Score:
     """Return the share of the rows predicted positive that are positive.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import precision_score
@@ -74,7 +85,6 @@ def precision_score(
 
 
 @_ratio_metric("recall", prepare=partial(prepare_ratio, RECALL), aliases=("sensitivity",))
-@_documented
 def recall_score(
     y_true: Data,
     y_pred: Data,
@@ -87,6 +97,31 @@ def recall_score(
 ) -> Score:
     """Return the share of the positive rows that are predicted positive: the sensitivity.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import recall_score
@@ -97,7 +132,6 @@ def recall_score(
 
 
 @_ratio_metric("specificity", prepare=partial(prepare_ratio, SPECIFICITY))
-@_documented
 def specificity_score(
     y_true: Data,
     y_pred: Data,
@@ -110,6 +144,31 @@ def specificity_score(
 ) -> Score:
     """Return the share of the negative rows that are predicted negative.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import specificity_score
@@ -120,7 +179,6 @@ def specificity_score(
 
 
 @_ratio_metric("f1", prepare=_fbeta)
-@_documented
 def f1_score(
     y_true: Data,
     y_pred: Data,
@@ -135,6 +193,31 @@ def f1_score(
 
     Macro-F1 is the mean of the classes' F1 scores, not the F1 of the mean precision and recall.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import f1_score
@@ -145,7 +228,6 @@ def f1_score(
 
 
 @_ratio_metric("fbeta", prepare=_fbeta)
-@_documented
 def fbeta_score(
     y_true: Data,
     y_pred: Data,
@@ -158,6 +240,33 @@ def fbeta_score(
     sample_weight: Data = None,
 ) -> Score:
     """Return the harmonic mean of precision and recall, with recall ``beta`` times as important.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    beta : float
+        From 0, which gives precision, to ``inf``, which gives recall.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------

@@ -13,7 +13,6 @@ from skeval._kernels.sums import mean_of
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.exceptions import SkevalWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
-from skeval.metrics._docs import document
 
 
 def _read(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
@@ -63,19 +62,9 @@ def _brier(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel
 
 
 _loss = partial(metric, response="probability", greater_is_better=False)
-_documented = document(
-    "classes",
-    y_proba="""array-like of shape (n_samples,) or (n_samples, n_classes)
-        The probability of the positive class, or a column for each class.""",
-    labels="""array-like, optional
-        The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.""",
-    returns="""float
-        The loss; lower is better.""",
-)
 
 
 @_loss("log_loss", prepare=_log_loss, bounds=UNBOUNDED)
-@_documented
 def log_loss(
     y_true: Data,
     y_proba: Data,
@@ -88,6 +77,24 @@ def log_loss(
 
     Probabilities are first kept one machine epsilon of their dtype away from 0 and 1.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column for each class.
+    labels : array-like, optional
+        The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The loss; lower is better.
+
     Examples
     --------
     >>> from skeval.metrics import log_loss
@@ -98,7 +105,6 @@ def log_loss(
 
 
 @_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
-@_documented
 def brier_score_loss(
     y_true: Data,
     y_proba: Data,
@@ -110,6 +116,24 @@ def brier_score_loss(
     """Return the mean squared error of the probabilities.
 
     With two classes this is the error of one class's probability; with more, the sum over all.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive class, or a column for each class.
+    labels : array-like, optional
+        The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The loss; lower is better.
 
     Examples
     --------

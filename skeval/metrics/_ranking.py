@@ -14,7 +14,6 @@ from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
 from skeval._kernels.sums import Formula, mean_of
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
-from skeval.metrics._docs import document
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
@@ -74,33 +73,9 @@ _ranking_metric = partial(
         "beta": options.beta,
     },
 )
-documented = partial(
-    document,
-    """array-like of shape (n_samples,) or (n_queries, n_items)
-        Grades: above 0 is relevant. Each row of 2-D input is a query.""",
-    y_score="""array-like
-        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
-        that was judged but not retrieved.""",
-    k="""int, optional
-        How many ranks count. By default, the whole list.""",
-    groups="""array-like of shape (n_samples,), optional
-        The query of each row. Without it, the rows are one list.""",
-    pos_label="""label, optional
-        Take this label as relevant, in place of grades.""",
-    ties="""{"average", "first"}, default="average"
-        Take the exact mean over all orders of tied rows, or keep their row order.""",
-    empty="""{"zero", "skip"}, default="zero"
-        Whether a query with nothing relevant scores 0 or is left out of the mean.""",
-    average=""""macro" or None, default="macro"
-        Take the mean over queries, or return each query's value in sorted id order, with NaN
-        for a skipped one.""",
-    gain="""{"linear", "exponential"}, default="linear"
-        A row's gain is its grade, or ``2 ** grade - 1``.""",
-)
 
 
 @_ranking_metric("precision", prepare=partial(_fbeta, beta=0))
-@documented()
 def precision_at_k(
     y_true: Data,
     y_score: Data,
@@ -116,6 +91,32 @@ def precision_at_k(
 
     A list shorter than ``k`` is still divided by ``k``.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import precision_at_k
@@ -126,7 +127,6 @@ def precision_at_k(
 
 
 @_ranking_metric("recall", prepare=partial(_fbeta, beta=math.inf))
-@documented()
 def recall_at_k(
     y_true: Data,
     y_score: Data,
@@ -140,6 +140,32 @@ def recall_at_k(
 ) -> Score:
     """Return the share of all relevant rows that are in the top ``k``.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import recall_at_k
@@ -150,7 +176,6 @@ def recall_at_k(
 
 
 @_ranking_metric("fbeta", prepare=_fbeta)
-@documented()
 def fbeta_at_k(
     y_true: Data,
     y_score: Data,
@@ -165,6 +190,34 @@ def fbeta_at_k(
 ) -> Score:
     """Return the F-beta score of precision and recall at ``k``.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    beta : float
+        From 0, which gives precision, to ``inf``, which gives recall.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import fbeta_at_k
@@ -175,7 +228,6 @@ def fbeta_at_k(
 
 
 @_ranking_metric("hit", prepare=partial(_prepare, rules.hit))
-@documented()
 def hit_at_k(
     y_true: Data,
     y_score: Data,
@@ -189,6 +241,32 @@ def hit_at_k(
 ) -> Score:
     """Return 1 if the top ``k`` hold any relevant row, and 0 if not.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import hit_at_k
@@ -199,7 +277,6 @@ def hit_at_k(
 
 
 @_ranking_metric("ndcg", prepare=partial(_prepare, rules.ndcg))
-@documented()
 def ndcg_at_k(
     y_true: Data,
     y_score: Data,
@@ -216,6 +293,34 @@ def ndcg_at_k(
 
     Rank ``r`` is discounted by ``log2(r + 1)``. The best order uses every judged row.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    gain : {"linear", "exponential"}, default="linear"
+        A row's gain is its grade, or ``2 ** grade - 1``.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import ndcg_at_k
@@ -226,7 +331,6 @@ def ndcg_at_k(
 
 
 @_ranking_metric("average_precision", prepare=partial(_prepare, rules.average_precision))
-@documented()
 def average_precision_at_k(
     y_true: Data,
     y_score: Data,
@@ -242,6 +346,32 @@ def average_precision_at_k(
 
     A relevant row outside the top ``k`` counts as 0, as in trec_eval.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
+
     Examples
     --------
     >>> from skeval.metrics import average_precision_at_k
@@ -252,7 +382,6 @@ def average_precision_at_k(
 
 
 @_ranking_metric("reciprocal_rank", prepare=partial(_prepare, rules.reciprocal_rank))
-@documented()
 def reciprocal_rank_at_k(
     y_true: Data,
     y_score: Data,
@@ -265,6 +394,32 @@ def reciprocal_rank_at_k(
     average: str | None = "macro",
 ) -> Score:
     """Return one over the rank of the first relevant row, or 0 if it is below ``k``.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        How many ranks count. By default, the whole list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    float
+        The score, or an array of scores where ``average=None`` asks for one.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from skeval._typing import Data, Floats, Ints, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import METRICS
-from skeval.metrics._ranking import ALL_SKIPPED, documented, precision_at_k
+from skeval.metrics._ranking import ALL_SKIPPED, precision_at_k
 
 _MAX_POINTS = 10**8
 
@@ -49,13 +49,6 @@ def curve_points(
     return divide(hits[0], counted.sum() * ranks), divide(recall[0], counted.sum()), ranks
 
 
-@documented(
-    k="""int, optional
-        The last rank of the curve. By default, the length of the longest list.""",
-    returns="""tuple of three ndarrays
-        Precision, recall, and the ranks 1 to ``k`` that they are taken at. With
-        ``average=None``, the first two have a row for each query.""",
-)
 def precision_recall_at_k_curve(
     y_true: Data,
     y_score: Data,
@@ -68,6 +61,33 @@ def precision_recall_at_k_curve(
     average: str | None = "macro",
 ) -> tuple[Floats, Floats, Ints]:
     """Return precision and recall at each cutoff from 1 to ``k``.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_items)
+        Grades: above 0 is relevant. Each row of 2-D input is a query.
+    y_score : array-like
+        Scores in the shape of ``y_true``; the highest is ranked first. ``-inf`` marks a row
+        that was judged but not retrieved.
+    k : int, optional
+        The last rank of the curve. By default, the length of the longest list.
+    groups : array-like of shape (n_samples,), optional
+        The query of each row. Without it, the rows are one list.
+    pos_label : label, optional
+        Take this label as relevant, in place of grades.
+    ties : {"average", "first"}, default="average"
+        Take the exact mean over all orders of tied rows, or keep their row order.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant scores 0 or is left out of the mean.
+    average : "macro" or None, default="macro"
+        Take the mean over queries, or return each query's value in sorted id order, with NaN
+        for a skipped one.
+
+    Returns
+    -------
+    tuple of three ndarrays
+        Precision, recall, and the ranks 1 to ``k`` that they are taken at. With
+        ``average=None``, the first two have a row for each query.
 
     Examples
     --------

@@ -12,7 +12,6 @@ from skeval._kernels.sums import Formula, Sum, mean_of
 from skeval._typing import Data, Floats
 from skeval._warnings import Notes
 from skeval.metrics._definition import UNBOUNDED, compute, metric
-from skeval.metrics._docs import document
 
 
 def _errors(predictions: Predictions) -> Floats:
@@ -65,18 +64,25 @@ def _r2(predictions: Predictions) -> Kernel:
 
 
 _loss = partial(metric, response="value", greater_is_better=False, bounds=UNBOUNDED)
-_documented = document(
-    """array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The true values.""",
-    returns="""float
-        The value, as a plain mean over outputs where there are several.""",
-)
 
 
 @_loss("mean_absolute_error", prepare=partial(_mean_power, 1))
-@_documented
 def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean distance between prediction and truth.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true values.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The value, as a plain mean over outputs where there are several.
 
     Examples
     --------
@@ -88,9 +94,22 @@ def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = Non
 
 
 @_loss("mean_squared_error", prepare=partial(_mean_power, 2))
-@_documented
 def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean squared distance between prediction and truth.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true values.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The value, as a plain mean over outputs where there are several.
 
     Examples
     --------
@@ -102,9 +121,22 @@ def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None
 
 
 @_loss("root_mean_squared_error", prepare=_root_mean_square)
-@_documented
 def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the square root of the mean squared error.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true values.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The value, as a plain mean over outputs where there are several.
 
     Examples
     --------
@@ -116,11 +148,24 @@ def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data =
 
 
 @metric("r2", "value", _r2, bounds=(-math.inf, 1.0))
-@_documented
 def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the share of the truth's variance that the predictions explain.
 
     For a constant truth this is 1 if the predictions are exact and 0 if not, as in scikit-learn.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true values.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The value, as a plain mean over outputs where there are several.
 
     Examples
     --------

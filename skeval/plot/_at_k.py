@@ -15,7 +15,6 @@ from skeval.metrics._ranking_curve import curve_points
 from skeval.plot import _lines as lines
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, check_axes, panels
-from skeval.plot._docs import document, document_method
 
 _MOST_MARKED = 25
 _LONGEST_LINEAR = 200
@@ -24,35 +23,17 @@ _PANELS = {"k": ([2, 0], [2, 1]), "recall": ([1, 0],)}
 _ROW_NAMES = ("Precision at k", "Recall at k", "k")
 _check_against = options.one_of(*_PANELS)
 
-_documented = document_method(
-    **dict.fromkeys(
-        ("y", "y_true"),
-        "array-like\n    Grades: above 0 is relevant. Each row of 2-D input is a query.",
-    ),
-    y_score="""array-like or dict
-        Scores in the shape of ``y_true``. For several models, a dict of these by name.""",
-    k="int, optional\n    The last cutoff. By default, the length of the longest list.",
-    groups="""array-like of shape (n_samples,), optional
-        The query of each row. The curves are means over queries; without it, of one list.""",
-    pos_label="label, optional\n    Take this label as relevant, in place of grades.",
-    ties="""{"average", "first"}, default="average"
-        As in :func:`skeval.metrics.precision_at_k`.""",
-    empty="""{"zero", "skip"}, default="zero"
-        As in :func:`skeval.metrics.precision_at_k`.""",
-    against="""{"k", "recall"}, default="k"
-        Draw precision and recall against k in two panels, or precision against recall in one.""",
-)
 
-
-@document(
-    curves="""dict of ndarray of shape (3, n_cutoffs)
-        By model name, what :func:`skeval.metrics.precision_recall_at_k_curve` returns."""
-)
 @dataclass(eq=False, repr=False, kw_only=True)
 class AtKDisplay(Display):
     """Precision and recall in the top k, against k or against each other.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    curves : dict of ndarray of shape (3, n_cutoffs)
+        By model name, what :func:`skeval.metrics.precision_recall_at_k_curve` returns.
 
     Examples
     --------
@@ -66,7 +47,6 @@ class AtKDisplay(Display):
     curves: dict[str, Floats]
 
     @classmethod
-    @_documented
     def from_estimator(
         cls,
         estimator: Estimator,
@@ -82,13 +62,45 @@ class AtKDisplay(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of fitted classifiers or regressors on held-out rows."""
+        """Draw the curves of fitted classifiers or regressors on held-out rows.
+
+        Parameters
+        ----------
+        estimator : estimator, dict or list
+            A fitted model, or several: a dict by name, or a list.
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like
+            Grades: above 0 is relevant. Each row of 2-D input is a query.
+        k : int, optional
+            The last cutoff. By default, the length of the longest list.
+        groups : array-like of shape (n_samples,), optional
+            The query of each row. The curves are means over queries; without it, of one list.
+        pos_label : label, optional
+            Take this label as relevant, in place of grades.
+        ties : {"average", "first"}, default="average"
+            As in :func:`skeval.metrics.precision_at_k`.
+        empty : {"zero", "skip"}, default="zero"
+            As in :func:`skeval.metrics.precision_at_k`.
+        against : {"k", "recall"}, default="k"
+            Draw precision and recall against k in two panels, or precision against recall in one.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         given = locals()
         return cls(curves=_measure(Models.fitted(given), given)).plot(ax, against=against)
 
     @classmethod
-    @_documented
     def from_predictions(
         cls,
         y_true: Data,
@@ -103,14 +115,59 @@ class AtKDisplay(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of stored scores."""
+        """Draw the curves of stored scores.
+
+        Parameters
+        ----------
+        y_true : array-like
+            Grades: above 0 is relevant. Each row of 2-D input is a query.
+        y_score : array-like or dict
+            Scores in the shape of ``y_true``. For several models, a dict of these by name.
+        k : int, optional
+            The last cutoff. By default, the length of the longest list.
+        groups : array-like of shape (n_samples,), optional
+            The query of each row. The curves are means over queries; without it, of one list.
+        pos_label : label, optional
+            Take this label as relevant, in place of grades.
+        ties : {"average", "first"}, default="average"
+            As in :func:`skeval.metrics.precision_at_k`.
+        empty : {"zero", "skip"}, default="zero"
+            As in :func:`skeval.metrics.precision_at_k`.
+        against : {"k", "recall"}, default="k"
+            Draw precision and recall against k in two panels, or precision against recall in one.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         given = locals()
         return cls(curves=_measure(Models.stored(given), given)).plot(ax, against=against)
 
-    @_documented
     def plot(self, ax: Where = None, *, against: str = "k") -> Self:
-        """Draw the curves, beside any that the Axes already have."""
+        """Draw the curves, beside any that the Axes already have.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+        against : {"k", "recall"}, default="k"
+            Draw precision and recall against k in two panels, or precision against recall in one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         _check_against("against", against)
         labels, layout = list(map(lines.entry, self.curves)), _PANELS[against]
         axes = panels(ax, lines.figure_size(labels, len(layout)), [1] * len(layout))

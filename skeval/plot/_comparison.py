@@ -7,14 +7,17 @@ from skeval._results.comparison import Comparison
 from skeval._results.table import ComparisonTable
 from skeval.plot._difference import draw_difference
 from skeval.plot._display import Display, Where
-from skeval.plot._docs import document, document_method
 from skeval.plot._forest import draw_forest
 
 
-@document(result="Comparison or ComparisonTable\n    What to draw.")
 @dataclass(eq=False, repr=False)
 class ComparisonDisplay(Display):
     """The distribution of a difference with its interval, or a forest plot of many.
+
+    Parameters
+    ----------
+    result : Comparison or ComparisonTable
+        What to draw.
 
     Examples
     --------
@@ -38,9 +41,21 @@ class ComparisonDisplay(Display):
         if not self.result:
             raise ValueError("The table has no comparisons, so there is nothing to plot.")
 
-    @document_method()
     def plot(self, ax: Where = None) -> Self:
-        """Draw the result. A table has a panel for each metric."""
+        """Draw the result. A table has a panel for each metric.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         if isinstance(self.result, Comparison):
             return self._drawn_on(draw_difference(self.result, ax))
         return self._drawn_on(draw_forest(self.result, ax))

@@ -16,7 +16,6 @@ from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Panels, Where, panels
-from skeval.plot._docs import document, document_method
 
 # With more classes than these: no counts in the cells; F1 alone; no matrix.
 _MOST_COUNTED = 15
@@ -24,10 +23,14 @@ _MOST_NAMED = 30
 _MOST_IN_MATRIX = 300
 
 
-@document(result="Evaluation\n    What to draw.")
 @dataclass(eq=False, repr=False)
 class EvaluationDisplay(Display):
     """The confusion matrix beside each class's intervals, or else the intervals of the metrics.
+
+    Parameters
+    ----------
+    result : Evaluation
+        What to draw.
 
     Examples
     --------
@@ -48,9 +51,21 @@ class EvaluationDisplay(Display):
                 f"{type(self.result).__name__}."
             )
 
-    @document_method()
     def plot(self, ax: Where = None) -> Self:
-        """Draw the result: the matrix and the classes, or a panel for each metric."""
+        """Draw the result: the matrix and the classes, or a panel for each metric.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         if per_class := self.result.per_class:
             return self._drawn_on(_draw_classes(self.result, per_class, ax))
         return self._drawn_on(_draw_metrics(self.result, ax))

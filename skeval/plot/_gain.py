@@ -15,7 +15,6 @@ from skeval.plot import _lines as lines
 from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, check_axes, panels
-from skeval.plot._docs import document, document_method
 
 _FRACTIONS = np.linspace(0, 1, 501)[1:]
 # The lift of a smaller share rests on a few rows, so it does not set the range of the axis.
@@ -28,7 +27,6 @@ class _Selection(Display):
     prevalence: float
 
     @classmethod
-    @document_method()
     def from_estimator(
         cls,
         estimator: Estimator,
@@ -40,12 +38,36 @@ class _Selection(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of fitted models on held-out rows."""
+        """Draw the curves of fitted models on held-out rows.
+
+        Parameters
+        ----------
+        estimator : estimator, dict or list
+            A fitted model, or several: a dict by name, or a list.
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like of shape (n_samples,)
+            The true classes.
+        pos_label : label, optional
+            The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         return cls._of(Models.fitted(locals()), pos_label).plot(ax)
 
     @classmethod
-    @document_method()
     def from_predictions(
         cls,
         y_true: Data,
@@ -56,7 +78,31 @@ class _Selection(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of stored scores."""
+        """Draw the curves of stored scores.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            The true classes.
+        y_score : array-like or dict
+            Scores for the positive class, or a column for each class in sorted order. For several
+            models, a dict of these by name.
+        pos_label : label, optional
+            The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         return cls._of(Models.stored(locals()), pos_label).plot(ax)
 
@@ -68,9 +114,21 @@ class _Selection(Display):
         emit(notes)
         return cls(curves={k: cls._from_gain(v) for k, v in gains.items()}, prevalence=prevalence)
 
-    @document_method()
     def plot(self, ax: Where = None) -> Self:
-        """Draw the curves, beside any that the Axes already has."""
+        """Draw the curves, beside any that the Axes already has.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         labels = list(map(lines.entry, self.curves))
         (axes,) = panels(ax, lines.figure_size(labels))
         lines.draw_models(axes, labels, list(map(self._path, self.curves.values())))
@@ -97,14 +155,17 @@ class _Selection(Display):
         raise NotImplementedError
 
 
-_CURVES = "dict of ndarray of shape (2, n_points)\n    By model name, what :func:`{}` returns."
-
-
-@document(curves=_CURVES.format("skeval.metrics.gain_curve"))
 class GainDisplay(_Selection):
     """The share of all positives found against the share of rows selected.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    curves : dict of ndarray of shape (2, n_points)
+        By model name, what :func:`skeval.metrics.gain_curve` returns.
+    prevalence : float
+        The positive class's share of the rows, or of their weight.
 
     Examples
     --------
@@ -120,11 +181,17 @@ class GainDisplay(_Selection):
         lines.add_legend(ax, "lower right")
 
 
-@document(curves=_CURVES.format("skeval.metrics.lift_curve"))
 class LiftDisplay(_Selection):
     """How many times the overall rate of positives is reached among the rows selected.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    curves : dict of ndarray of shape (2, n_points)
+        By model name, what :func:`skeval.metrics.lift_curve` returns.
+    prevalence : float
+        The positive class's share of the rows, or of their weight.
 
     Examples
     --------

@@ -18,7 +18,6 @@ from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, panels
-from skeval.plot._docs import document, document_method
 
 _MOST_NAMED = 40
 # A score has diverged if it is this many times the size of every better one.
@@ -31,21 +30,28 @@ _KINDS: dict[str, tuple[style.Style, str]] = {
 }
 
 
-@document(
-    names="list of str\n    The candidates' parameters, best first. The arrays follow suit.",
-    scores="ndarray of shape (n_candidates, 3)\n    Each fold mean, and the ends of its interval.",
-    status="""ndarray of str
-        For each candidate: "best", "tied", "worse", "dropped" or "failed".""",
-    n_folds="ndarray of int\n    How many folds each candidate ran.",
-    corrected_score="float\n    The best score, corrected for having been chosen.",
-    metric="str\n    The name of the metric.",
-    confidence_level="float\n    The level of the intervals.",
-)
 @dataclass(eq=False, repr=False, kw_only=True)
 class SearchDisplay(Display):
     """A search's candidates with their intervals, the tied set, and the course of the race.
 
     Create it with :meth:`from_search`.
+
+    Parameters
+    ----------
+    names : list of str
+        The candidates' parameters, best first. The arrays follow suit.
+    scores : ndarray of shape (n_candidates, 3)
+        Each fold mean, and the ends of its interval.
+    status : ndarray of str
+        For each candidate: "best", "tied", "worse", "dropped" or "failed".
+    n_folds : ndarray of int
+        How many folds each candidate ran.
+    corrected_score : float
+        The best score, corrected for having been chosen.
+    metric : str
+        The name of the metric.
+    confidence_level : float
+        The level of the intervals.
 
     Examples
     --------
@@ -68,9 +74,23 @@ class SearchDisplay(Display):
     confidence_level: float
 
     @classmethod
-    @document_method(search="BootstrapSearchCV\n    A fitted search.")
     def from_search(cls, search: BootstrapSearchCV, *, ax: Where = None) -> Self:
-        """Draw the candidates of a fitted search."""
+        """Draw the candidates of a fitted search.
+
+        Parameters
+        ----------
+        search : BootstrapSearchCV
+            A fitted search.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         if not isinstance(search, BootstrapSearchCV):
             raise TypeError(
                 f"search must be a fitted BootstrapSearchCV; got a {type(search).__name__}. For "
@@ -99,9 +119,21 @@ class SearchDisplay(Display):
             confidence_level=found["_confidence_level"],
         ).plot(ax)
 
-    @document_method()
     def plot(self, ax: Where = None) -> Self:
-        """Draw the candidates. If a race dropped any, a second panel shows how long each ran."""
+        """Draw the candidates. If a race dropped any, a second panel shows how long each ran.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         count, raced = len(self.names), "dropped" in self.status
         places, names = self._row_names()
         size = (

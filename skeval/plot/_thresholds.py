@@ -1,7 +1,6 @@
 """The displays of ROC and precision-recall curves."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from skeval.plot import _lines as lines
 from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, check_axes, panels
-from skeval.plot._docs import document, document_method
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,7 +31,6 @@ class _Banded(Display):
     _area_name: ClassVar[str]
 
     @classmethod
-    @document_method()
     def from_estimator(
         cls,
         estimator: Estimator,
@@ -50,13 +47,47 @@ class _Banded(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of fitted models on held-out rows."""
+        """Draw the curves of fitted models on held-out rows.
+
+        Parameters
+        ----------
+        estimator : estimator, dict or list
+            A fitted model, or several: a dict by name, or a list.
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like of shape (n_samples,)
+            The true classes.
+        pos_label : label, optional
+            The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled.
+        confidence_level : float, default=0.95
+            The level of the bands and intervals.
+        n_resamples : int or None, default=999
+            How many resamples to draw. None draws the curves without bands.
+        random_state : int, RandomState or Generator, optional
+            The seed. One seed gives one result within a release.
+        n_jobs : int, optional
+            The number of joblib workers; -1 is all cores. It never changes the result.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         given = locals()
         return cls(**measure(cls._trace, Models.fitted(given), given)).plot(ax)
 
     @classmethod
-    @document_method()
     def from_predictions(
         cls,
         y_true: Data,
@@ -72,14 +103,60 @@ class _Banded(Display):
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
-        """Draw the curves of stored scores."""
+        """Draw the curves of stored scores.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            The true classes.
+        y_score : array-like or dict
+            Scores for the positive class, or a column for each class in sorted order. For several
+            models, a dict of these by name.
+        pos_label : label, optional
+            The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled.
+        confidence_level : float, default=0.95
+            The level of the bands and intervals.
+        n_resamples : int or None, default=999
+            How many resamples to draw. None draws the curves without bands.
+        random_state : int, RandomState or Generator, optional
+            The seed. One seed gives one result within a release.
+        n_jobs : int, optional
+            The number of joblib workers; -1 is all cores. It never changes the result.
+        name : str, optional
+            What to call a single model in the legend.
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         check_axes(ax)
         given = locals()
         return cls(**measure(cls._trace, Models.stored(given), given)).plot(ax)
 
-    @document_method()
     def plot(self, ax: Where = None) -> Self:
-        """Draw the curves, beside any that the Axes already has."""
+        """Draw the curves, beside any that the Axes already has.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or sequence of Axes, optional
+            Where to draw; by default, in a new figure. A plot of several panels takes an Axes for
+            each, or divides a single one.
+
+        Returns
+        -------
+        display
+            The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
+            first of them.
+        """
         labels = [
             lines.entry(
                 name,
@@ -110,23 +187,25 @@ class _Banded(Display):
         raise NotImplementedError
 
 
-_documented = partial(
-    document,
-    intervals="dict of ConfidenceInterval, optional\n    The interval of each area.",
-    bands="""dict of ndarray of shape (3, n_grid), optional
-        For each model: a grid along the x axis, and the low and high edge of the band there.""",
-)
-
-
-@_documented(
-    curves="""dict of ndarray of shape (2, n_points)
-        By model name, the false and the true positive rates at the corners of the curve.""",
-    areas="dict of float\n    Each model's AUC.",
-)
 class RocDisplay(_Banded):
     """ROC curves of one model or several, with pointwise bootstrap bands.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    curves : dict of ndarray of shape (2, n_points)
+        By model name, the false and the true positive rates at the corners of the curve.
+    areas : dict of float
+        Each model's AUC.
+    prevalence : float
+        The positive class's share of the rows, or of their weight.
+    intervals : dict of ConfidenceInterval, optional
+        The interval of each area.
+    bands : dict of ndarray of shape (3, n_grid), optional
+        For each model: a grid along the x axis, and the low and high edge of the band there.
+    confidence_level : float, default=0.95
+        The level of the bands and intervals.
 
     Examples
     --------
@@ -145,15 +224,25 @@ class RocDisplay(_Banded):
         lines.add_legend(ax, "lower right")
 
 
-@_documented(
-    curves="""dict of ndarray of shape (2, n_points)
-        By model name, the recall and the precision at each threshold where recall rises.""",
-    areas="dict of float\n    Each model's average precision.",
-)
 class PrecisionRecallDisplay(_Banded):
     """Precision-recall curves of one model or several, with pointwise bootstrap bands.
 
     Create it with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    curves : dict of ndarray of shape (2, n_points)
+        By model name, the recall and the precision at each threshold where recall rises.
+    areas : dict of float
+        Each model's average precision.
+    prevalence : float
+        The positive class's share of the rows, or of their weight.
+    intervals : dict of ConfidenceInterval, optional
+        The interval of each area.
+    bands : dict of ndarray of shape (3, n_grid), optional
+        For each model: a grid along the x axis, and the low and high edge of the band there.
+    confidence_level : float, default=0.95
+        The level of the bands and intervals.
 
     Examples
     --------
