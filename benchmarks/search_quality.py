@@ -50,7 +50,7 @@ class Setting:
     @property
     def title(self) -> str:
         title = f"{self.n_rows:,} rows, {'signal' if self.has_signal else 'noise'}"
-        return title + ", varied grid" * self.is_varied
+        return f"{title}, varied grid" if self.is_varied else title
 
 
 SETTINGS = (

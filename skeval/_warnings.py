@@ -23,8 +23,9 @@ def emit(notes: Notes) -> None:
     """Raise one warning for each category in ``notes``, pointing at the user's line."""
     for category in dict.fromkeys(type(note) for note in notes):
         texts = messages(note for note in notes if type(note) is category)
-        more = [f"({len(texts) - _MOST_SHOWN} more like these.)"] * (len(texts) > _MOST_SHOWN)
-        warnings.warn("\n".join([*texts[:_MOST_SHOWN], *more]), category, stacklevel=_depth())
+        if len(texts) > _MOST_SHOWN:
+            texts = (*texts[:_MOST_SHOWN], f"({len(texts) - _MOST_SHOWN} more like these.)")
+        warnings.warn("\n".join(texts), category, stacklevel=_depth())
 
 
 def _depth() -> int:

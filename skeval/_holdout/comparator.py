@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from skeval._holdout.models import by_name, default_names, fitted_models
 from skeval._holdout.options import Options
-from skeval._holdout.pairs import compare_models
+from skeval._holdout.pairwise import compare_models
 from skeval._inputs.eval_set import EvalSet
 from skeval._scoring.multi import Several
 from skeval._scoring.responses import Stored
@@ -128,7 +128,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         PairedBootstrapComparator
             This object, with ``results_`` set.
         """
-        options = Options.among(self.get_params(deep=False))
+        options = Options(**self.get_params(deep=False))
         models = fitted_models(by_name(estimators, "estimators", default_names), X)
         eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
         self.results_ = compare_models(eval_set, models, options)
@@ -162,7 +162,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         PairedBootstrapComparator
             This object, with ``results_`` set.
         """
-        options = Options.among(self.get_params(deep=False))
+        options = Options(**self.get_params(deep=False))
         named = by_name(predictions, "predictions", _numbered)
         models = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
         eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)

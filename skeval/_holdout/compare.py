@@ -5,7 +5,7 @@ from typing import Any
 
 from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import Options
-from skeval._holdout.pairs import compare_models
+from skeval._holdout.pairwise import compare_models
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
 from skeval._scoring.multi import Several, is_several
@@ -97,7 +97,19 @@ def compare(
     >>> round(result.difference, 2), result.significant
     (0.15, True)
     """
-    options = Options.among(locals())
+    options = Options(
+        scoring=scoring,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     models = estimator_a, estimator_b
     names = two_names(default_names(models) if names is None else names)
     responses = fitted_models(dict(zip(names, models, strict=True)), X)
@@ -184,7 +196,19 @@ def compare_predictions(
     >>> round(result.difference, 2), result.significant
     (0.06, False)
     """
-    options = Options.among(locals())
+    options = Options(
+        scoring=scoring,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     name_a, name_b = two_names(("A", "B") if names is None else names)
     eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
     responses = {name_a: Stored(pred_a, "pred_a"), name_b: Stored(pred_b, "pred_b")}

@@ -6,57 +6,57 @@ from typing import Any
 
 import numpy as np
 
-from skeval._holdout.curve_inputs import Models
+from skeval._holdout.curve_inputs import CurveInputs
 from skeval._holdout.curve_traces import GRID, Trace
 from skeval._holdout.diagnostics import too_small, undefined
 from skeval._holdout.options import Options
-from skeval._holdout.study import Study
+from skeval._holdout.plan import Plan, make_plan
 from skeval._inputs.class_scores import positive_scores
 from skeval._kernels.curves import Curve
 from skeval._resampling.engine import check_size
 from skeval._results.records import ConfidenceInterval
+from skeval._typing import Label
 from skeval._warnings import Notes, emit
 
 
-def measure(trace: Trace, models: Models, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of a display, given the arguments of its constructor."""
-    has_bands = arguments["n_resamples"] is not None
-    given = {name: value for name, value in arguments.items() if has_bands or name != "n_resamples"}
-    options = Options.among(given | {"scoring": trace.metric})
-    check_size(len(models.models) * (1 + len(GRID)), options.n_resamples)
+def measure(
+    trace: Trace, inputs: CurveInputs, pos_label: Label, n_resamples: int | None, **chosen: Any
+) -> dict[str, Any]:
+    """Return the fields of a display. ``chosen`` are further :class:`Options`."""
+    options = Options(
+        scoring=trace.metric, n_resamples=1 if n_resamples is None else n_resamples, **chosen
+    )
+    check_size(len(inputs.models) * (1 + len(GRID)), options.n_resamples)
     notes: Notes = []
     curves, areas, kernels = {}, {}, {}
-    by_model, prevalence = models.binary(arguments["pos_label"], notes)
+    by_model, prevalence = inputs.binary(pos_label, notes)
     for name, predictions in by_model.items():
-        is_positive, scores = positive_scores(predictions, arguments["pos_label"])
+        is_positive, scores = positive_scores(predictions, pos_label)
         curve = partial(
-            Curve,
-            is_positive,
-            scores,
-            n_rows=len(scores),
-            weight=predictions.weight,
-            merge=trace.merge,
+            Curve, len(scores), predictions.weight, is_positive, scores, merge=trace.merge
         )
         curves[name] = curve(trace.corners).score(notes)
         areas[name] = float(curve(trace.area).score(notes))
         kernels[name] = curve(trace.area_and_grid)
     fields: dict[str, Any] = {"curves": curves, "areas": areas, "prevalence": prevalence}
-    if has_bands:
-        fields |= _resample(trace, Study(models.eval_set, models.models, options), kernels, notes)
+    if n_resamples is not None:
+        fields |= _resample(trace, make_plan(inputs.eval_set, options), kernels, notes)
     emit(notes)
     return fields
 
 
 def _resample(
-    trace: Trace, study: Study, kernels: Mapping[str, Curve], notes: Notes
+    trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
-    values = np.split(study.bootstrap(list(kernels.values())), len(kernels))
-    notes += study.notes
+    level, size = plan.options.confidence_level, 1 + len(GRID)
+    observed = [value for kernel in kernels.values() for value in kernel.score([])]
+    resampled = plan.resample(list(kernels.values()), observed)
+    notes += plan.notes
     intervals, bands = {}, {}
-    for (name, kernel), resampled in zip(kernels.items(), values, strict=True):
-        bounds = np.clip([study.score_interval(row) for row in resampled], 0, 1)
+    for i, (name, kernel) in enumerate(kernels.items()):
+        own = resampled[i * size : (i + 1) * size]
+        bounds = np.clip([row.interval(level) for row in own], 0, 1)
         intervals[name] = ConfidenceInterval(*bounds[0].tolist())
         bands[name] = np.vstack([GRID, bounds[1:].T])
-        notes += too_small(trace.metric, kernel) + undefined(trace.metric, resampled[0])[1]
-    level = study.options.confidence_level
+        notes += too_small(trace.metric, kernel) + undefined(trace.metric, own[0].values)
     return {"intervals": intervals, "bands": bands, "confidence_level": level}

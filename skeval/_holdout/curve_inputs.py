@@ -1,7 +1,7 @@
 """Read one model or several, fitted or as stored scores, on one test set."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,54 +11,71 @@ from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
-from skeval._scoring.prepare import read_predictions
 from skeval._scoring.responses import Responses, Stored
-from skeval._scoring.scorer import get_scorer, recipe_of
-from skeval._typing import Data, Label
-from skeval._warnings import Notes
+from skeval._scoring.scored_model import read_predictions
+from skeval._scoring.scorer import get_scorer
+from skeval._typing import Data, Estimator, Floats, Label
+from skeval._warnings import Notes, emit
 from skeval.exceptions import SkevalWarning
+from skeval.metrics._lift import gain_points
+from skeval.metrics._ranking_curve import curve_points
 
 
 @dataclass(frozen=True, eq=False)
-class Models:
+class CurveInputs:
     eval_set: EvalSet
     models: Mapping[str, Responses]
 
     @classmethod
-    def fitted(cls, arguments: Mapping[str, Any]) -> Self:
-        """Read the arguments of a ``from_estimator``, as ``locals()`` has them on entry."""
-        given, X = arguments["estimator"], arguments["X"]
-        several = isinstance(given, Mapping | list | tuple)
-        named = _named(given if several else [given], "estimator", default_names, arguments["name"])
+    def fitted(
+        cls, estimator: Estimator, X: Data, y: Data, name: str | None, **metadata: Data
+    ) -> Self:
+        several = isinstance(estimator, Mapping | list | tuple)
+        named = _named(estimator if several else [estimator], "estimator", default_names, name)
         models = fitted_models(named, X)
-        return cls(_rows(arguments, "y", X), models)
+        return cls(EvalSet.read(y, "y", X=X, **metadata), models)
 
     @classmethod
-    def stored(cls, arguments: Mapping[str, Any]) -> Self:
-        """Read the arguments of a ``from_predictions``, as ``locals()`` has them on entry."""
-        given = arguments["y_score"]
+    def stored(cls, y_true: Data, y_score: Data, name: str | None, **metadata: Data) -> Self:
         # {"y_pred": ..., "y_score": ...} is one model's output, as it is everywhere else.
-        several = isinstance(given, Mapping) and "y_score" not in given
-        named = _named(
-            given if several else [given], "y_score", lambda _: ["model"], arguments["name"]
-        )
+        several = isinstance(y_score, Mapping) and "y_score" not in y_score
+        named = _named(y_score if several else [y_score], "y_score", lambda _: ["model"], name)
         models = {
             name: Stored(scores, f"y_score[{name!r}]" if len(named) > 1 else "y_score")
             for name, scores in named.items()
         }
-        return cls(_rows(arguments, "y_true"), models)
+        return cls(EvalSet.read(y_true, "y_true", **metadata), models)
 
     def by_model(self, scoring: str, notes: Notes) -> dict[str, Predictions]:
         """Return, for each model, the output that the scorer of this name would read."""
-        bound = recipe_of(get_scorer(scoring))
+        bound = get_scorer(scoring)._bound
         notes += self.eval_set.notes
         return {
             name: read_predictions(bound, responses, self.eval_set, notes)
             for name, responses in self.models.items()
         }
 
+    def gains(self, pos_label: Label) -> tuple[dict[str, Floats], float]:
+        """Return each model's gain curve, and the positive class's share of the rows."""
+        notes: Notes = []
+        by_model, prevalence = self.binary(pos_label, notes)
+        curves = {name: np.stack(gain_points(each, pos_label)) for name, each in by_model.items()}
+        emit(notes)
+        return curves, prevalence
+
+    def at_k(self, **chosen: Any) -> dict[str, Floats]:
+        """Return each model's precision and recall at every cutoff, as means over queries."""
+        notes: Notes = []
+        curves = {}
+        for name, predictions in self.by_model("reciprocal_rank", notes).items():
+            by_query = replace(predictions, queries=self.eval_set.groups)
+            curves[name] = np.array(curve_points(by_query, average="macro", **chosen), dtype=float)
+        emit(notes)
+        return curves
+
     def binary(self, pos_label: Label, notes: Notes) -> tuple[dict[str, Predictions], float]:
-        """Return the samples of a curve for one class, and that class's share of the rows."""
+        """Return what the curves of one class are made of, and its share of the rows."""
+        options.optional(options.one_label)("pos_label", pos_label)
         truth = self.eval_set.truth
         if truth.is_matrix:
             raise ValueError(
@@ -111,10 +128,3 @@ def _named(
             "name them by the keys of a dict."
         )
     return {str(name): model for model in named.values()}
-
-
-def _rows(arguments: Mapping[str, Any], truth: str, X: Data = None) -> EvalSet:
-    """Read the test set, and refuse bad options before any model runs."""
-    options.optional(options.one_label)("pos_label", arguments["pos_label"])
-    weight, groups = arguments.get("sample_weight"), arguments.get("groups")
-    return EvalSet.read(arguments[truth], truth, weight, groups, X)

@@ -4,27 +4,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skeval._holdout.diagnostics import too_small, undefined
+from skeval._holdout import diagnostics
 from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import Options
-from skeval._holdout.study import Study, within
-from skeval._inference.resampled import standard_error
+from skeval._holdout.plan import Plan, make_plan
+from skeval._inference.resampled import Resampled
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
+from skeval._results.records import within
 from skeval._scoring.multi import Several
-from skeval._scoring.prepare import read_predictions
 from skeval._scoring.responses import Responses, Stored
-from skeval._scoring.scorer import Scoring, get_scorer, recipe_of
-from skeval._typing import Array, Data, Estimator, Floats, Label, Seed
+from skeval._scoring.scored_model import read_predictions
+from skeval._scoring.scorer import Scoring, get_scorer
+from skeval._typing import Array, Data, Estimator, Label, Seed
 from skeval._warnings import Notes, emit, messages
 from skeval.exceptions import SmallSampleWarning
 from skeval.metrics._confusion_matrix import count_table
 
-MIN_ERRORS = 10
 _WITHOUT_CLASSES = "pass per_class=False"
 
 
@@ -74,7 +74,7 @@ def evaluate(
     n_resamples : int, default=9999
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
-        Keep each class's count fixed. This is right only if the study's design fixed them.
+        Keep each class's count fixed. This is right only if the plan's design fixed them.
     block_length : int, optional
         For rows in time order, resample runs of this many consecutive rows.
     n_jobs : int, optional
@@ -99,12 +99,20 @@ def evaluate(
     >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
     (0.96, 91)
     """
-    options = Options.among(locals())
-    name = default_names([estimator])[0] if name is None else str(name)
-    models = fitted_models({name: estimator}, X)
-    return _evaluate(
-        Study(EvalSet.read(y, "y", sample_weight, groups, X), models, options), per_class
+    options = Options(
+        scoring=scoring,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
     )
+    name = default_names([estimator])[0] if name is None else str(name)
+    responses = fitted_models({name: estimator}, X)[name]
+    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, [estimator])
+    return _evaluate(plan, name, responses, per_class)
 
 
 def evaluate_predictions(
@@ -151,7 +159,7 @@ def evaluate_predictions(
     n_resamples : int, default=9999
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
-        Keep each class's count fixed. This is right only if the study's design fixed them.
+        Keep each class's count fixed. This is right only if the plan's design fixed them.
     block_length : int, optional
         For rows in time order, resample runs of this many consecutive rows.
     n_jobs : int, optional
@@ -173,10 +181,19 @@ def evaluate_predictions(
     >>> evaluate_predictions(y, pred, scoring="accuracy", random_state=0)["accuracy"].score
     0.8
     """
-    options = Options.among(locals())
+    options = Options(
+        scoring=scoring,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
-    models = {"model" if name is None else str(name): Stored(pred, "pred")}
-    return _evaluate(Study(eval_set, models, options), per_class)
+    name, responses = "model" if name is None else str(name), Stored(pred, "pred")
+    return _evaluate(make_plan(eval_set, options), name, responses, per_class)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,37 +207,30 @@ class _Classes:
     matrix: Array | None = None
 
 
-def _evaluate(study: Study, per_class: bool) -> Evaluation:
+def _evaluate(plan: Plan, name: str, responses: Responses, per_class: bool) -> Evaluation:
     flag("per_class", per_class)
-    ((name, responses),) = study.models.items()
-    options = study.options
-    check_size(len(study.metrics), options.n_resamples)
-    entries = study.entries()
-    notes = study.notes + [note for entry in entries for note in entry.notes]
+    options = plan.options
+    check_size(len(plan.metrics), options.n_resamples)
+    models = [plan.score(metric, name, responses) for metric in plan.metrics]
+    notes = plan.notes + [note for each in models for note in each.notes]
     classes = _Classes()
-    if per_class and _predicts_classes(study, responses):
-        classes = _read_classes(study, responses, notes)
-    outputs = [e.prepared.outputs[0] for e in entries if e.bound.response == "label"]
-    if outputs and (errors := study.eval_set.truth.differs_from(outputs[0]).sum()) < MIN_ERRORS:
-        notes.append(
-            SmallSampleWarning(
-                f"{name!r} is wrong on {errors} of the rows (fewer than {MIN_ERRORS}), so "
-                "its intervals may be too narrow."
-            )
-        )
+    if per_class and _predicts_classes(plan, responses):
+        classes = _read_classes(plan, responses, notes)
+    if labels := [each.outputs[0] for each in models if each.bound.response == "label"]:
+        notes += diagnostics.few_errors(name, plan.eval_set.truth, labels[0])
 
-    def estimate(score: float, resampled: Floats, bounds: tuple[float, float]) -> Estimate:
-        interval = within(bounds, study.score_interval(resampled))
-        return Estimate(score, interval, standard_error(resampled), int(np.isnan(resampled).sum()))
+    def estimate(score: Resampled, bounds: tuple[float, float]) -> Estimate:
+        interval = within(bounds, score.interval(options.confidence_level))
+        return Estimate(float(score.observed), interval, score.standard_error, score.n_undefined)
 
-    values = study.bootstrap([*(entry.prepared.kernel for entry in entries), *classes.kernels])
+    scores = [each.score for each in models]
+    scores += [score for kernel in classes.kernels for score in kernel.score([]).tolist()]
+    resampled = plan.resample([*(each.kernel for each in models), *classes.kernels], scores)
     estimates = []
-    for entry, row in zip(entries, values, strict=False):
-        found = estimate(entry.prepared.score, entry.bound.sign * row, entry.bound.bounds)
-        estimates.append((entry.metric, found))
-        notes += undefined(entry.metric, row)[1]
-    scores = [score for kernel in classes.kernels for score in kernel.score([]).tolist()]
-    cells = [estimate(*pair, (0, 1)) for pair in zip(scores, values[len(entries) :], strict=True)]
+    for metric, model, row in zip(plan.metrics, models, resampled, strict=False):
+        estimates.append((metric, estimate(row, model.bound.bounds)))
+        notes += diagnostics.undefined(metric, row.values)
+    cells = [estimate(row, (0, 1)) for row in resampled[len(models) :]]
     by_class = (tuple(cells[i :: len(classes.true)]) for i in range(len(classes.true)))
     emit(notes)
     return Evaluation(
@@ -231,38 +241,36 @@ def _evaluate(study: Study, per_class: bool) -> Evaluation:
         labels=classes.labels,
         confidence_level=options.confidence_level,
         n_resamples=options.n_resamples,
-        n_samples=study.design.n_rows,
-        n_units=study.design.units.count,
+        n_samples=plan.design.n_rows,
+        n_units=plan.design.units.count,
         warnings=messages(notes),
-        settings=study.settings(),
+        settings=plan.settings(),
     )
 
 
-def _predicts_classes(study: Study, responses: Responses) -> bool:
-    read = {bound.response for bound in study.metrics.values()}
+def _predicts_classes(plan: Plan, responses: Responses) -> bool:
+    read = {bound.response for bound in plan.metrics.values()}
     if "label" in read:
         return True
-    if study.eval_set.truth.is_continuous or not responses.offers("predict"):
+    if plan.eval_set.truth.is_continuous or not responses.offers("predict"):
         return False
     if isinstance(responses, Stored):
         is_labels = not responses.is_plain and not responses.columns["y_pred"].is_continuous
         return is_labels and "value" not in read
-    return responses.class_array(study.eval_set.truth) is not None
+    return responses.class_array(plan.eval_set.truth) is not None
 
 
-def _read_classes(study: Study, responses: Responses, notes: Notes) -> _Classes:
-    truth, weight = study.eval_set.truth, study.eval_set.weight
-    metrics = [recipe_of(get_scorer(name)) for name in PER_CLASS]
-    predictions = read_predictions(metrics[0], responses, study.eval_set, notes, comparing=True)
+def _read_classes(plan: Plan, responses: Responses, notes: Notes) -> _Classes:
+    truth, weight = plan.eval_set.truth, plan.eval_set.weight
+    metrics = [get_scorer(name)._bound for name in PER_CLASS]
+    predictions = read_predictions(metrics[0], responses, plan.eval_set, notes, comparing=True)
     true = tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
-    check_size(len(PER_CLASS) * len(true), study.options.n_resamples, f", or {_WITHOUT_CLASSES}")
+    check_size(len(PER_CLASS) * len(true), plan.options.n_resamples, f", or {_WITHOUT_CLASSES}")
     kernels = tuple(
-        each.metric.prepare(predictions, **each.options | {"average": None})
-        for each in metrics
-        if each.metric
+        each.metric.prepare(predictions, **each.options | {"average": None}) for each in metrics
     )
     if not any(isinstance(note, SmallSampleWarning) for note in notes):
-        notes += too_small("each class", kernels[0])
+        notes += diagnostics.too_small("each class", kernels[0])
     if truth.is_matrix:
         rows, codes = truth.indicator.nonzero()
         support = np.bincount(codes, None if weight is None else weight[rows], len(true))

@@ -1,30 +1,30 @@
-"""The options of a comparison: their checks and their documentation."""
+"""The options that the entry points share, checked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, get_args
 
-from skeval._inference.corrections import CORRECTIONS
-from skeval._inference.hypothesis import ALTERNATIVES, Hypothesis
+from skeval._inference.corrections import Correction
+from skeval._inference.hypothesis import Alternative, Hypothesis
+from skeval._inference.methods import MethodName
 from skeval._inputs import options
 from skeval._resampling.engine import check_size
 from skeval._typing import Seed
 
 _CHECKS = {
-    "method": options.one_of("percentile", "shift", "permutation", "mcnemar", "delong"),
-    "alternative": options.one_of(*ALTERNATIVES),
+    "method": options.one_of(*get_args(MethodName)),
+    "alternative": options.one_of(*get_args(Alternative)),
     "confidence_level": options.probability,
     "null_difference": options.finite,
     "n_resamples": options.count,
     "stratify": options.flag,
     "block_length": options.optional(options.count),
-    "correction": options.one_of(*CORRECTIONS),
+    "correction": options.one_of(*get_args(Correction), None),
     "n_jobs": options.jobs,
     "verbose": options.verbosity,
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     scoring: Any = None
     method: str = "percentile"
@@ -40,19 +40,17 @@ class Options:
     random_state: Seed = None
     verbose: int = 0
 
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> Self:
-        """Pick and check the options among a public function's arguments."""
-        given = {each.name: arguments[each.name] for each in fields(cls) if each.name in arguments}
-        for name in given:
-            if name in _CHECKS:
-                _CHECKS[name](name, given[name])
-        given |= {
-            name: int(given[name]) for name in ("n_resamples", "block_length") if given.get(name)
-        }
-        given |= {k: float(given[k]) for k in ("confidence_level", "null_difference") if k in given}
-        check_size(1, given.get("n_resamples", 0))
-        return cls(**given)
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS.items():
+            check(name, getattr(self, name))
+        check_size(1, self.n_resamples)
+        # NumPy's scalars become Python's, since results keep them.
+        vars(self).update(
+            confidence_level=float(self.confidence_level),
+            null_difference=float(self.null_difference),
+            n_resamples=int(self.n_resamples),
+            block_length=self.block_length and int(self.block_length),
+        )
 
     def hypothesis(self, scale: float = 1.0) -> Hypothesis:
         return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)

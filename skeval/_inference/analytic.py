@@ -12,11 +12,11 @@ from skeval._typing import Bools, Floats, Ints
 def mcnemar(only_a: int, only_b: int, hypothesis: Hypothesis) -> SignificanceResult:
     """The exact binomial test of the rows that only one model gets right."""
     tails = stats.binom.cdf([only_b, only_a], only_a + only_b, 0.5)
-    return SignificanceResult(hypothesis.pvalue(*tails))
+    return SignificanceResult(hypothesis.pvalue(*tails), is_exact=True)
 
 
 def wald(
-    observed: float, error: float, hypothesis: Hypothesis, df: int | None = None
+    observed: float, error: float, hypothesis: Hypothesis, df: float | None = None
 ) -> SignificanceResult:
     """Test an estimate against its standard error: Student's t with ``df``, else normal."""
     excess = observed - hypothesis.null

@@ -5,22 +5,21 @@ import math
 import numpy as np
 
 from skeval._inference.hypothesis import Hypothesis, tolerance_between
-from skeval._inference.resampled import narrow
-from skeval._typing import Bools, Floats
+from skeval._inference.resampled import Resampled, narrow
+from skeval._typing import Bools
 
 
-def could_be_best(
-    observed: Floats, resampled: Floats, confidence_level: float, n_groups: int | None
-) -> Bools | None:
+def could_be_best(scores: Resampled, confidence_level: float) -> Bools | None:
     """Test each candidate's largest standardised deficit against its bootstrap distribution.
 
-    ``resampled`` has a row for each candidate. An undefined resample counts as extreme, and
-    the result is None if that leaves too few to rule any candidate out.
+    An undefined resample counts as extreme, and the result is None if that leaves too few to
+    rule any candidate out.
     """
+    observed, resampled = scores.observed, scores.values
     tied = np.ones(len(observed), dtype=bool)
     behind = np.flatnonzero(observed.max() - observed > tolerance_between(observed.max(), observed))
     defined = np.flatnonzero(np.isfinite(resampled).all(axis=0))
-    alpha = narrow(Hypothesis(confidence_level=confidence_level).alpha, n_groups)
+    alpha = narrow(Hypothesis(confidence_level=confidence_level).alpha, scores.n_groups)
     rank = math.ceil((resampled.shape[1] + 1) * (1 - alpha) - 1e-9)
     if len(defined) < max(rank, 2):
         return None if behind.size else tied

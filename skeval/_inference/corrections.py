@@ -1,11 +1,13 @@
 """Allow for making many comparisons."""
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from skeval._typing import Floats
 
-CORRECTIONS = ("holm", "fdr_bh", None)
+Correction: TypeAlias = Literal["holm", "fdr_bh"]
 
 
 def adjust(pvalues: Floats, correction: str | None) -> Floats:

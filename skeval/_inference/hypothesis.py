@@ -1,14 +1,15 @@
-"""The question that every test answers, and the shape of its answer."""
+"""What every test is asked, and the shape of its result."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from skeval._typing import Floats
 
-ALTERNATIVES = ("two-sided", "greater", "less")
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 _RELATIVE_TOLERANCE = 1e-12
 
 
@@ -58,6 +59,18 @@ def tolerance_between(score: float, others: Floats) -> Floats:
 
 
 class SignificanceResult(NamedTuple):
+    """What a test found. What its method lacks is None."""
+
     pvalue: float
     interval: tuple[float, float] | None = None
     standard_error: float | None = None
+    # The difference on each resample or fold.
+    distribution: Floats | None = None
+    is_exact: bool = False
+    # The smallest p-value that the resamples could have given.
+    floor: float = 0.0
+
+
+def scale_of(*values: Iterable[float] | None) -> float:
+    """Return the size of the scores, from any of their values and bounds."""
+    return max(abs(value) for each in values for value in each or () if math.isfinite(value))

@@ -5,18 +5,16 @@ product then reads a unit's counts for a whole batch from one place in memory.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-from skeval._typing import Array, Bools, Floats, Ints
+from skeval._inputs.encoding import Encoded
+from skeval._typing import Array, Bools, Floats, Ints, Label
 from skeval._warnings import Notes
 
 # Counts of shape (n_units, batch) in; values of shape (batch,) or (n_values, batch) out.
 Statistic: TypeAlias = Callable[[Array], Floats]
-
-# With fewer independent groups or queries than this, resampling is rough.
-MIN_GROUPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +25,25 @@ class Units:
     of_row: Ints | None = None
 
 
+class Caution(NamedTuple):
+    """A count that a metric rests on. The diagnostics decide whether it is too small."""
+
+    kind: Literal["true rows", "predicted rows", "rarest side", "kept queries", "top of one list"]
+    size: int
+    label: Label = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(ABC):
     """A metric with its inputs validated, encoded and sorted."""
 
-    why_undefined = "these rows cannot give it a value"
-    why_too_small: str | None = None
-    is_slow = False
+    # Empty where NaN is a value that the user asked for.
+    why_undefined: str = "these rows cannot give it a value"
     # Whether a row's part in a permutation can differ between models that agree on that row.
-    is_relative = False
+    is_relative: bool = False
     # Whether the metric means the same on a smaller sample.
-    is_size_free = True
+    is_size_free: bool = True
+    is_slow: bool = False
 
     @abstractmethod
     def score(self, notes: Notes) -> Floats:
@@ -50,14 +57,61 @@ class Kernel(ABC):
     def pooled(self, other: Self) -> "Kernel":
         """Return the metric over this model's rows followed by the same rows of another's."""
 
-    def too_small(self) -> str | None:
-        """Say why resampling these rows cannot be trusted, if so."""
-        return self.why_too_small
+    def cell_codes(self) -> Sequence[Encoded] | None:
+        """Return codes such that rows which share them all are alike, if the metric has any."""
+        return None
+
+    def take(self, rows: Ints) -> "Kernel":
+        """Return the metric on some rows. Only a kernel with ``cell_codes`` is asked to."""
+        raise NotImplementedError
+
+    def placements(self) -> tuple[Floats, Bools] | None:
+        """Return what DeLong's test needs: each row's placement, and whether it is positive."""
+        return None
 
     def reads(self) -> Bools | bool:
         """Mark the rows on which the model's output can matter."""
         return True
 
+    def cautions(self) -> Sequence[Caution]:
+        return ()
+
     def doubt(self, units: Units) -> str | None:
         """Say why the metric cannot be resampled at any size, if there is a sign of that."""
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Negated(Kernel):
+    """A loss as a score, so that nothing further on has to know which way a metric points."""
+
+    loss: Kernel
+
+    @classmethod
+    def of(cls, loss: Kernel) -> Self:
+        return cls(loss, **{each.name: getattr(loss, each.name) for each in fields(Kernel)})
+
+    def score(self, notes: Notes) -> Floats:
+        return 0.0 - self.loss.score(notes)
+
+    def bind(self, units: Units) -> Statistic:
+        statistic = self.loss.bind(units)
+        return lambda counts: 0.0 - statistic(counts)
+
+    def pooled(self, other: Self) -> Kernel:
+        return self.of(self.loss.pooled(other.loss))
+
+    def cell_codes(self) -> Sequence[Encoded] | None:
+        return self.loss.cell_codes()
+
+    def take(self, rows: Ints) -> Kernel:
+        return self.of(self.loss.take(rows))
+
+    def reads(self) -> Bools | bool:
+        return self.loss.reads()
+
+    def cautions(self) -> Sequence[Caution]:
+        return self.loss.cautions()
+
+    def doubt(self, units: Units) -> str | None:
+        return self.loss.doubt(units)

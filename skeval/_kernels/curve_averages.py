@@ -1,6 +1,7 @@
 """Extend a binary curve metric to many classes or many labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import permutations
 from typing import Any, Self
@@ -12,7 +13,7 @@ from skeval._inputs.classes import read_labels
 from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.curves import Curve, Rule, along_rows
 from skeval._kernels.labels import label_columns
 from skeval._kernels.loops import divide
@@ -20,21 +21,17 @@ from skeval._kernels.sums import Formula, Sum, mean_of
 from skeval._typing import Array, Bools, Floats, Label
 from skeval._warnings import Notes
 
-_NO_PAIRS = "it needs positive and negative rows of every class, and y_true lacks some"
 
-
+@dataclass(frozen=True, eq=False)
 class Combined(Kernel):
     """A metric made of the values of several curves and the weight of each class."""
 
-    why_undefined = _NO_PAIRS
-    is_relative = True
-
-    def __init__(
-        self, parts: Sequence[Kernel], support: Kernel, combine: Callable[[Floats, Floats], Floats]
-    ) -> None:
-        self.parts = parts
-        self.support = support
-        self.combine = combine
+    parts: Sequence[Kernel]
+    support: Kernel
+    combine: Callable[[Floats, Floats], Floats]
+    _: KW_ONLY
+    why_undefined: str = "it needs positive and negative rows of every class, and y_true lacks some"
+    is_relative: bool = True
 
     def score(self, notes: Notes) -> Floats:
         values = np.array([part.score(notes) for part in self.parts])
@@ -51,10 +48,10 @@ class Combined(Kernel):
 
     def pooled(self, other: Self) -> Kernel:
         parts = [a.pooled(b) for a, b in zip(self.parts, other.parts, strict=True)]
-        return Combined(parts, self.support.pooled(other.support), self.combine)
+        return replace(self, parts=parts, support=self.support.pooled(other.support))
 
-    def too_small(self) -> str | None:
-        return next(filter(None, (part.too_small() for part in self.parts)), None)
+    def cautions(self) -> Sequence[Caution]:
+        return [caution for part in self.parts for caution in part.cautions()]
 
 
 def prepare_curves(
@@ -67,9 +64,12 @@ def prepare_curves(
     multi_class: str = "ovr",
     symmetric: bool = False,
     merge: bool = True,
+    **traits: Any,
 ) -> Kernel:
     n_rows = len(predictions.truth)
-    curve = partial(Curve, rule=rule, n_rows=n_rows, weight=predictions.weight, merge=merge)
+    curve: Callable[..., Kernel] = partial(
+        Curve, n_rows, predictions.weight, rule=rule, merge=merge, **traits
+    )
     if is_one_curve(predictions, pos_label):
         return curve(*positive_scores(predictions, pos_label, labels, symmetric=symmetric))
     if pos_label is not None and (pos_label != 1 or not predictions.truth.is_matrix):
@@ -95,7 +95,7 @@ def prepare_curves(
         rows = np.repeat(np.arange(n_rows), n_classes)
         return curve(is_positive.ravel(), scores.ravel(), rows=rows)
     elif average == "samples":
-        return _mean_over_rows(along_rows(is_positive, scores, rule), predictions.weight)
+        return _mean_over_rows(along_rows(is_positive, scores, rule), predictions.weight, **traits)
     else:
         parts = [curve(is_positive[:, c], scores[:, c]) for c in range(n_classes)]
         combine = partial(_over_classes, average)
@@ -103,7 +103,7 @@ def prepare_curves(
     support = Formula(
         n_rows, predictions.weight, [Sum(n_classes, classes, rows)], lambda t, _: t[0]
     )
-    return Combined(parts, support, combine)
+    return Combined(parts, support, combine, **traits)
 
 
 def is_one_curve(predictions: Predictions, pos_label: Label) -> bool:
@@ -134,11 +134,10 @@ def _columns(predictions: Predictions, average: str | None, labels: Any) -> tupl
     return is_positive, scores[:, positions(wanted, classes)]
 
 
-def _mean_over_rows(values: Floats, weight: Floats | None) -> Kernel:
+def _mean_over_rows(values: Floats, weight: Floats | None, **traits: Any) -> Kernel:
     rows = None if weight is None else np.flatnonzero(weight)
-    kernel = mean_of(values if rows is None else values[rows], len(values), weight, rows)
-    kernel.why_undefined = "some row lacks positive or negative labels"
-    return kernel
+    traits = {"why_undefined": "some row lacks positive or negative labels", **traits}
+    return mean_of(values if rows is None else values[rows], len(values), weight, rows, **traits)
 
 
 def _over_classes(average: str | None, values: Floats, support: Floats) -> Floats:

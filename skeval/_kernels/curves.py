@@ -1,19 +1,18 @@
 """Reduce scores to the steps of their ROC curve, sorted once for every resample."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.stats import rankdata
 
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import running_total, starts, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Bools, Floats, Ints
 from skeval._warnings import Notes
-
-MIN_CLASS_ROWS = 50
 
 
 class Steps(NamedTuple):
@@ -34,34 +33,21 @@ class Steps(NamedTuple):
 Rule: TypeAlias = Callable[[Steps], Floats]
 
 
+@dataclass(frozen=True, eq=False)
 class Curve(SumKernel):
     """A metric of how positive rows rank among negative ones."""
 
-    why_undefined = "it needs a positive and a negative class, and y_true has only one"
-    is_relative = True
-
-    def __init__(
-        self,
-        is_positive: Bools,
-        scores: Floats,
-        rule: Rule,
-        *,
-        n_rows: int,
-        weight: Floats | None,
-        rows: Ints | None = None,
-        merge: bool = True,
-    ) -> None:
-        """``rows`` says which row each score is from, where that is not one to one.
-
-        ``merge`` makes one step of positives with no negative between them, for rules that
-        are linear along such a run.
-        """
-        super().__init__(n_rows, weight)
-        self.is_positive = is_positive
-        self.scores = scores
-        self.rule = rule
-        self.rows = rows
-        self.merge = merge
+    is_positive: Bools
+    scores: Floats
+    rule: Rule
+    # Which row each score is from, where that is not one to one.
+    rows: Ints | None = None
+    # Whether to make one step of positives with no negative between them, as a rule that is
+    # linear along such a run allows.
+    merge: bool = True
+    _: KW_ONLY
+    why_undefined: str = "it needs a positive and a negative class, and y_true has only one"
+    is_relative: bool = True
 
     @cached_property
     def _sizes(self) -> tuple[Ints, Ints, Ints | None]:
@@ -120,14 +106,17 @@ class Curve(SumKernel):
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         tp, negatives = totals
         between, tied = negatives[: len(tp) + 1], negatives[len(tp) + 1 :]
+        passed = between.copy()
         if len(tied):
-            between[:-1] += tied
-        passed = running_total(between, in_place=True)
+            passed[:-1] += tied
+        running_total(passed, in_place=True)
         positives = np.einsum("ij->j", tp)
         return self.rule(Steps(tp, tied if len(tied) else None, passed[:-1], positives, passed[-1]))
 
-    def placements(self) -> Floats:
-        """Return, for each row, the share of the other class that it is ranked right against."""
+    def placements(self) -> tuple[Floats, Bools] | None:
+        """A row's placement is the share of the other class that it is ranked right against."""
+        if self.rows is not None:
+            return None
         tp, between, tied = self._sizes
         ties = np.zeros_like(tp) if tied is None else tied
         n_negatives = between.sum() + ties.sum()
@@ -137,30 +126,24 @@ class Curve(SumKernel):
         shares = np.empty(self.n_rows)
         for each, values in zip(self.sums(), (of_step, of_bin), strict=True):
             shares[each.rows] = values[each.bins]
-        return shares
+        return shares, self.is_positive
 
     def pooled(self, other: Self) -> Kernel:
-        # Raw scores on different scales would reveal which model each came from.
-        ranks = np.concatenate([rankdata(self.scores), rankdata(other.scores)])
-        rows = None if self.rows is None else np.concatenate([self.rows, self.rows + self.n_rows])
-        return Curve(
-            twice(self.is_positive),
-            ranks,
-            self.rule,
+        return replace(
+            self,
             n_rows=2 * self.n_rows,
             weight=twice(self.weight),
-            rows=rows,
-            merge=self.merge,
+            is_positive=twice(self.is_positive),
+            # Raw scores on different scales would reveal which model each came from.
+            scores=np.concatenate([rankdata(self.scores), rankdata(other.scores)]),
+            rows=None if self.rows is None else np.append(self.rows, self.rows + self.n_rows),
         )
 
-    def too_small(self) -> str | None:
+    def cautions(self) -> Sequence[Caution]:
         counted = self.is_positive
         if self.weight is not None:
             counted = counted[(self.weight if self.rows is None else self.weight[self.rows]) > 0]
-        rarest = min(np.count_nonzero(counted), np.count_nonzero(~counted))
-        if rarest >= MIN_CLASS_ROWS:
-            return None
-        return f"the rarest class is in only {rarest} of the rows (fewer than {MIN_CLASS_ROWS})"
+        return [Caution("rarest side", int(min(map(np.count_nonzero, (counted, ~counted)))))]
 
 
 def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:

@@ -1,6 +1,6 @@
 """Reduce predicted labels to counts for each class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -10,14 +10,12 @@ from skeval._inputs.classes import check_same_encoding, read_labels
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Bools, Floats, Ints, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
-
-MIN_CLASS_ROWS = 20
 
 
 class Counts(NamedTuple):
@@ -57,8 +55,11 @@ class LabelPairs:
     """True and predicted classes as codes. The truth's classes come first."""
 
     truth: Encoded
-    predicted: Ints
-    classes: tuple[Label, ...]
+    predicted: Encoded
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.predicted.classes
 
     @classmethod
     def read(
@@ -84,37 +85,39 @@ class LabelPairs:
                 )
             )
         classes = (*known, *strays)
-        return cls(truth, predicted.codes_in(classes), classes)
+        return cls(truth, Encoded(predicted.codes_in(classes), classes))
 
 
+@dataclass(frozen=True, eq=False)
 class ClassCounts(SumKernel):
-    """A metric of the hits, misses and false alarms of each class.
+    """A metric of the true positives, false negatives and false positives of each class.
 
     A row matters only through its true and predicted class. Rows that share both can be
     drawn as one cell, and nothing here grows with the square of the number of classes.
     """
 
+    pairs: LabelPairs
+    rule: Rule
+    # The classes whose true rows the metric rests on, and those whose predicted rows it does.
+    watched: Sequence[int] = ()
+    watched_predictions: Sequence[int] = ()
     # Whether the metric is blind to the rows of classes that are not watched, as recall is.
-    reads_watched_only = False
-    # The classes whose predicted rows it rests on, as precision does.
-    watches_predictions: Sequence[int] = ()
+    reads_watched_only: bool = False
 
-    def __init__(
-        self, pairs: LabelPairs, weight: Floats | None, rule: Rule, watched: Sequence[int] = ()
-    ) -> None:
-        """``watched`` are the classes whose rarity would make resampling unreliable."""
-        super().__init__(len(pairs.predicted), weight)
-        self.pairs = pairs
-        self.rule = rule
-        self.watched = watched
+    @classmethod
+    def of(cls, predictions: Predictions, rule: Rule, **traits: Any) -> Self:
+        """Return a metric that rests on every true class, unless ``watched`` says otherwise."""
+        pairs = LabelPairs.read(predictions)
+        traits = {"watched": range(len(pairs.truth.classes)), **traits}
+        return cls(len(predictions.truth), predictions.weight, pairs, rule, **traits)
 
     def sums(self) -> Sequence[Sum]:
-        true, predicted = self.pairs.truth.codes, self.pairs.predicted
+        true, predicted = self.pairs.truth.codes, self.pairs.predicted.codes
         size = len(self.pairs.classes)
         wrong = np.flatnonzero(true != predicted)
-        hit_or_miss = true.copy()
-        hit_or_miss[wrong] += size
-        sums = [Sum(2 * size, hit_or_miss), Sum(size, predicted[wrong], wrong)]
+        tp_or_fn = true.copy()
+        tp_or_fn[wrong] += size
+        sums = [Sum(2 * size, tp_or_fn), Sum(size, predicted[wrong], wrong)]
         if self.weight is not None and not self.weight.all():
             rows = np.flatnonzero(self.weight == 0)
             classes = np.concatenate([true[rows], predicted[rows]])
@@ -128,44 +131,51 @@ class ClassCounts(SumKernel):
         present = sum(totals[1:], true) > 0
         return self.rule(Counts(tp, fn, totals[1], true.sum(axis=0), present), notes)
 
-    def take(self, rows: Ints, weight: Floats | None = None) -> "ClassCounts":
-        truth = Encoded(self.pairs.truth.codes[rows], self.pairs.truth.classes)
-        pairs = replace(self.pairs, truth=truth, predicted=self.pairs.predicted[rows])
-        return ClassCounts(pairs, weight, self.rule)
+    def cell_codes(self) -> Sequence[Encoded] | None:
+        # To pool weighted rows would hide the weights' own variation.
+        return (self.pairs.truth, self.pairs.predicted) if self.weight is None else None
+
+    def take(self, rows: Ints) -> Kernel:
+        truth, predicted = (
+            Encoded(each.codes[rows], each.classes)
+            for each in (self.pairs.truth, self.pairs.predicted)
+        )
+        return replace(self, n_rows=len(rows), pairs=LabelPairs(truth, predicted))
 
     def pooled(self, other: Self) -> Kernel:
         mine, theirs = self.pairs, other.pairs
         classes = tuple(dict.fromkeys(mine.classes + theirs.classes))
-        recoded = Encoded(theirs.predicted, theirs.classes).codes_in(classes)
+        codes = np.concatenate([mine.predicted.codes, theirs.predicted.codes_in(classes)])
         truth = Encoded(twice(mine.truth.codes), mine.truth.classes)
-        pairs = LabelPairs(truth, np.concatenate([mine.predicted, recoded]), classes)
-        return ClassCounts(pairs, twice(self.weight), self.rule)
+        pairs = LabelPairs(truth, Encoded(codes, classes))
+        return replace(self, n_rows=2 * self.n_rows, weight=twice(self.weight), pairs=pairs)
 
     def reads(self) -> Bools | bool:
         return np.isin(self.pairs.truth.codes, self.watched) if self.reads_watched_only else True
 
-    def too_small(self) -> str | None:
-        pairs = self.pairs
-        true = self._rows_in(self.watched, pairs.truth)
-        predicted = self._rows_in(self.watches_predictions, Encoded(pairs.predicted, pairs.classes))
-        return rare_class(true) or rare_class(predicted, "predicted for")
+    def cautions(self) -> Sequence[Caution]:
+        return [
+            *self._rarest("true rows", self.watched, self.pairs.truth),
+            *self._rarest("predicted rows", self.watched_predictions, self.pairs.predicted),
+        ]
 
-    def _rows_in(self, classes: Sequence[int], labels: Encoded) -> dict[Label, int]:
-        if not classes:
-            return {}
-        rows = labels.counts if self.weight is None else np.bincount(labels.codes[self.weight > 0])
-        rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
-        return {self.pairs.classes[code]: rows[code] for code in classes}
+    def _rarest(self, kind: Any, classes: Sequence[int], labels: Encoded) -> Iterator[Caution]:
+        if classes:
+            rows = (
+                labels.counts if self.weight is None else np.bincount(labels.codes[self.weight > 0])
+            )
+            rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
+            rarest = min(classes, key=rows.__getitem__)
+            yield Caution(kind, int(rows[rarest]), self.pairs.classes[rarest])
 
 
+@dataclass(frozen=True, eq=False)
 class MultilabelCounts(SumKernel):
     """The same counts, from two indicator matrices."""
 
-    def __init__(self, true: Any, predicted: Any, weight: Floats | None, rule: Rule) -> None:
-        super().__init__(true.shape[0], weight)
-        self.true = true
-        self.predicted = predicted
-        self.rule = rule
+    true: Any
+    predicted: Any
+    rule: Rule
 
     def sums(self) -> Sequence[Sum]:
         parts = [part.nonzero() for part in overlap(self.true, self.predicted)]
@@ -176,8 +186,9 @@ class MultilabelCounts(SumKernel):
         present = np.ones(tp.shape, dtype=bool)
         return self.rule(Counts(tp, fn, fp, total[0], present), notes)
 
-    def too_small(self) -> str | None:
-        return rare_class(dict(enumerate(self.true.sum(axis=0))))
+    def cautions(self) -> Sequence[Caution]:
+        rows = self.true.sum(axis=0)
+        return [Caution("true rows", int(rows.min()), int(rows.argmin()))]
 
 
 def read_indicators(predictions: Predictions, labels: Any = None) -> tuple[Any, Any]:
@@ -201,14 +212,6 @@ def label_columns(labels: Any, n_columns: int) -> list[int]:
 
 
 def overlap(true: Any, predicted: Any) -> tuple[Any, Any, Any]:
-    """Split two indicator matrices into hits, misses and false alarms."""
+    """Split two indicator matrices into true positives, false negatives and false positives."""
     tp = true.multiply(predicted)
     return tp, true - tp, predicted - tp
-
-
-def rare_class(rows: dict[Label, Any], how: str = "in") -> str | None:
-    rarest = min(rows, key=rows.__getitem__, default=None)
-    if rarest is None or rows[rarest] >= MIN_CLASS_ROWS:
-        return None
-    count = int(rows[rarest])
-    return f"class {rarest!r} is {how} only {count} of the rows (fewer than {MIN_CLASS_ROWS})"

@@ -1,7 +1,8 @@
 """Reduce ranked rows to their groups of ties, for many queries or many resamples of one list."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.classes import positive_class
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import starts, sum_by, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Floats, Ints, Label
@@ -161,7 +162,9 @@ def _in_top(k: int | None, list_id: Ints, above: Ints, size: Ints, *amounts: Flo
 def _grades_and_scores(predictions: Predictions, pos_label: Label) -> tuple[Floats, Floats]:
     truth, output = predictions.truth, predictions.output
     if output.is_matrix and not truth.is_matrix:
-        columns = predictions.classes or (output.in_column_order((0, 1)) * (output.shape[1] == 2))
+        columns = predictions.classes
+        if columns is None and output.shape[1] == 2:
+            columns = output.in_column_order((0, 1))
         if pos_label is None and columns and _is_numeric(predictions):
             # A binary classifier may rank graded rows, whose grades then stand as they are.
             positive = positive_class(sorted(columns), None)
@@ -185,18 +188,19 @@ def _is_numeric(predictions: Predictions) -> bool:
     return not isinstance(predictions.truth.array.flat[0], str | bytes)
 
 
+@dataclass(frozen=True, eq=False)
 class OneList(SumKernel):
     """A ranking metric of all rows as one list, where a row drawn twice takes two ranks."""
 
-    is_relative = True
+    judged: Judged
+    k: int | None
+    rule: Rule
+    _: KW_ONLY
+    is_relative: bool = True
 
-    def __init__(self, judged: Judged, k: int | None, rule: Rule) -> None:
-        super().__init__(len(judged.gains), None)
-        self.judged = judged
-        self.k = k
-        self.rule = rule
-        self.is_size_free = k is None
-        self._levels = np.unique(judged.gains[judged.gains > 0])[::-1]
+    @cached_property
+    def _levels(self) -> Floats:
+        return np.unique(self.judged.gains[self.judged.gains > 0])[::-1]
 
     def score(self, notes: Notes) -> Floats:
         return self.rule(self.judged.lists(self.k))[0, ...]
@@ -247,7 +251,7 @@ class OneList(SumKernel):
     def pooled(self, other: Self) -> Kernel:
         ranks = np.concatenate([self._ranks(), other._ranks()])
         judged = replace(self.judged, gains=twice(self.judged.gains), scores=ranks)
-        return OneList(judged, self.k, self.rule)
+        return replace(self, n_rows=2 * self.n_rows, judged=judged)
 
     def _ranks(self) -> Floats:
         scores = self.judged.scores
@@ -257,7 +261,5 @@ class OneList(SumKernel):
             ranks = ranks + np.arange(self.n_rows) / self.n_rows
         return np.where(scores > -np.inf, -ranks.astype(np.float64), -np.inf)
 
-    def too_small(self) -> str | None:
-        if self.k is None:
-            return None
-        return f"it rests on the top {self.k} rows of one list, where a test has very little power"
+    def cautions(self) -> Sequence[Caution]:
+        return () if self.k is None else [Caution("top of one list", self.k)]

@@ -28,6 +28,9 @@ from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 
 Terms: TypeAlias = Callable[[Counts], tuple[Floats, Floats]]
 
+# The only NaN is the one that zero_division asks for, and needs no warning.
+_ASKED_FOR = ""
+
 
 @dataclass(frozen=True)
 class Ratio:
@@ -121,19 +124,15 @@ def prepare_ratio(
         predictions.notes.append(SkevalWarning(ignored_pos_label(average, pos_label)))
     rule = Averaged(ratio, average, zero_division)
     if predictions.truth.is_matrix:
-        kernel = _multilabel(rule, predictions, labels)
-    elif average == "samples":
+        return _multilabel(rule, predictions, labels)
+    if average == "samples":
         raise ValueError(
             "average='samples' is for multilabel input, and these are single labels. Use "
             "average='micro', which equals accuracy here."
         )
-    elif average == "binary":
-        kernel = _binary(rule, predictions, pos_label)
-    else:
-        kernel = _multiclass(rule, predictions, labels)
-    # The only NaN is the one that zero_division asks for, and needs no warning.
-    kernel.why_undefined = ""
-    return kernel
+    if average == "binary":
+        return _binary(rule, predictions, pos_label)
+    return _multiclass(rule, predictions, labels)
 
 
 def ignored_pos_label(average: str | None, pos_label: Label) -> str:
@@ -174,12 +173,16 @@ def _binary(rule: Averaged, predictions: Predictions, pos_label: Label) -> Kerne
         for each in range(len(pairs.classes))
         if (rule.ratio.uses_positives if each == code else rule.ratio.uses_negatives)
     ]
-    kernel = ClassCounts(
-        pairs, predictions.weight, replace(rule, classes=np.array([code])), watched
+    return ClassCounts(
+        len(predictions.truth),
+        predictions.weight,
+        pairs,
+        replace(rule, classes=np.array([code])),
+        watched=watched,
+        watched_predictions=[code] if rule.ratio is PRECISION else (),
+        reads_watched_only=len(watched) < len(pairs.classes),
+        why_undefined=_ASKED_FOR,
     )
-    kernel.reads_watched_only = len(watched) < len(pairs.classes)
-    kernel.watches_predictions = [code] * (rule.ratio is PRECISION)
-    return kernel
 
 
 def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel:
@@ -196,11 +199,16 @@ def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
         watched = classes[classes < n_true].tolist()
     else:
         watched = [] if rule.average == "micro" else range(n_true)
-    rule = replace(rule, classes=classes, fixed=labels is not None)
-    kernel = ClassCounts(pairs, predictions.weight, rule, watched)
-    kernel.reads_watched_only = rule.ratio is RECALL and labels is not None
-    kernel.watches_predictions = watched if rule.ratio is PRECISION else ()
-    return kernel
+    return ClassCounts(
+        len(predictions.truth),
+        predictions.weight,
+        pairs,
+        replace(rule, classes=classes, fixed=labels is not None),
+        watched=watched,
+        watched_predictions=watched if rule.ratio is PRECISION else (),
+        reads_watched_only=rule.ratio is RECALL and labels is not None,
+        why_undefined=_ASKED_FOR,
+    )
 
 
 def _multilabel(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel:
@@ -211,10 +219,12 @@ def _multilabel(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
         )
     true, predicted = read_indicators(predictions, labels)
     if rule.average != "samples":
-        return MultilabelCounts(true, predicted, predictions.weight, rule)
+        return MultilabelCounts(
+            true.shape[0], predictions.weight, true, predicted, rule, why_undefined=_ASKED_FOR
+        )
     # Each row plays the part of a class, and its labels the part of rows.
     tp, fn, fp = (part.sum(axis=1)[:, None] for part in overlap(true, predicted))
     counts = Counts(tp, fn, fp, np.full(1, float(true.shape[1])), tp >= 0)
     values = replace(rule, average=None)(counts, predictions.notes)[:, 0]
     rows = np.flatnonzero(~np.isnan(values))
-    return mean_of(values[rows], len(values), predictions.weight, rows)
+    return mean_of(values[rows], len(values), predictions.weight, rows, why_undefined=_ASKED_FOR)

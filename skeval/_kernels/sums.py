@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.loops import divide, multiplier, sum_by, twice
 from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
@@ -50,12 +50,12 @@ class Sum:
         return np.full((1, 1), count if self.values is None else self.values.sum(), dtype=float)
 
 
+@dataclass(frozen=True, eq=False)
 class SumKernel(Kernel):
     """A metric that is a formula of sums over rows. Nearly every metric is one."""
 
-    def __init__(self, n_rows: int, weight: Floats | None) -> None:
-        self.n_rows = n_rows
-        self.weight = weight
+    n_rows: int
+    weight: Floats | None
 
     @abstractmethod
     def sums(self) -> Sequence[Sum]: ...
@@ -110,26 +110,29 @@ class SumKernel(Kernel):
         return Formula(2 * self.n_rows, twice(self.weight), sums, self.finish)
 
 
+@dataclass(frozen=True, eq=False)
 class Formula(SumKernel):
-    """A tally given by its sums and the function that finishes them."""
+    """A kernel given outright by its sums and the function that finishes them."""
 
-    def __init__(
-        self, n_rows: int, weight: Floats | None, sums: Sequence[Sum], finish: Finish
-    ) -> None:
-        super().__init__(n_rows, weight)
-        self._sums = sums
-        self._finish = finish
+    terms: Sequence[Sum]
+    formula: Finish
+    rests_on: Sequence[Caution] = ()
 
     def sums(self) -> Sequence[Sum]:
-        return self._sums
+        return self.terms
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
-        return self._finish(totals, notes)
+        return self.formula(totals, notes)
+
+    def cautions(self) -> Sequence[Caution]:
+        return self.rests_on
 
 
 def mean_of(
-    values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None
-) -> SumKernel:
+    values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None, **traits: Any
+) -> Formula:
     """Return the mean of one value for each of ``rows``, or for every row."""
     sums = [Sum(rows=rows, values=values), Sum(rows=rows)]
-    return Formula(n_rows, weight, sums, lambda totals, _: divide(totals[0][0], totals[1][0]))
+    return Formula(
+        n_rows, weight, sums, lambda totals, _: divide(totals[0][0], totals[1][0]), **traits
+    )

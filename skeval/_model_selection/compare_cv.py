@@ -8,19 +8,16 @@ from sklearn.base import is_classifier
 
 from skeval._holdout.models import default_names
 from skeval._holdout.options import Options
-from skeval._holdout.study import choose_scorers
-from skeval._inputs.options import as_seed, two_names
+from skeval._holdout.plan import make_plan
+from skeval._inputs.options import two_names
 from skeval._model_selection.folds import Folds, read_training_rows
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
-from skeval._model_selection.t_test import FoldTest
-from skeval._resampling.design import SamplingDesign
+from skeval._model_selection.t_test import FoldTest, table_of
 from skeval._resampling.progress import progress
 from skeval._results.records import Settings
-from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
-from skeval._scoring.scorer import Scoring, recipe_of
+from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
-from skeval._warnings import emit
 
 
 def compare_cv(
@@ -93,17 +90,24 @@ def compare_cv(
     >>> compare_cv(GaussianNB(), KNeighborsClassifier(), X, y, random_state=0).significant
     True
     """
-    options = Options.among(locals())
+    options = Options(
+        scoring=scoring,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     models = estimator_a, estimator_b
     pair = two_names(default_names(models) if names is None else names)
     for name, model in zip(pair, models, strict=True):
         if not hasattr(model, "fit"):
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
     eval_set = read_training_rows(X, y, None, groups)
-    scorers, notes = choose_scorers(scoring, eval_set.truth, models), list(eval_set.notes)
-    design = SamplingDesign.read(eval_set, list(map(recipe_of, scorers.values())), notes)
-    notes += design.cautions(None)
-    units, classifier, seed = design.groups, is_classifier(estimator_a), as_seed(random_state)
+    plan = make_plan(eval_set, options, models)
+    scorers, notes, seed = plan.scorers, list(plan.notes), plan.seed
+    units, classifier = plan.design.groups, is_classifier(estimator_a)
     if cv is None:
         splits = repeated_splits(X, eval_set.truth, units, classifier, seed)
     else:
@@ -120,6 +124,7 @@ def compare_cv(
     settings = Settings(scoring=tuple(map(repr, scorers.values())), unit="folds", seed=seed)
     tester = FoldTest(options, test_to_train(splits), len(eval_set.truth), settings, notes)
     by_metric = np.transpose(scores).reshape(len(scorers), 2, len(splits))
-    results = [tester(metric, pair, each) for metric, each in zip(scorers, by_metric, strict=True)]
-    emit(tester.all_notes)
-    return ComparisonTable(tuple(results)) if is_several(scoring) else results[0]
+    table = table_of(
+        [tester(metric, pair, each) for metric, each in zip(scorers, by_metric, strict=True)]
+    )
+    return table if is_several(scoring) else table[0]

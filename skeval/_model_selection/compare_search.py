@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,10 @@ from skeval._inputs.options import listed, one_of
 from skeval._model_selection.folds import read_training_rows
 from skeval._model_selection.splits import split, test_to_train
 from skeval._model_selection.summary import candidate_names
-from skeval._model_selection.t_test import FoldTest
+from skeval._model_selection.t_test import FoldTest, table_of
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._typing import Data, Floats
-from skeval._warnings import emit
 from skeval.exceptions import SkevalWarning
 
 
@@ -72,7 +70,7 @@ def compare_search(
     >>> [(c.name_a, c.name_b, c.significant) for c in compare_search(search.fit(X, y), X, y)]
     [('max_depth=9', 'max_depth=2', True)]
     """
-    options = Options.among(locals())
+    options = Options(correction=correction, confidence_level=confidence_level)
     if not isinstance(search, GridSearchCV | RandomizedSearchCV):
         raise TypeError(
             f"search must be a GridSearchCV or a RandomizedSearchCV; got {type(search).__name__}. "
@@ -108,15 +106,13 @@ def compare_search(
         scoring=(scoring,), unit="folds", correction=correction, n_comparisons=len(adjusted)
     )
     tester = FoldTest(options, ratio, n_rows(X) or 0, settings, notes)
-    best, results, hypothesis = usable[0], [], options.hypothesis()
-    for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False):
-        result = tester(metric, (names[best], names[other]), scores[[best, other]])
-        pvalue = max(pvalue, result.pvalue)
-        results.append(
-            replace(result, pvalue_adjusted=pvalue, significant=hypothesis.rejects(pvalue))
-        )
-    emit(tester.all_notes)
-    return ComparisonTable(tuple(results))
+    best = usable[0]
+    return table_of(
+        [
+            tester(metric, (names[best], names[other]), scores[[best, other]], pvalue)
+            for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False)
+        ]
+    )
 
 
 def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from skeval._holdout.diagnostics import doubts
-from skeval._inference.resampled import score_interval
 from skeval._inputs.options import listed
 from skeval._kernels.loops import divide
 from skeval._model_selection.racing import Race, Standings
@@ -76,8 +75,7 @@ def cv_results(
     means, results["std_test_score"] = _mean_and_std(scores, ran & counted)
     results["mean_test_score"] = means
     results["rank_test_score"] = _ranks(standings, ran.sum(axis=1), means)
-    n_groups = race.bootstrap.design.n_groups
-    bounds = np.array([score_interval(row, level, n_groups) for row in standings.resampled.means()])
+    bounds = np.array([row.interval(level) for row in standings.scores()])
     bounds[standings.failed] = np.nan
     results["low_test_score"], results["high_test_score"] = bounds.T
     return results | {

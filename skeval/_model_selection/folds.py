@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
-from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
@@ -19,9 +18,9 @@ from skeval._kernels.base import Kernel
 from skeval._model_selection.routing import group_parameters
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers
-from skeval._scoring.prepare import prepare
 from skeval._scoring.responses import Fitted
-from skeval._scoring.scorer import Scorer, recipe_of
+from skeval._scoring.scored_model import score_model
+from skeval._scoring.scorer import Scorer
 from skeval._typing import Data, Estimator, Ints
 from skeval._warnings import Notes
 
@@ -58,14 +57,10 @@ class Folds:
     raises: bool
 
     def run(self, tasks: Sequence[tuple[Estimator, int]], n_jobs: int | None) -> Iterator[FoldFit]:
-        """Yield a trial for each (unfitted model, fold number), in order."""
+        """Yield a fit for each (unfitted model, fold number), in order."""
         if workers.count(n_jobs) == 1:
             return (self.fit(*task) for task in tasks)
-        is_local = workers.shares_memory("processes")
-        work = self if is_local else workers.pack(self)
-        calls = [delayed(_in_worker)(work, *task) for task in tasks]
-        results = workers.stream(Parallel, calls, n_jobs)
-        return results if is_local else map(workers.unpack, results)
+        return workers.spread(Folds.fit, self, tasks, n_jobs)
 
     def fit(self, model: Estimator, fold: int) -> FoldFit:
         train, test = self.splits[fold]
@@ -97,10 +92,11 @@ class Folds:
             truth, weight, eval_set.groups and eval_set.groups.take(test), responses.X, []
         )
         for scorer in self.scorers:
-            prepared = prepare(recipe_of(scorer), responses, held_out, fit.notes)
+            scored = score_model(scorer._bound, responses, held_out)
             is_weightless = weight is not None and not weight.any()
-            fit.scores.append(math.nan if is_weightless else prepared.score)
-            fit.kernels.append(prepared.kernel)
+            fit.scores.append(math.nan if is_weightless else scored.score)
+            fit.kernels.append(scored.kernel)
+            fit.notes += scored.notes
 
     def _X(self, model: Estimator, rows: Ints, train: Ints) -> Data:
         X = self.eval_set.X
@@ -114,12 +110,6 @@ class Folds:
     def _cut(self, value: Any, train: Ints) -> Any:
         """Cut a fit parameter that has an entry for each row; pass any other on whole."""
         return take_rows(value, train) if n_rows(value) == len(self.eval_set.truth) else value
-
-
-def _in_worker(work: Any, model: Estimator, fold: int) -> Any:
-    if isinstance(work, Folds):
-        return work.fit(model, fold)
-    return workers.pack(workers.unpack(work).fit(model, fold))
 
 
 def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> EvalSet:

@@ -16,7 +16,6 @@ from skeval._typing import Array, Floats, Ints
 class OutOfFold:
     design: SamplingDesign
     weight: Floats | None
-    sign: int
     n_resamples: int
     seed: int
     n_jobs: int | None
@@ -45,7 +44,7 @@ class OutOfFold:
 
         draw = Uniform(self.design.units.count)
         job = Job(draw, statistic, self.design.n_rows, self.seed, kernels[0].is_slow)
-        values = self.sign * run(job, self.n_resamples, self.n_jobs, lambda steps: None)
+        values = run(job, self.n_resamples, self.n_jobs, lambda steps: None)
         return np.where(np.isfinite(values), values, np.nan)
 
     def _units(self, test: Ints) -> tuple[Ints, Units, Ints]:

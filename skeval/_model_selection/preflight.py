@@ -10,19 +10,19 @@ from skeval._inputs.classes import positive_class
 from skeval._inputs.copies import take_rows
 from skeval._inputs.eval_set import EvalSet
 from skeval._model_selection.splits import Split
-from skeval._scoring.prepare import prepare
-from skeval._scoring.resolve import BoundMetric
-from skeval._scoring.responses import METHODS, Stored
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.responses import RESPONSE_METHODS, Stored
+from skeval._scoring.scored_model import score_model
 from skeval._typing import Estimator
 
 
 def check_scoring(
     bound: BoundMetric, models: Sequence[Estimator], target: InputArray, splits: Sequence[Split]
 ) -> None:
-    if bound.metric is None:
+    if not bound.metric.is_builtin:
         return
     if bound.response in ("score", "probability") and not bound.methods:
-        has_scores = any(hasattr(model, name) for model in models for name in METHODS[1:])
+        has_scores = any(hasattr(model, name) for model in models for name in RESPONSE_METHODS[1:])
         if not has_scores and all(map(is_regressor, models)):
             raise ValueError(
                 f"scoring={bound.name!r} needs a classifier's scores, and "
@@ -34,6 +34,6 @@ def check_scoring(
     if bound.response == "label":
         # If perfect predictions cannot be scored, none can.
         tested = take_rows(target.native, np.unique(np.concatenate([test for _, test in splits])))
-        prepare(bound, Stored(tested, "the predictions"), EvalSet.read(tested, target.name), [])
+        score_model(bound, Stored(tested, "the predictions"), EvalSet.read(tested, target.name))
     elif bound.params.get("pos_label") is not None and not target.is_matrix:
         positive_class(target.labels.classes, bound.params["pos_label"])

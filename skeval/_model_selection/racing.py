@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skeval._inference.hypothesis import tolerance_between
+from skeval._inference.resampled import Resampled
 from skeval._kernels.loops import divide
 from skeval._model_selection.folds import FoldFit, Folds
 from skeval._model_selection.out_of_fold import OutOfFold
@@ -38,6 +39,7 @@ class Standings:
     # Raised, or was undefined on a fold where others were not.
     failed: Bools
     dropped: Bools
+    n_groups: float | None
     # For each fold that counts, the resamples on which it is defined.
     counted: dict[int, Bools] = field(default_factory=dict)
     # The candidates on whose account others were dropped.
@@ -46,6 +48,10 @@ class Standings:
     @property
     def alive(self) -> Ints:
         return np.flatnonzero(~self.failed & ~self.dropped)
+
+    def scores(self) -> Resampled:
+        """Return each candidate's mean over the folds that it has run."""
+        return Resampled(self.observed.means(), self.resampled.means(), self.n_groups)
 
 
 class Race:
@@ -80,7 +86,8 @@ class Race:
     def _attempt(self, drop: bool, failed: Bools) -> Standings:
         n = len(self.models)
         resampled = FoldMeans((n, self.bootstrap.n_resamples))
-        standings = Standings(resampled, FoldMeans((n,)), failed.copy(), np.zeros(n, dtype=bool))
+        dropped, n_groups = np.zeros(n, dtype=bool), self.bootstrap.design.n_groups
+        standings = Standings(resampled, FoldMeans((n,)), failed.copy(), dropped, n_groups)
         for fold, (_, test) in enumerate(self.folds.splits):
             running = standings.alive.tolist()
             self._fit([(i, fold) for i in running])
@@ -112,7 +119,8 @@ class Race:
 
 def _drop_hopeless(standings: Standings) -> None:
     alive = standings.alive
-    observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
+    scores = standings.scores()[alive]
+    observed, resampled = scores.observed, scores.values
     leader = int(observed.argmax())
     tolerance = tolerance_between(observed[leader], observed)[:, None]
     beaten = (resampled[leader] - resampled > tolerance).mean(axis=1) >= _HOPELESS

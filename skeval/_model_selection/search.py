@@ -1,8 +1,10 @@
 """A search over parameters whose score can be believed."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -16,6 +18,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._holdout.options import Options
+from skeval._holdout.plan import make_plan
 from skeval._inputs import options
 from skeval._inputs.copies import protected
 from skeval._model_selection.cv_results import check_scored, cv_results, doubts_about
@@ -28,18 +31,10 @@ from skeval._model_selection.routing import score_weight, weight_parameter, weig
 from skeval._model_selection.selection_bias import corrected
 from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
-from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
 from skeval._scoring.multi import is_several
-from skeval._scoring.scorer import (
-    Scorer,
-    Scoring,
-    check_resamplable,
-    get_scorer,
-    recipe_of,
-    routing_is_on,
-)
+from skeval._scoring.scorer import Scorer, Scoring, get_scorer, routing_is_on
 from skeval._typing import Data, Estimator, Seed
 from skeval._warnings import emit, messages
 from skeval.exceptions import SkevalWarning
@@ -174,13 +169,13 @@ class BootstrapSearchCV(Delegating):
         BootstrapSearchCV
             This object, fitted. If ``fit`` raises, it is unchanged.
         """
-        level = self._check_options().confidence_level
-        seed = options.as_seed(self.random_state)
+        chosen = self._check_options()
+        level, seed = chosen.confidence_level, options.as_seed(self.random_state)
         candidates = self._candidates(seed)
         models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
         eval_set = read_training_rows(X, y, sample_weight, groups)
-        scorer, notes = self._scorer(len(eval_set.truth)), list(eval_set.notes)
-        bound = recipe_of(scorer)
+        scorer, notes = self._scorer(), list[Warning]()
+        bound = scorer._bound
         weight = score_weight(scorer, sample_weight, fit_params)
         if weight is not None and not bound.takes("sample_weight"):
             notes.append(SkevalWarning(f"{bound.name} takes no weights, so only the fits do."))
@@ -188,8 +183,8 @@ class BootstrapSearchCV(Delegating):
         if weight is not sample_weight:
             eval_set = read_training_rows(X, y, weight, groups)
         fit_params = self._fit_params(fit_params, sample_weight)
-        design = SamplingDesign.read(eval_set, [bound], notes)
-        notes += design.cautions(eval_set.weight)
+        plan = make_plan(eval_set, replace(chosen, scoring=scorer, random_state=seed))
+        design, notes = plan.design, plan.notes + notes
         classifier = is_classifier(self.estimator)
         splits = grouped_splits(self.cv, X, eval_set.truth, design.groups, classifier, notes)
         check_scoring(bound, models, eval_set.truth, splits)
@@ -197,9 +192,7 @@ class BootstrapSearchCV(Delegating):
         folds = Folds(
             eval_set, y, groups, splits, [scorer], fit_params, self.error_score == "raise"
         )
-        bootstrap = OutOfFold(
-            design, eval_set.weight, bound.sign, self.n_resamples, seed, self.n_jobs
-        )
+        bootstrap = OutOfFold(design, eval_set.weight, self.n_resamples, seed, self.n_jobs)
         with progress(self.verbose, "Fitting", len(models) * len(splits)) as advance:
             race = Race(models, folds, bootstrap, advance)
             standings = race.run(self.race)
@@ -236,7 +229,7 @@ class BootstrapSearchCV(Delegating):
         """
         best = self._best("score")
         scorer: Scorer = self.scorer_
-        queries = groups if recipe_of(scorer).per_query else None
+        queries = groups if scorer._bound.per_query else None
         weight = score_weight(scorer, sample_weight, params)
         others = {name: value for name, value in params.items() if name != weight_request(scorer)}
         return scorer(best, X, y, sample_weight=weight, groups=queries, **others)
@@ -266,15 +259,20 @@ class BootstrapSearchCV(Delegating):
             options.one_of("raise")("error_score, unless it is a number,", self.error_score)
         if not hasattr(self.estimator, "fit"):
             raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
-        return Options.among(self.get_params(deep=False))
+        return Options(
+            confidence_level=self.confidence_level,
+            n_resamples=self.n_resamples,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
 
-    def _scorer(self, n_rows: int) -> Scorer:
+    def _scorer(self) -> Scorer:
         if self.scoring is None or is_several(self.scoring):
             raise ValueError(
                 f"A search tunes on one metric; got scoring={self.scoring!r}. Pass one, such as "
                 "'roc_auc' or 'neg_root_mean_squared_error'."
             )
-        return check_resamplable(clone(get_scorer(self.scoring)), n_rows)
+        return copy.copy(get_scorer(self.scoring))
 
     def _candidates(self, seed: int) -> list[dict[str, Any]]:
         if self.n_iter is not None:

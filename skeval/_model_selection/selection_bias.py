@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skeval._inference.best_set import could_be_best
-from skeval._inference.resampled import score_interval
+from skeval._inference.resampled import Resampled
 from skeval._kernels.loops import divide
 from skeval._model_selection.racing import Race, Standings
 from skeval._results.records import ConfidenceInterval
@@ -23,17 +23,17 @@ def corrected(
 ) -> dict[str, Any]:
     """Return the fitted attributes. ``bounds`` is the metric's range."""
     alive = standings.alive
-    observed, resampled = standings.observed.means()[alive], standings.resampled.means()[alive]
-    n_groups = race.bootstrap.design.n_groups
-    scores = _scores_of_winners(race, standings, observed, resampled)
+    candidates = standings.scores()[alive]
+    scores = _scores_of_winners(race, standings, candidates)
     if isinstance(scores, str):
         notes.append(UndefinedMetricWarning(f"corrected_score_ is NaN: {scores}."))
         found = [math.nan] * 3
     else:
-        found = np.clip([scores.mean(), *score_interval(scores, level, n_groups)], *bounds).tolist()
-    tied = could_be_best(observed, resampled, level, n_groups)
+        left_out = Resampled(scores.mean(), scores, candidates.n_groups)
+        found = np.clip([scores.mean(), *left_out.interval(level)], *bounds).tolist()
+    tied = could_be_best(candidates, level)
     if tied is None:
-        notes.append(_untested(resampled, n_groups))
+        notes.append(_untested(candidates))
     return {
         "corrected_score_": found[0],
         "corrected_interval_": ConfidenceInterval(*found[1:]),
@@ -41,26 +41,24 @@ def corrected(
     }
 
 
-def _untested(resampled: Floats, n_groups: int | None) -> Warning:
-    total, cause = resampled.shape[1], "Raise n_resamples"
-    if n_undefined := total - np.isfinite(resampled).all(axis=0).sum():
+def _untested(scores: Resampled) -> Warning:
+    total, cause = scores.n_resamples, "Raise n_resamples"
+    if n_undefined := total - np.isfinite(scores.values).all(axis=0).sum():
         cause = f"The score is undefined on {n_undefined:,} of them; use fewer, larger folds"
-    elif n_groups is not None:
-        cause += f", or collect more than {n_groups} groups"
+    elif scores.n_groups is not None:
+        cause += f", or collect more than {scores.n_groups:.0f} groups"
     return SmallSampleWarning(
         f"{total:,} resamples cannot rule any candidate out here, so tied_indices_ holds them all. "
         f"{cause}."
     )
 
 
-def _scores_of_winners(
-    race: Race, standings: Standings, observed: Floats, resampled: Floats
-) -> Floats | str:
+def _scores_of_winners(race: Race, standings: Standings, candidates: Resampled) -> Floats | str:
     """Score each resample's winner on the rows left out of it, or say why that cannot be done.
 
     This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
     """
-    alive = standings.alive
+    alive, observed, resampled = standings.alive, candidates.observed, candidates.values
     if not race.fits[int(alive[0]), next(iter(standings.counted))].kernels[0].is_size_free:
         return "a fixed k on one list means something else on the fewer rows left out of a resample"
     chosen = np.nan_to_num(resampled, nan=-math.inf).argmax(axis=0)

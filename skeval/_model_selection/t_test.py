@@ -1,78 +1,82 @@
 """The corrected resampled t-test, from fold scores to a Comparison."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
-from skeval._holdout.methods import without_variance
+from skeval._holdout.diagnostics import without_variance
 from skeval._holdout.options import Options
 from skeval._inference import analytic
+from skeval._inference.hypothesis import scale_of
 from skeval._model_selection.cv_results import left_out_folds
-from skeval._results.comparison import Comparison, scale_of
-from skeval._results.records import Settings, read_interval
-from skeval._typing import Floats
-from skeval._warnings import Notes, messages
+from skeval._results.comparison import Comparison, assemble
+from skeval._results.records import Settings
+from skeval._results.table import ComparisonTable
+from skeval._typing import Bools, Floats
+from skeval._warnings import Notes, emit
 from skeval.exceptions import SmallSampleWarning
 
 
+@dataclass(frozen=True, eq=False)
 class FoldTest:
-    def __init__(
-        self, options: Options, ratio: float, n_samples: int, settings: Settings, notes: Notes
-    ) -> None:
-        """``ratio`` is the size of a test fold over that of a training fold."""
-        self.options = options
-        self.ratio = ratio
-        self.n_samples = n_samples
-        self.settings = settings
-        self.notes = notes
-        self.all_notes = list(notes)
+    options: Options
+    # The size of a test fold over that of a training fold.
+    ratio: float
+    n_samples: int
+    settings: Settings
+    notes: Notes
 
-    def __call__(self, metric: str, names: tuple[str, str], scores: Floats) -> Comparison:
-        """Test two rows of fold scores."""
-        notes, defined = list(self.notes), np.isfinite(scores)
-        if (lacking := np.argwhere(~defined & defined.any(axis=0))).size:
-            raise ValueError(
-                f"{names[lacking[0, 0]]!r} has no {metric} on fold {lacking[0, 1]}, where the "
-                "other model has. Leaving that fold out would favour it; use another metric."
-            )
-        counted = defined[0] & defined[1]
-        if counted.sum() < 2:
-            raise ValueError(
-                f"{metric} is defined on {counted.sum()} of {len(counted)} folds, and the test "
-                "needs two. Use at least two folds, large enough to hold every class."
-            )
+    def __call__(
+        self, metric: str, names: tuple[str, str], scores: Floats, adjusted: float = 0.0
+    ) -> tuple[Comparison, Notes]:
+        """Test two rows of fold scores. ``adjusted`` is the p-value after any correction."""
+        notes, counted = list(self.notes), _counted_folds(metric, names, scores)
         if not counted.all():
             notes.append(left_out_folds(metric, np.flatnonzero(~counted).tolist()))
-        a, b = scores[:, counted]
-        differences, options = a - b, self.options
-        difference = float(a.mean() - b.mean())
-        hypothesis = options.hypothesis(scale_of([a.mean(), b.mean()]))
+        a, b = np.where(counted, scores, np.nan)
+        means, differences = (float(a[counted].mean()), float(b[counted].mean())), (a - b)[counted]
+        hypothesis = self.options.hypothesis(scale_of(means))
         error = float(analytic.corrected_error(differences, self.ratio))
-        tested = analytic.wald(difference, error, hypothesis, len(differences) - 1)
+        tested = analytic.wald(means[0] - means[1], error, hypothesis, len(differences) - 1)
         notes += without_variance(metric, tested)
         if not differences.any():
             notes.append(
                 SmallSampleWarning(f"{names[0]!r} and {names[1]!r} score the same on every fold.")
             )
-        self.all_notes += notes
-        return Comparison(
-            metric=metric,
-            name_a=names[0],
-            name_b=names[1],
-            score_a=float(a.mean()),
-            score_b=float(b.mean()),
-            difference=difference,
-            confidence_interval=read_interval(tested.interval),
-            standard_error=tested.standard_error,
-            pvalue=tested.pvalue,
-            pvalue_adjusted=tested.pvalue,
-            significant=hypothesis.rejects(tested.pvalue),
+        comparison = assemble(
+            metric,
+            names,
+            means,
+            tested._replace(distribution=a - b),
+            pvalue_adjusted=max(adjusted, tested.pvalue),
             method="corrected_t",
-            alternative=options.alternative,
-            confidence_level=options.confidence_level,
-            null_difference=options.null_difference,
-            n_undefined=int((~counted).sum()),
+            hypothesis=hypothesis,
             n_samples=self.n_samples,
             n_units=len(differences),
-            distribution=differences,
-            warnings=messages(notes),
+            notes=notes,
             settings=self.settings,
         )
+        return comparison, notes
+
+
+def _counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:
+    defined = np.isfinite(scores)
+    if (lacking := np.argwhere(~defined & defined.any(axis=0))).size:
+        raise ValueError(
+            f"{names[lacking[0, 0]]!r} has no {metric} on fold {lacking[0, 1]}, where the "
+            "other model has. Leaving that fold out would favour it; use another metric."
+        )
+    counted: Bools = defined[0] & defined[1]
+    if counted.sum() < 2:
+        raise ValueError(
+            f"{metric} is defined on {counted.sum()} of {len(counted)} folds, and the test "
+            "needs two. Use at least two folds, large enough to hold every class."
+        )
+    return counted
+
+
+def table_of(results: Sequence[tuple[Comparison, Notes]]) -> ComparisonTable:
+    """Raise the warnings of some tests, and return their table."""
+    emit([note for _, notes in results for note in notes])
+    return ComparisonTable(tuple(comparison for comparison, _ in results))

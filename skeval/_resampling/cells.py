@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skeval._inputs.encoding import Encoded
 from skeval._kernels.base import Kernel
-from skeval._kernels.labels import ClassCounts
 from skeval._typing import Ints
 
 # A multinomial draw costs about as much for one cell as a row draw does for this many rows.
@@ -17,21 +17,22 @@ def find_cells(kernels: Sequence[Kernel]) -> tuple[Ints, Ints] | None:
     """Return each cell's first row and its size, or None where rows should be drawn.
 
     Cells are in the order of their first rows, which does not depend on the order of the
-    models. Weighted rows are never pooled, since that would hide the weights' own variation.
+    models.
     """
-    counted = [each for each in kernels if isinstance(each, ClassCounts) and each.weight is None]
-    if len(counted) < len(kernels):
-        return None
-    n_rows = counted[0].n_rows
-    truth = counted[0].pairs.truth
-    cell: Ints = truth.codes.astype(np.int64)
-    span = len(truth.classes)
-    for pairs in {id(each.pairs.predicted): each.pairs for each in counted}.values():
-        if span * len(pairs.classes) >= 2**62:
+    columns: dict[int, Encoded] = {}
+    for kernel in kernels:
+        if (codes := kernel.cell_codes()) is None:
+            return None
+        columns |= {id(each.codes): each for each in codes}
+    leading, *others = columns.values()
+    n_rows, span = len(leading.codes), len(leading.classes)
+    cell: Ints = leading.codes.astype(np.int64)
+    for column in others:
+        if span * len(column.classes) >= 2**62:
             cell, span = _renumber(cell)
-        cell *= len(pairs.classes)
-        cell += pairs.predicted
-        span *= len(pairs.classes)
+        cell *= len(column.classes)
+        cell += column.codes
+        span *= len(column.classes)
     if span > 4 * n_rows:
         cell, span = _renumber(cell)
     sizes = np.bincount(cell, minlength=span)

@@ -1,4 +1,4 @@
-"""Decide what is resampled, and tie the prepared metrics to it."""
+"""Decide what is resampled, and tie kernels to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +8,11 @@ import numpy as np
 
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
-from skeval._kernels.base import MIN_GROUPS, Kernel, Statistic, Units
-from skeval._kernels.labels import ClassCounts
+from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._resampling import draws
 from skeval._resampling.cells import find_cells
 from skeval._resampling.engine import Job
-from skeval._scoring.prepare import queries_of
-from skeval._scoring.resolve import BoundMetric
 from skeval._typing import Array, Floats, Ints
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning, SmallSampleWarning
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +30,12 @@ class SamplingDesign:
     def read(
         cls,
         eval_set: EvalSet,
-        metrics: Sequence[BoundMetric],
-        notes: Notes,
+        groups: Encoded | None,
+        rows_are_queries: bool,
         stratify: bool = False,
         block_length: int | None = None,
     ) -> "SamplingDesign":
         n_rows = len(eval_set.truth)
-        groups = _independent_groups(eval_set, metrics, notes)
         chosen = {"groups": groups is not None, "stratify": stratify, "block_length": block_length}
         if len(clash := [name for name, value in chosen.items() if value]) > 1:
             raise ValueError(
@@ -72,8 +66,7 @@ class SamplingDesign:
                 "With stratify=True and one row in each class, every resample is the test set "
                 "itself. Leave stratify out."
             )
-        ranks_rows = eval_set.truth.is_matrix and any(each.is_ranking for each in metrics)
-        return cls(n_rows, groups, strata, block_length, ranks_rows and not block_length)
+        return cls(n_rows, groups, strata, block_length, rows_are_queries and not block_length)
 
     @property
     def units(self) -> Units:
@@ -85,27 +78,18 @@ class SamplingDesign:
     def n_groups(self) -> int | None:
         return self.units.count if self.groups or self.rows_are_queries else None
 
-    def cautions(self, weight: Floats | None) -> Notes:
-        unit, count = "groups", self.n_groups
-        if self.groups and weight is not None and not weight.all():
-            unit, count = "groups with weight", len(np.unique(self.groups.codes[weight > 0]))
-        if self.block_length is not None:
-            unit, count = "blocks", self.n_rows // self.block_length
-        if count is None or count >= MIN_GROUPS:
-            return []
-        return [
-            SmallSampleWarning(
-                f"There are only {count} {unit} (fewer than {MIN_GROUPS}), so intervals and "
-                "p-values are rough."
-            )
-        ]
+    @property
+    def unit(self) -> str:
+        """Name what is drawn, as ``Settings.unit`` does."""
+        drawn = {"groups": self.n_groups, "blocks": self.block_length, "strata": self.strata}
+        return next((name for name, used in drawn.items() if used), "rows")
 
     def cells(self, kernels: Sequence[Kernel]) -> tuple[list[Kernel], Ints, Ints] | None:
         """Return the kernels on one row of each cell, those rows, and the cells' sizes."""
         cells = None if self.groups or self.block_length else find_cells(kernels)
         if cells is None:
             return None
-        return [each.take(cells[0]) for each in kernels if isinstance(each, ClassCounts)], *cells
+        return [each.take(cells[0]) for each in kernels], *cells
 
     def job(self, kernels: Sequence[Kernel], seed: int) -> Job:
         """Return the bootstrap of all the kernels on shared resamples."""
@@ -131,30 +115,3 @@ class SamplingDesign:
 
 def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
     return np.vstack([statistic(counts) for statistic in statistics])
-
-
-def _independent_groups(
-    eval_set: EvalSet, metrics: Sequence[BoundMetric], notes: Notes
-) -> Encoded | None:
-    """Return the groups, or else the queries; every query lies within one of them."""
-    all_queries = [ids for bound in metrics if (ids := queries_of(bound, eval_set)) is not None]
-    groups = eval_set.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
-    if groups is None:
-        return None
-    for queries in all_queries:
-        home = np.empty(len(queries.classes), dtype=np.intp)
-        home[queries.codes] = groups.codes
-        if (cut := np.flatnonzero(home[queries.codes] != groups.codes)).size:
-            raise ValueError(
-                f"Query {queries.classes[queries.codes[cut[0]]]!r} has rows in more than one "
-                "group, and resampling would cut it. Each query must lie within one group."
-            )
-    notes.extend(
-        SkevalWarning(
-            f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
-            f"over queries, use 'mean_{bound.name}'."
-        )
-        for bound in metrics
-        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix
-    )
-    return groups

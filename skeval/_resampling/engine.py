@@ -5,13 +5,10 @@ how it is batched depend on the data alone; only the handing out of batches depe
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-import joblib
 import numpy as np
-import sklearn
 
 from skeval._resampling import workers
 from skeval._resampling.draws import Draw
@@ -100,7 +97,7 @@ def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Flo
     step = per_task * job.batch
     spans = [(at, min(at + step, n_resamples)) for at in range(done, n_resamples, step)]
     if n_workers > 1 and spans and is_worth_it:
-        parts = _in_workers(job, spans, n_jobs, prefer)
+        parts = workers.spread(Job.evaluate, job, spans, n_jobs, prefer)
     else:
         parts = (job.evaluate(*span) for span in spans)
     for (start, stop), part in zip(spans, parts, strict=True):
@@ -115,17 +112,3 @@ def _keep_freed_memory() -> None:
     Otherwise each batch's arrays go back to the system and fault in again: a fifth of the time.
     """
     np.empty(30 * 2**20, dtype=np.uint8)
-
-
-def _in_workers(job: Job, spans: Sequence[tuple[int, int]], n_jobs: int | None, prefer: str) -> Any:
-    work = job if workers.shares_memory(prefer) else workers.pack(job)
-    tasks = [joblib.delayed(_task)(work, span, sklearn.get_config()) for span in spans]
-    return workers.stream(joblib.Parallel, tasks, n_jobs, prefer=prefer, batch_size=1)
-
-
-def _task(work: Job | Array, span: tuple[int, int], config: dict[str, Any]) -> Floats:
-    job: Job = work if isinstance(work, Job) else workers.unpack(work)
-    # scikit-learn's own Parallel would carry the config too, but resets the warning filters
-    # of every thread while it does.
-    with sklearn.config_context(**config):
-        return job.evaluate(*span)

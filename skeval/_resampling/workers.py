@@ -1,12 +1,14 @@
 """Run tasks on whichever joblib back end the user has chosen."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import joblib
 import numpy as np
+import sklearn
 from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._typing import Array
 
@@ -25,7 +27,7 @@ def backend_was_chosen() -> bool:
     return type(threads) is type(processes)
 
 
-def shares_memory(prefer: str) -> bool:
+def shares_memory(prefer: str | None) -> bool:
     return bool(getattr(get_active_backend(prefer=prefer)[0], "supports_sharedmem", False))
 
 
@@ -43,16 +45,41 @@ def unpack(packed: Array) -> Any:
     return pickle.loads(packed.data)[0]
 
 
-def stream(
-    parallel: Any, tasks: Sequence[Any], n_jobs: int | None, **options: Any
+def spread(
+    function: Callable[..., Any],
+    work: Any,
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    prefer: str | None = None,
 ) -> Iterator[Any]:
-    """Yield the tasks' results in order, as they come. ``parallel`` is a ``Parallel`` class."""
-    options["max_nbytes"] = _MAP_FROM_BYTES
-    backend = get_active_backend(prefer=options.get("prefer"))[0]
-    if getattr(backend, "supports_return_generator", False):
-        yield from parallel(n_jobs, return_as="generator", **options)(tasks)
+    """Yield ``function(work, *task)`` for each task, in order, as the results come."""
+    if shares_memory(prefer):
+        # scikit-learn's own Parallel would reset the warning filters of every thread.
+        config = sklearn.get_config()
+        calls = [joblib.delayed(_in_thread)(config, function, work, *task) for task in tasks]
+        return _stream(joblib.Parallel, calls, n_jobs, prefer)
+    packed = pack(work)
+    calls = [delayed(_in_process)(function, packed, *task) for task in tasks]
+    return map(unpack, _stream(Parallel, calls, n_jobs, prefer))
+
+
+def _in_thread(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    with sklearn.config_context(**config):
+        return function(*arguments)
+
+
+def _in_process(function: Callable[..., Any], packed: Array, *task: Any) -> Array:
+    return pack(function(unpack(packed), *task))
+
+
+def _stream(
+    parallel: Any, calls: Sequence[Any], n_jobs: int | None, prefer: str | None
+) -> Iterator[Any]:
+    options = {"prefer": prefer, "max_nbytes": _MAP_FROM_BYTES}
+    if getattr(get_active_backend(prefer=prefer)[0], "supports_return_generator", False):
+        yield from parallel(n_jobs, return_as="generator", **options)(calls)
         return
     size = _TASKS_PER_WORKER_IN_A_ROUND * count(n_jobs)
     with parallel(n_jobs, **options) as pool:
-        for start in range(0, len(tasks), size):
-            yield from pool(tasks[start : start + size])
+        for start in range(0, len(calls), size):
+            yield from pool(calls[start : start + size])

@@ -1,20 +1,22 @@
 """The result of comparing two models on one metric."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from skeval._inference import analytic
-from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.resampled import BOOTSTRAP_TESTS
+from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_of
+from skeval._inference.methods import METHODS
+from skeval._inference.resampled import Resampled
 from skeval._inputs import options
 from skeval._results import records, wording
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Report
 from skeval._typing import Floats
+from skeval._warnings import Notes, messages
 
 if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
@@ -99,10 +101,9 @@ class Comparison(Result):
 
         def rejects(alternative: str, null: float) -> bool:
             side = replace(hypothesis, alternative=alternative, null=null)
-            if self.method in BOOTSTRAP_TESTS and self.distribution is not None:
-                test = BOOTSTRAP_TESTS[self.method]
-                tested = test(self.difference, self.distribution, side, self._n_groups)
-                return side.rejects(tested.pvalue)
+            if (test := METHODS[self.method].bootstrap_test) and self.distribution is not None:
+                resampled = Resampled(np.array(self.difference), self.distribution, self._n_groups)
+                return side.rejects(test(resampled, side).pvalue)
             df = self.n_units - 1 if self.settings.unit == "folds" else None
             return side.rejects(analytic.wald(self.difference, error, side, df).pvalue)
 
@@ -206,6 +207,51 @@ class Comparison(Result):
         return wording.of_one(self)
 
 
-def scale_of(*values: Iterable[float] | None) -> float:
-    """Return the size of the scores, from any of their values and bounds."""
-    return max(abs(value) for each in values for value in each or () if math.isfinite(value))
+def assemble(
+    metric: str,
+    names: tuple[str, str],
+    scores: tuple[float, float],
+    tested: SignificanceResult,
+    *,
+    intervals: Sequence[ConfidenceInterval | None] = (None, None),
+    pvalue_adjusted: float,
+    method: str,
+    hypothesis: Hypothesis,
+    n_samples: int,
+    n_units: int,
+    notes: Notes,
+    settings: Settings,
+) -> Comparison:
+    """Make a Comparison from a test, for every method."""
+    values, n_resamples, n_undefined = tested.distribution, None, None
+    if values is not None:
+        n_resamples, n_undefined = len(values), int(np.isnan(values).sum())
+        if METHODS[method].draws == "folds":
+            values, n_resamples = values[~np.isnan(values)], None
+    return Comparison(
+        metric=metric,
+        name_a=names[0],
+        name_b=names[1],
+        score_a=scores[0],
+        score_b=scores[1],
+        interval_a=intervals[0],
+        interval_b=intervals[1],
+        difference=scores[0] - scores[1],
+        confidence_interval=records.read_interval(tested.interval),
+        standard_error=tested.standard_error,
+        pvalue=tested.pvalue,
+        pvalue_adjusted=pvalue_adjusted,
+        significant=hypothesis.rejects(pvalue_adjusted),
+        method=method,
+        alternative=hypothesis.alternative,
+        confidence_level=hypothesis.confidence_level,
+        null_difference=hypothesis.null,
+        n_resamples=n_resamples,
+        n_undefined=n_undefined,
+        exact=tested.is_exact,
+        n_samples=n_samples,
+        n_units=n_units,
+        distribution=values,
+        warnings=messages(notes),
+        settings=settings,
+    )

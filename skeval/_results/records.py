@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -137,6 +137,11 @@ def check_format(kind: str, stored: Any) -> dict[str, Any]:
 
 def read_interval(stored: Any) -> Any:
     return None if stored is None else ConfidenceInterval(*map(float, stored))
+
+
+def within(bounds: tuple[float, float], interval: Sequence[float]) -> ConfidenceInterval:
+    """Cut one score's interval to the range of its metric."""
+    return ConfidenceInterval(*np.clip(interval, *bounds).tolist())
 
 
 def data_frame(rows: list[dict[str, Any]]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.resampled import smallest_pvalue
+from skeval._inference.methods import METHODS
 from skeval._results import rounding
 from skeval._results.records import Settings
 from skeval._results.report import Figure, Report, Table
@@ -12,20 +12,12 @@ from skeval._results.report import Figure, Report, Table
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
 
-_METHODS = {
-    "percentile": "paired percentile bootstrap",
-    "shift": "paired shift bootstrap",
-    "permutation": "paired permutation test",
-    "mcnemar": "exact McNemar test",
-    "delong": "DeLong test",
-    "corrected_t": "corrected resampled t-test",
-}
 _SIDES = {"two-sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
 _CORRECTIONS = {"holm": "Holm", "fdr_bh": "Benjamini-Hochberg"}
 
 
 def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
-    rows = f"{n_samples:,} {'weighted ' * settings.weighted}rows"
+    rows = f"{n_samples:,} weighted rows" if settings.weighted else f"{n_samples:,} rows"
     return rows + {
         "groups": f" in {n_units:,} groups",
         "blocks": f" in blocks of {settings.block_length}",
@@ -35,7 +27,7 @@ def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
 
 
 def method(result: "Comparison") -> str:
-    parts = [_METHODS[result.method], _SIDES[result.alternative]]
+    parts = [METHODS[result.method].title, _SIDES[result.alternative]]
     if result.method == "delong" and result._n_groups:
         parts[0] = f"clustered {parts[0]}"
     if result.null_difference:
@@ -52,8 +44,8 @@ def _alpha(result: "Comparison") -> float:
 def pvalue(result: "Comparison", adjusted: bool = False) -> Figure:
     is_bound = False
     if result.n_resamples is not None and not result.exact:
-        floor = smallest_pvalue(
-            result.method, result.alternative, result.n_resamples, result._n_groups
+        floor = METHODS[result.method].smallest_pvalue(
+            result.alternative, result.n_resamples, result._n_groups
         )
         is_bound = result.pvalue <= floor * (1 + 1e-9)
     shown = result.pvalue_adjusted if adjusted else result.pvalue
@@ -84,8 +76,10 @@ def verdict(result: "Comparison") -> str:
         return f"These data cannot tell {claim} {level}; a real difference may still exist."
     if not _is_above(result):
         a, b, margin = b, a, -margin
-    claim = f"{a} is better than {b}" + f" by more than {margin:g}" * (margin > 0)
-    if margin < 0:
+    claim = f"{a} is better than {b}"
+    if margin > 0:
+        claim += f" by more than {margin:g}"
+    elif margin < 0:
         claim = f"{a} is not worse than {b} by {-margin:g} or more"
     if result.significant:
         return f"{claim}, significant {level}."
@@ -128,7 +122,7 @@ def of_one(result: "Comparison") -> Report:
     header = ["", "score", interval_header(result.confidence_level)][:width]
     notes = [f"{p_equals(result)} ({method(result)})"]
     if is_adjusted(result):
-        unadjusted = "; the intervals are not adjusted" * bool(bounds)
+        unadjusted = "; the intervals are not adjusted" if bounds else ""
         notes.append(f"{p_equals(result, True)} after the {_correction(result)}{unadjusted}")
     return Report(
         f"{result.metric} on {test_set(result.n_samples, result.n_units, result.settings)}",
@@ -166,7 +160,7 @@ def of_many(results: Sequence["Comparison"], warnings: Sequence[str]) -> Report:
     methods = "; ".join(dict.fromkeys(map(method, results)))
     notes = [f"Method: {methods}, at the {rounding.percent(_alpha(first))} level."]
     if is_adjusted(first):
-        unadjusted = " The intervals are not adjusted." * (first.confidence_interval is not None)
+        unadjusted = " The intervals are not adjusted." if first.confidence_interval else ""
         notes.append(f"Adjusted p: {_correction(first)} of each metric.{unadjusted}")
     if not all(each.significant for each in results):
         notes.append("Where a difference is not significant, a real one may still exist.")

@@ -1,18 +1,16 @@
 """Several scorings at once."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from skeval._scoring.responses import Fitted
-from skeval._scoring.scorer import Scorer, Scoring, get_scorer, recipe_of, routing_is_on, score_with
+from skeval._scoring.scorer import Scorer, Scoring, get_scorer, routing_is_on, score_with
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
 from skeval.exceptions import SkevalWarning
-
-Several: TypeAlias = Sequence[Scoring] | Mapping[str, Scoring]
 
 
 def is_several(scoring: Any) -> bool:
@@ -59,7 +57,7 @@ class MultiScorer:
     {'f1': 1.0, 'roc_auc': 1.0, 'lift@25%': 2.0}
     """
 
-    def __init__(self, scoring: Several) -> None:
+    def __init__(self, scoring: "Several") -> None:
         self._scorers: dict[str, Scorer] = named_scorers(scoring)
 
     def __sklearn_clone__(self) -> Self:
@@ -80,7 +78,7 @@ class MultiScorer:
         shares = self._share({k: v for k, v in given.items() if v is not None}, notes)
         responses = Fitted(estimator, X)
         scores = {
-            name: score_with(recipe_of(scorer), responses, y_true, share, notes)
+            name: score_with(scorer._bound, responses, y_true, share, notes)
             for (name, scorer), share in zip(self._scorers.items(), shares, strict=True)
         }
         emit(notes)
@@ -90,7 +88,7 @@ class MultiScorer:
         if routing_is_on():
             routed = process_routing(self, "score", **metadata)
             return [routed[key].score for key in self._keys()]
-        metrics = list(map(recipe_of, self._scorers.values()))
+        metrics = [scorer._bound for scorer in self._scorers.values()]
         shares = [dict(metadata) for _ in metrics]
         for bound, share in zip(metrics, shares, strict=True):
             if not bound.per_query and any(each.per_query for each in metrics):
@@ -117,3 +115,9 @@ class MultiScorer:
 
     def __hash__(self) -> int:
         return hash(frozenset(self._scorers))
+
+
+# Not Sequence, which a single name is too.
+Several: TypeAlias = (
+    list[Any] | tuple[Scoring, ...] | set[Any] | Mapping[str, Scoring] | MultiScorer
+)

@@ -1,51 +1,45 @@
 """Scorer names, read from and written to what each metric declares."""
 
 import re
-import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import sklearn.metrics
 
 from skeval._inputs.options import did_you_mean
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.callables.inspection import UNNAMED, brackets
 from skeval.metrics._definition import METRICS, Metric
 
 _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,18})?"
 _LISTED_BETAS = ("f0.5", "f1", "f2")
-# Options that say how to read the input, and leave the metric what it is.
-_UNNAMED = ("pos_label", "zero_division")
 
 
-class Parsed(NamedTuple):
-    metric: Metric
-    params: dict[str, Any]
-    per_query: bool = False
-
-
-def _stems() -> Iterator[tuple[str, Parsed]]:
+def _stems() -> Iterator[tuple[str, BoundMetric]]:
     """Yield every name without its cutoff. A plain metric comes before a ranked namesake."""
     for metric in sorted(METRICS.values(), key=lambda each: each.cutoff is not None):
         sign = "" if metric.greater_is_better else "neg_"
         for stem in (metric.name, *metric.aliases):
             for suffix, params in {"": {}, **metric.suffixes}.items():
-                yield sign + stem + suffix, Parsed(metric, dict(params))
+                yield sign + stem + suffix, BoundMetric(metric, dict(params))
             if metric.response == "ranking":
-                yield f"mean_{stem}", Parsed(metric, {}, per_query=True)
+                yield f"mean_{stem}", BoundMetric(metric, {}, per_query=True)
 
 
-def parse(name: str) -> Parsed | None:
+def parse(name: str) -> BoundMetric | None:
     """Read one of skeval's own names."""
     stem, at, cutoff = name.partition("@")
     spellings: dict[str, dict[str, Any]] = {stem: {}}
     if match := re.fullmatch(rf"(mean_)?f({_NUMBER})(_[a-z]+)?", stem):
         spellings[f"{match[1] or ''}fbeta{match[3] or ''}"] = {"beta": float(match[2])}
-    for known, parsed in _STEMS:
-        if known in spellings and (parsed.metric.cutoff or not at):
-            params = parsed.params | spellings[known]
+    for known, bound in _STEMS:
+        if known in spellings and (bound.metric.cutoff or not at):
+            params = bound.params | spellings[known]
             if at:
-                params |= _read_cutoff(name, parsed.metric, cutoff)
-            return parsed._replace(params=params)
+                params |= _read_cutoff(name, bound.metric, cutoff)
+            return replace(bound, params=params)
     return None
 
 
@@ -63,28 +57,20 @@ def _cutoff(metric: Metric) -> str:
     return {None: "", "k": "@10", "fraction": "@10%"}[metric.cutoff]
 
 
-def spell(parsed: Parsed) -> str:
+def spell(bound: BoundMetric) -> str:
     """Name a metric with its options, without the sign."""
-    metric = parsed.metric
-    rest = {name: value for name, value in parsed.params.items() if name not in _UNNAMED}
+    metric = bound.metric
+    rest = {name: value for name, value in bound.params.items() if name not in UNNAMED}
     name = metric.name
     if "beta" in metric.defaults:
         name = f"f{rest.pop('beta', metric.defaults['beta']):g}"
     fitting = [each for each in metric.suffixes.items() if each[1].items() <= rest.items()]
     suffix, implied = max(fitting, key=lambda each: len(each[1]), default=("", {}))
-    name = "mean_" * parsed.per_query + name + suffix
+    name = f"mean_{name}{suffix}" if bound.per_query else name + suffix
     if metric.cutoff and (cutoff := rest.pop(metric.cutoff, metric.defaults[metric.cutoff])):
         name += f"@{cutoff}" if metric.cutoff == "k" else f"@{100 * cutoff:g}%"
     usual = {**metric.defaults, **metric.scorer_defaults, **implied}
     return name + brackets({k: v for k, v in rest.items() if repr(v) != repr(usual[k])})
-
-
-def brackets(params: Mapping[str, Any]) -> str:
-    def brief(value: Any) -> str:
-        return " ".join(str(getattr(value, "__name__", None) or reprlib.repr(value)).split())
-
-    shown = [f"{k}={brief(value)}" for k, value in params.items() if k not in _UNNAMED]
-    return f"({', '.join(shown)})" if shown else ""
 
 
 def get_scorer_names() -> list[str]:
@@ -105,10 +91,10 @@ def get_scorer_names() -> list[str]:
     ['lift@10%']
     """
     names = set(sklearn.metrics.get_scorer_names())
-    for stem, parsed in _STEMS:
+    for stem, bound in _STEMS:
         for each in {stem.replace("fbeta", beta) for beta in _LISTED_BETAS}:
-            names.add(each + _cutoff(parsed.metric))
-            if parsed.metric.cutoff == "k":
+            names.add(each + _cutoff(bound.metric))
+            if bound.metric.cutoff == "k":
                 names.add(each)
     return sorted(names)
 

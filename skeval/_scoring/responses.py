@@ -17,7 +17,7 @@ from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Array, Data, Estimator, Label
 from skeval.metrics._definition import Response
 
-METHODS = ("predict", "predict_proba", "decision_function")
+RESPONSE_METHODS = ("predict", "predict_proba", "decision_function")
 _ROLES = ("y_pred", "y_score")
 
 
@@ -60,7 +60,7 @@ class Fitted(Responses):
         self._columns: dict[tuple[str, bool], InputArray] = {}
 
     def check(self) -> None:
-        if not any(map(self.offers, METHODS)):
+        if not any(map(self.offers, RESPONSE_METHODS)):
             raise TypeError(
                 f"{self.name!r} must be a fitted model with predict, predict_proba or "
                 f"decision_function; got a {type(self.estimator).__name__}. For stored "

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -11,10 +10,11 @@ import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
 from skeval._inputs.eval_set import EvalSet, n_rows
+from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options
-from skeval._scoring.prepare import prepare
-from skeval._scoring.resolve import BoundMetric, resolve
+from skeval._scoring.resolve import resolve
 from skeval._scoring.responses import Fitted
+from skeval._scoring.scored_model import score_model
 from skeval._scoring.sklearn_protocol import SklearnProtocol
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
@@ -73,7 +73,9 @@ class Scorer(SklearnProtocol):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._state = state
-        self._bound = resolve(**{name: state[name] for name in ("metric", *_DEFAULTS, "params")})
+        self._bound = resolve(
+            state["metric"], params=state["params"], **{name: state[name] for name in _DEFAULTS}
+        )
 
     def __sklearn_clone__(self) -> Self:
         return copy.copy(self)
@@ -119,7 +121,7 @@ class Scorer(SklearnProtocol):
         """Return the metadata that this scorer asks for."""
         bound = self._bound
         requests: dict[str, Any] = {"sample_weight": None} if bound.takes("sample_weight") else {}
-        if bound.response is None:
+        if bound.response == "estimator":
             requests |= get_routing_for_object(bound.function).score.requests
         if bound.per_query and bound.query_column is None:
             requests["groups"] = True
@@ -139,7 +141,7 @@ class Scorer(SklearnProtocol):
         options = {name: _comparable(value) for name, value in bound.options.items()}
         settings = bound.methods, bound.sign, bound.per_query, bound.query_column
         # scikit-learn's scorers compare by identity, so one that came by name goes by it.
-        by_name = bound.response is None and isinstance(self._state["metric"], str)
+        by_name = bound.response == "estimator" and isinstance(self._state["metric"], str)
         return self.name if by_name else bound.function, options, settings, self._state["requests"]
 
     def __eq__(self, other: object) -> bool:
@@ -160,14 +162,12 @@ def _comparable(value: Any) -> Any:
 def _check_accepts(bound: BoundMetric, name: str) -> None:
     """Refuse metadata that the metric has no use for."""
     accepts = bound.takes(name)
-    if bound.metric is not None:
+    if bound.metric.is_builtin:
         accepts = bound.per_query if name == "groups" else name == "sample_weight" and accepts
     if not accepts:
-        mean = f" For the mean over queries, use 'mean_{bound.name}'."
-        raise TypeError(
-            f"{bound.name} does not take {name}. Leave it out."
-            + mean * (bound.is_ranking and name == "groups")
-        )
+        hint = f" For the mean over queries, use 'mean_{bound.name}'."
+        hint = hint if bound.is_ranking and name == "groups" else ""
+        raise TypeError(f"{bound.name} does not take {name}. Leave it out.{hint}")
 
 
 def score_with(
@@ -179,13 +179,12 @@ def score_with(
     groups = extra.pop("groups", None) if bound.per_query else None
     for name in extra:
         _check_accepts(bound, name)
-    if extra and bound.response is None:
-        bound = replace(bound, function=partial(bound.function, **extra))
-    elif extra:
+    if extra:
         bound = replace(bound, params=bound.params | extra)
     eval_set = EvalSet.read(y, "y", weight, groups, responses.X)
-    notes.extend(eval_set.notes)
-    return prepare(bound, responses, eval_set, notes).score
+    scored = score_model(bound, responses, eval_set)
+    notes += eval_set.notes + scored.notes
+    return scored.score
 
 
 def make_scorer(
@@ -276,7 +275,3 @@ def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:
             "groups= with a mean_ name; for anything else, write a scorer that reads it from X."
         )
     return scorer
-
-
-def recipe_of(scorer: Scorer) -> BoundMetric:
-    return scorer._bound

@@ -8,7 +8,7 @@ scikit-learn's: that class shares predictions between scorers without regard to 
 from collections.abc import Callable
 from typing import Any
 
-from skeval._scoring.resolve import BoundMetric
+from skeval._scoring.bound_metric import BoundMetric
 
 # LogisticRegressionCV rebuilds the scorer from these, and multiclass AUC must get probabilities.
 _USUAL_METHODS = {
@@ -28,7 +28,7 @@ class SklearnProtocol:
 
     def _read(self, name: str, own: Any) -> Any:
         """Return ``own``, unless this wraps a foreign scorer, which then speaks for itself."""
-        return own if self._bound.response else getattr(self._bound.function, name)
+        return getattr(self._bound.function, name) if self._bound.response == "estimator" else own
 
     @property
     def _score_func(self) -> Callable[..., Any]:
@@ -45,7 +45,7 @@ class SklearnProtocol:
 
     @property
     def _response_method(self) -> Any:
-        usual = _USUAL_METHODS.get(self._bound.response or "")
+        usual = _USUAL_METHODS.get(self._bound.response)
         return self._read("_response_method", self._bound.methods or usual)
 
     def _accept_sample_weight(self) -> bool:

@@ -1,6 +1,7 @@
 """Scores of the whole confusion matrix: accuracy, the Matthews coefficient, the odds ratio."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from skeval._inputs import options
 from skeval._inputs.classes import positive_class
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._kernels.labels import ClassCounts, Counts, LabelPairs, Rule, overlap, read_indicators
+from skeval._kernels.labels import ClassCounts, Counts, overlap, read_indicators
 from skeval._kernels.loops import divide
 from skeval._kernels.ratios import two_classes
 from skeval._kernels.sums import mean_of
@@ -18,21 +19,12 @@ from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 
-def _of_every_class(predictions: Predictions, rule: Rule) -> Kernel:
-    pairs = LabelPairs.read(predictions)
-    return ClassCounts(pairs, predictions.weight, rule, range(len(pairs.truth.classes)))
-
-
 def _accuracy(predictions: Predictions) -> Kernel:
     if predictions.truth.is_matrix:
         _, fn, fp = overlap(*read_indicators(predictions))
         right = (fn + fp).sum(axis=1) == 0
         return mean_of(right.astype(np.float64), len(right), predictions.weight)
-    return ClassCounts(
-        LabelPairs.read(predictions),
-        predictions.weight,
-        lambda c, _: divide(c.tp.sum(axis=0), c.total),
-    )
+    return ClassCounts.of(predictions, lambda c, _: divide(c.tp.sum(axis=0), c.total), watched=())
 
 
 def _mean_recall(counts: Counts, notes: Notes | None) -> Floats:
@@ -65,9 +57,7 @@ def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float
             notes.append(UndefinedMetricWarning(f"The odds ratio is infinite: {_EMPTY_CELL}."))
         return ratio
 
-    kernel = _of_every_class(predictions, rule)
-    kernel.why_undefined = _EMPTY_CELL
-    return kernel
+    return ClassCounts.of(predictions, rule, why_undefined=_EMPTY_CELL)
 
 
 _EMPTY_CELL = "a cell of the 2x2 table is empty (pass correction=0.5 to keep it finite)"
@@ -97,12 +87,10 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
-    return float(compute(accuracy_score, locals()))
+    return float(compute(accuracy_score, y_true, y_pred, sample_weight=sample_weight))
 
 
-@metric(
-    "balanced_accuracy", "label", lambda predictions: _of_every_class(predictions, _mean_recall)
-)
+@metric("balanced_accuracy", "label", partial(ClassCounts.of, rule=_mean_recall))
 def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean recall of the classes in ``y_true``.
 
@@ -126,13 +114,13 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    return float(compute(balanced_accuracy_score, locals()))
+    return float(compute(balanced_accuracy_score, y_true, y_pred, sample_weight=sample_weight))
 
 
 @metric(
     "matthews_corrcoef",
     "label",
-    lambda predictions: _of_every_class(predictions, _matthews),
+    partial(ClassCounts.of, rule=_matthews),
     bounds=(-1.0, 1.0),
 )
 def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
@@ -158,7 +146,7 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    return float(compute(matthews_corrcoef, locals()))
+    return float(compute(matthews_corrcoef, y_true, y_pred, sample_weight=sample_weight))
 
 
 @metric(
@@ -203,4 +191,13 @@ def odds_ratio_score(
     >>> odds_ratio_score([1, 1, 1, 0, 0, 0, 0], [1, 1, 0, 1, 0, 0, 0])
     6.0
     """
-    return float(compute(odds_ratio_score, locals()))
+    return float(
+        compute(
+            odds_ratio_score,
+            y_true,
+            y_pred,
+            pos_label=pos_label,
+            correction=correction,
+            sample_weight=sample_weight,
+        )
+    )

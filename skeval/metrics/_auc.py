@@ -57,9 +57,10 @@ def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) ->
 
 
 def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
-    kernel = prepare_curves(predictions, average_precision, merge=False, **rest)
-    kernel.why_undefined = "it needs positive rows, and y_true lacks them for a class"
-    return kernel
+    why_undefined = "it needs positive rows, and y_true lacks them for a class"
+    return prepare_curves(
+        predictions, average_precision, merge=False, why_undefined=why_undefined, **rest
+    )
 
 
 _AVERAGE = options.one_of("macro", "micro", "weighted", "samples", None)
@@ -131,7 +132,17 @@ def roc_auc_score(
     >>> roc_auc_score(["died", "ok", "died", "ok"], [0.9, 0.5, 0.4, 0.1], pos_label="died")
     0.75
     """
-    return compute(roc_auc_score, locals())
+    return compute(
+        roc_auc_score,
+        y_true,
+        y_score,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        max_fpr=max_fpr,
+        multi_class=multi_class,
+        sample_weight=sample_weight,
+    )
 
 
 @metric("average_precision", "score", _average_precision, checks={"average": _AVERAGE})
@@ -177,4 +188,12 @@ def average_precision_score(
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.5, 0.4, 0.1])
     0.75
     """
-    return compute(average_precision_score, locals())
+    return compute(
+        average_precision_score,
+        y_true,
+        y_score,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+    )

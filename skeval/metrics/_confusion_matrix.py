@@ -29,7 +29,7 @@ def count_table(
             f"limit is {MAX_CLASSES:,}. To go on, {fix}."
         )
     place = positions(pairs.classes, classes)
-    true, predicted = place[pairs.truth.codes], place[pairs.predicted]
+    true, predicted = place[pairs.truth.codes], place[pairs.predicted.codes]
     kept = (true >= 0) & (predicted >= 0)
     cells = (true * size + predicted)[kept]
     table = np.bincount(cells, None if weight is None else weight[kept], minlength=size * size)

@@ -14,12 +14,12 @@ from skeval._inputs.classes import label_list
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._typing import Score
+from skeval._typing import Data, Score
 from skeval._warnings import Notes, emit
 from skeval.exceptions import UndefinedMetricWarning
 
-# What a metric needs from a model.
-Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking"]
+# What a metric needs from a model. A scorer, a function of (estimator, X, y), needs all of it.
+Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking", "estimator"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DATA_ARGUMENTS = ("sample_weight", "groups")
@@ -28,13 +28,13 @@ _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_labe
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """A metric's declaration. Nothing outside its own file needs to know it by name."""
+    """What is known of a metric function, be it skeval's, scikit-learn's or a user's."""
 
     function: Callable[..., Any]
     # The stem of its scorer names.
     name: str
     response: Response
-    # Takes a Sample and every option of the function.
+    # Takes Predictions and every option of the function.
     prepare: Callable[..., Kernel]
     checks: Mapping[str, Check] = field(default_factory=dict)
     greater_is_better: bool = True
@@ -47,6 +47,9 @@ class Metric:
     scorer_defaults: Mapping[str, Any] = field(default_factory=dict)
     # The analytic test that fits it.
     test: Literal["mcnemar", "delong"] | None = None
+    # The model's methods to read, where the response leaves that open.
+    methods: tuple[str, ...] | None = None
+    is_builtin: bool = False
 
     @cached_property
     def output_name(self) -> str:
@@ -54,7 +57,9 @@ class Metric:
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
-        """Each option of the function, with its default."""
+        """Each option that ``prepare`` needs, with its default."""
+        if not self.is_builtin:
+            return {}
         return {
             name: parameter.default
             for name, parameter in inspect.signature(self.function).parameters.items()
@@ -88,7 +93,7 @@ def metric(
     """Declare the decorated function to be a metric, which makes it a scorer too."""
 
     def register(function: Function) -> Function:
-        METRICS[function] = Metric(function, name, response, prepare, **declared)
+        METRICS[function] = Metric(function, name, response, prepare, is_builtin=True, **declared)
         return function
 
     return register
@@ -104,18 +109,21 @@ def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
     return value if value.ndim else float(value)
 
 
-def compute(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Score:
-    """Run a public metric function, given its arguments as ``locals()`` has them on entry."""
+def compute(
+    function: Callable[..., Any],
+    y_true: Data,
+    output: Data,
+    *,
+    sample_weight: Data = None,
+    groups: Data = None,
+    **options: Any,
+) -> Score:
+    """Run a public metric function."""
     declared = METRICS[function]
-    options = declared.options({name: arguments[name] for name in declared.defaults})
-    predictions = Predictions.read(
-        arguments["y_true"],
-        InputArray(arguments[declared.output_name], declared.output_name),
-        arguments.get("sample_weight"),
-        arguments.get("groups"),
-    )
-    value = score_once(
-        declared.prepare(predictions, **options), function.__name__, predictions.notes
-    )
+    options = declared.options(options)
+    output = InputArray(output, declared.output_name)
+    predictions = Predictions.read(y_true, output, sample_weight, groups)
+    kernel = declared.prepare(predictions, **options)
+    value = score_once(kernel, function.__name__, predictions.notes)
     emit(predictions.notes)
     return value

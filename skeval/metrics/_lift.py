@@ -30,14 +30,13 @@ def _gain(fraction: float, steps: Steps) -> Floats:
 def _prepare(
     predictions: Predictions, *, fraction: float, pos_label: Label, lift: bool = False
 ) -> Kernel:
-    kernel = Curve(
+    return Curve(
+        len(predictions.truth),
+        predictions.weight,
         *positive_scores(predictions, pos_label),
         lambda steps: _gain(fraction, steps) / (fraction if lift else 1),
-        n_rows=len(predictions.truth),
-        weight=predictions.weight,
+        why_undefined=_NO_POSITIVES,
     )
-    kernel.why_undefined = _NO_POSITIVES
-    return kernel
 
 
 def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Floats]:
@@ -90,7 +89,16 @@ def gain_score(
     >>> gain_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     0.5
     """
-    return float(compute(gain_score, locals()))
+    return float(
+        compute(
+            gain_score,
+            y_true,
+            y_score,
+            fraction=fraction,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_at_fraction("lift", "score", partial(_prepare, lift=True), bounds=UNBOUNDED)
@@ -129,7 +137,16 @@ def lift_score(
     >>> lift_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     2.0
     """
-    return float(compute(lift_score, locals()))
+    return float(
+        compute(
+            lift_score,
+            y_true,
+            y_score,
+            fraction=fraction,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 def gain_curve(

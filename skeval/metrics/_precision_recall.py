@@ -81,7 +81,16 @@ def precision_score(
     >>> precision_score(["ham", "spam", "ham"], ["spam", "spam", "ham"], pos_label="spam")
     0.5
     """
-    return compute(precision_score, locals())
+    return compute(
+        precision_score,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @_ratio_metric("recall", prepare=partial(prepare_ratio, RECALL), aliases=("sensitivity",))
@@ -128,7 +137,16 @@ def recall_score(
     >>> recall_score([1, 1, 1, 1, 0], [1, 1, 1, 0, 0])
     0.75
     """
-    return compute(recall_score, locals())
+    return compute(
+        recall_score,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @_ratio_metric("specificity", prepare=partial(prepare_ratio, SPECIFICITY))
@@ -175,7 +193,16 @@ def specificity_score(
     >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
     0.75
     """
-    return compute(specificity_score, locals())
+    return compute(
+        specificity_score,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @_ratio_metric("f1", prepare=_fbeta)
@@ -224,7 +251,16 @@ def f1_score(
     >>> f1_score(list("aaab"), list("abbb"), average="macro")
     0.5
     """
-    return compute(f1_score, locals())
+    return compute(
+        f1_score,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @_ratio_metric("fbeta", prepare=_fbeta)
@@ -274,4 +310,14 @@ def fbeta_score(
     >>> round(fbeta_score([1, 1, 0, 0], [1, 1, 1, 1], beta=2), 4)
     0.8333
     """
-    return compute(fbeta_score, locals())
+    return compute(
+        fbeta_score,
+        y_true,
+        y_pred,
+        beta=beta,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )

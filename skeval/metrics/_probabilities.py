@@ -101,7 +101,16 @@ def log_loss(
     >>> round(log_loss([0, 1], [0.5, 0.5]), 4)
     0.6931
     """
-    return float(compute(log_loss, locals()))
+    return float(
+        compute(
+            log_loss,
+            y_true,
+            y_proba,
+            labels=labels,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
@@ -141,4 +150,13 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.5, 0.5])
     0.25
     """
-    return float(compute(brier_score_loss, locals()))
+    return float(
+        compute(
+            brier_score_loss,
+            y_true,
+            y_proba,
+            labels=labels,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )

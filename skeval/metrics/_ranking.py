@@ -9,7 +9,7 @@ import numpy as np
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels import ranking_rules as rules
-from skeval._kernels.base import MIN_GROUPS, Kernel
+from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
 from skeval._kernels.sums import Formula, mean_of
 from skeval._typing import Data, Floats, Label, Score
@@ -34,26 +34,23 @@ def _prepare(
 
     judged = Judged.read(predictions, pos_label, ties, gain)
     n_rows = len(predictions.truth)
-    kernel: Kernel
     if average is None:
         each = of_each(judged.lists(k))
-        kernel = Formula(n_rows, None, [], lambda *_: each[:, None])
-    elif judged.query is None:
-        kernel = OneList(judged, k, of_each)
-    else:
-        values = of_each(judged.lists(k))
-        # A query is resampled whole, so any one of its rows can carry its value.
-        carrier = np.arange(len(values))
-        if not predictions.truth.is_matrix:
-            carrier[judged.query] = np.arange(n_rows)
-        kept = ~np.isnan(values)
-        kernel = mean_of(values[kept], n_rows, None, carrier[kept])
-        if kept.sum() < min(MIN_GROUPS, len(kept)):
-            kernel.why_too_small = (
-                f"empty='skip' leaves only {kept.sum()} of the queries (fewer than {MIN_GROUPS})"
-            )
-    kernel.why_undefined = "" if average is None else ALL_SKIPPED
-    return kernel
+        return Formula(n_rows, None, [], lambda *_: each[:, None], why_undefined="")
+    if judged.query is None:
+        return OneList(
+            n_rows, None, judged, k, of_each, why_undefined=ALL_SKIPPED, is_size_free=k is None
+        )
+    values = of_each(judged.lists(k))
+    # A query is resampled whole, so any one of its rows can carry its value.
+    carrier = np.arange(len(values))
+    if not predictions.truth.is_matrix:
+        carrier[judged.query] = np.arange(n_rows)
+    kept = ~np.isnan(values)
+    rests_on = () if kept.all() else [Caution("kept queries", int(kept.sum()))]
+    return mean_of(
+        values[kept], n_rows, None, carrier[kept], rests_on=rests_on, why_undefined=ALL_SKIPPED
+    )
 
 
 def _fbeta(predictions: Predictions, *, beta: float, **rest: Any) -> Kernel:
@@ -123,7 +120,17 @@ def precision_at_k(
     >>> precision_at_k([1, 0, 0, 0], [7, 7, 7, 7], k=1)
     0.25
     """
-    return compute(precision_at_k, locals())
+    return compute(
+        precision_at_k,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("recall", prepare=partial(_fbeta, beta=math.inf))
@@ -172,7 +179,17 @@ def recall_at_k(
     >>> recall_at_k([1, 0, 1, 1], [2, 1, 2, 1], k=1, groups=["a", "a", "b", "b"])
     0.75
     """
-    return compute(recall_at_k, locals())
+    return compute(
+        recall_at_k,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("fbeta", prepare=_fbeta)
@@ -224,7 +241,18 @@ def fbeta_at_k(
     >>> fbeta_at_k([1, 0, 1, 0], [4, 3, 2, 1], k=2)
     0.5
     """
-    return compute(fbeta_at_k, locals())
+    return compute(
+        fbeta_at_k,
+        y_true,
+        y_score,
+        k=k,
+        beta=beta,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("hit", prepare=partial(_prepare, rules.hit))
@@ -273,7 +301,17 @@ def hit_at_k(
     >>> hit_at_k([[0, 1, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]], k=2)
     0.5
     """
-    return compute(hit_at_k, locals())
+    return compute(
+        hit_at_k,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("ndcg", prepare=partial(_prepare, rules.ndcg))
@@ -327,7 +365,18 @@ def ndcg_at_k(
     >>> ndcg_at_k([1, 2, 0], [3, 2, 1], k=1)
     0.5
     """
-    return compute(ndcg_at_k, locals())
+    return compute(
+        ndcg_at_k,
+        y_true,
+        y_score,
+        k=k,
+        gain=gain,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("average_precision", prepare=partial(_prepare, rules.average_precision))
@@ -378,7 +427,17 @@ def average_precision_at_k(
     >>> average_precision_at_k([1, 0, 1], [2, 1, float("-inf")], k=3)
     0.5
     """
-    return compute(average_precision_at_k, locals())
+    return compute(
+        average_precision_at_k,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @_ranking_metric("reciprocal_rank", prepare=partial(_prepare, rules.reciprocal_rank))
@@ -427,4 +486,14 @@ def reciprocal_rank_at_k(
     >>> reciprocal_rank_at_k([0, 1, 1], [3, 2, 1])
     0.5
     """
-    return compute(reciprocal_rank_at_k, locals())
+    return compute(
+        reciprocal_rank_at_k,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )

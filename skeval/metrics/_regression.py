@@ -58,9 +58,8 @@ def _r2(predictions: Predictions) -> Kernel:
         return np.where((n_rows[0] < 2) | (weight[0] == 0), np.nan, values.mean(axis=0))
 
     sums = [*map(_by_output, (errors**2, truth, truth**2)), Sum(), Sum(weighted=False)]
-    kernel = Formula(len(truth), predictions.weight, sums, finish)
-    kernel.why_undefined = "it needs at least two rows"
-    return kernel
+    why_undefined = "it needs at least two rows"
+    return Formula(len(truth), predictions.weight, sums, finish, why_undefined=why_undefined)
 
 
 _loss = partial(metric, response="value", greater_is_better=False, bounds=UNBOUNDED)
@@ -90,7 +89,7 @@ def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = Non
     >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
     2.0
     """
-    return float(compute(mean_absolute_error, locals()))
+    return float(compute(mean_absolute_error, y_true, y_pred, sample_weight=sample_weight))
 
 
 @_loss("mean_squared_error", prepare=partial(_mean_power, 2))
@@ -117,7 +116,7 @@ def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None
     >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
     5.0
     """
-    return float(compute(mean_squared_error, locals()))
+    return float(compute(mean_squared_error, y_true, y_pred, sample_weight=sample_weight))
 
 
 @_loss("root_mean_squared_error", prepare=_root_mean_square)
@@ -144,7 +143,7 @@ def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data =
     >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
     5.0
     """
-    return float(compute(root_mean_squared_error, locals()))
+    return float(compute(root_mean_squared_error, y_true, y_pred, sample_weight=sample_weight))
 
 
 @metric("r2", "value", _r2, bounds=(-math.inf, 1.0))
@@ -173,4 +172,4 @@ def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float
     >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
     0.5
     """
-    return float(compute(r2_score, locals()))
+    return float(compute(r2_score, y_true, y_pred, sample_weight=sample_weight))

@@ -1,17 +1,13 @@
 """The display of precision and recall at each cutoff of a ranking."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
-import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from skeval._holdout.curve_inputs import Models
+from skeval._holdout.curve_inputs import CurveInputs
 from skeval._inputs import options
 from skeval._typing import Data, Estimator, Floats, Label
-from skeval._warnings import Notes, emit
-from skeval.metrics._ranking_curve import curve_points
 from skeval.plot import _lines as lines
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, check_axes, panels
@@ -97,8 +93,9 @@ class AtKDisplay(Display):
             first of them.
         """
         check_axes(ax)
-        given = locals()
-        return cls(curves=_measure(Models.fitted(given), given)).plot(ax, against=against)
+        inputs = CurveInputs.fitted(estimator, X, y, name, groups=groups)
+        curves = inputs.at_k(k=k, pos_label=pos_label, ties=ties, empty=empty)
+        return cls(curves=curves).plot(ax, against=against)
 
     @classmethod
     def from_predictions(
@@ -148,8 +145,9 @@ class AtKDisplay(Display):
             first of them.
         """
         check_axes(ax)
-        given = locals()
-        return cls(curves=_measure(Models.stored(given), given)).plot(ax, against=against)
+        inputs = CurveInputs.stored(y_true, y_score, name, groups=groups)
+        curves = inputs.at_k(k=k, pos_label=pos_label, ties=ties, empty=empty)
+        return cls(curves=curves).plot(ax, against=against)
 
     def plot(self, ax: Where = None, *, against: str = "k") -> Self:
         """Draw the curves, beside any that the Axes already have.
@@ -184,14 +182,3 @@ class AtKDisplay(Display):
         corner = "upper left" if depth > _LONGEST_LINEAR else "lower right"
         lines.add_legend(axes[-1], corner if against == "k" else "lower left")
         return self._drawn_on(axes)
-
-
-def _measure(models: Models, arguments: Mapping[str, Any]) -> dict[str, Floats]:
-    notes: Notes = []
-    chosen = {name: arguments[name] for name in ("k", "pos_label", "ties", "empty")}
-    curves: dict[str, Floats] = {}
-    for name, predictions in models.by_model("reciprocal_rank", notes).items():
-        by_query = replace(predictions, queries=models.eval_set.groups)
-        curves[name] = np.array(curve_points(by_query, average="macro", **chosen), dtype=float)
-    emit(notes)
-    return curves

@@ -5,6 +5,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from skeval._inference.methods import METHODS
 from skeval._results import rounding, wording
 from skeval._results.comparison import Comparison
 from skeval._typing import Floats
@@ -13,8 +14,6 @@ from skeval.plot import _style as style
 from skeval.plot import _text as text
 from skeval.plot._bins import bin_edges
 from skeval.plot._display import Panels, Where, panels
-
-_BARS = {"permutation": "Permutations", "corrected_t": "Folds"}
 
 
 def draw_difference(result: Comparison, where: Where) -> Panels:
@@ -77,7 +76,7 @@ def _histogram(
 ) -> tuple[list[Artist], float]:
     """Draw the bars. Return them, and the height under them that is left for the interval."""
     counts, _ = np.histogram(values, edges)
-    unit = _BARS.get(result.method, "Resamples")
+    unit = str(METHODS[result.method].draws).capitalize()
     name = f"{len(values):,} {unit.lower()}"
     if result.method == "permutation":
         name = f"Null distribution, {name}"
@@ -94,7 +93,8 @@ def _test(result: Comparison) -> str:
     adjusted = wording.is_adjusted(result)
     # The legend has the number of resamples.
     method = ", ".join(wording.method(result).split(", ")[:2])
-    return f"{'adjusted ' * adjusted}{wording.p_equals(result, adjusted)} ({method})"
+    line = f"{wording.p_equals(result, adjusted)} ({method})"
+    return f"adjusted {line}" if adjusted else line
 
 
 def _estimate(result: Comparison) -> str:

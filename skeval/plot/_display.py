@@ -47,8 +47,8 @@ def panels(
     place = given[0].get_subplotspec()
     if len(given) > 1 or place is None:
         raise ValueError(
-            f"This plot has {count} panel{'s' * (count > 1)}, but ax holds {len(given)} Axes. Pass "
-            "one for each panel, or a single subplot to be divided."
+            f"This plot has {count} {'panels' if count > 1 else 'panel'}, but ax holds "
+            f"{len(given)} Axes. Pass one for each panel, or a single subplot to be divided."
         )
     grid = place.subgridspec(*shape, **ratios)
     given[0].set_subplotspec(grid[0])

@@ -55,7 +55,8 @@ def _panel(
     first = results[0]
     intervals.fit_range(ax, rows, 0, first.null_difference)
     level = f"at {rounding.percent(first._hypothesis().alpha)}"
-    level += ", adjusted" * wording.is_adjusted(first)
+    if wording.is_adjusted(first):
+        level += ", adjusted"
     kinds = (
         (significant, style.FILLED, f"Significant {level}"),
         (~significant, style.HOLLOW, f"Not significant {level}"),
@@ -70,5 +71,5 @@ def _panel(
 def _interval_name(result: Comparison) -> str:
     if result.confidence_interval is None:
         return ""
-    unadjusted = ", not adjusted" * wording.is_adjusted(result)
+    unadjusted = ", not adjusted" if wording.is_adjusted(result) else ""
     return f"\n({wording.interval_header(result.confidence_level)}{unadjusted})"

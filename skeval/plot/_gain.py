@@ -7,10 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from skeval._holdout.curve_inputs import Models
+from skeval._holdout.curve_inputs import CurveInputs
 from skeval._typing import Data, Estimator, Floats, Label
-from skeval._warnings import Notes, emit
-from skeval.metrics._lift import gain_points
 from skeval.plot import _lines as lines
 from skeval.plot import _style as style
 from skeval.plot import _text as text
@@ -65,7 +63,8 @@ class _Selection(Display):
             first of them.
         """
         check_axes(ax)
-        return cls._of(Models.fitted(locals()), pos_label).plot(ax)
+        inputs = CurveInputs.fitted(estimator, X, y, name, sample_weight=sample_weight)
+        return cls._of(*inputs.gains(pos_label)).plot(ax)
 
     @classmethod
     def from_predictions(
@@ -104,14 +103,11 @@ class _Selection(Display):
             first of them.
         """
         check_axes(ax)
-        return cls._of(Models.stored(locals()), pos_label).plot(ax)
+        inputs = CurveInputs.stored(y_true, y_score, name, sample_weight=sample_weight)
+        return cls._of(*inputs.gains(pos_label)).plot(ax)
 
     @classmethod
-    def _of(cls, models: Models, pos_label: Label) -> Self:
-        notes: Notes = []
-        by_model, prevalence = models.binary(pos_label, notes)
-        gains = {name: np.stack(gain_points(each, pos_label)) for name, each in by_model.items()}
-        emit(notes)
+    def _of(cls, gains: dict[str, Floats], prevalence: float) -> Self:
         return cls(curves={k: cls._from_gain(v) for k, v in gains.items()}, prevalence=prevalence)
 
     def plot(self, ax: Where = None) -> Self:

@@ -143,7 +143,9 @@ class SearchDisplay(Display):
         axes = panels(ax, size, [3.5, 1] if raced else [1])
         text.legend_above(axes[0], self._draw_scores(axes[0]), columns=2)
         axis = f"Fold mean of {self.metric}, with {interval_header(self.confidence_level)}"
-        text.label(axes[0], x=text.wrap(axis, 55), y="Candidate, by rank" * self._is_crowded)
+        text.label(
+            axes[0], x=text.wrap(axis, 55), y="Candidate, by rank" if self._is_crowded else ""
+        )
         intervals.name_rows(axes[0], count, places, names)
         if raced:
             self._draw_race(axes[1])

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from skeval._holdout.curve_bands import measure
-from skeval._holdout.curve_inputs import Models
+from skeval._holdout.curve_inputs import CurveInputs
 from skeval._holdout.curve_traces import PRECISION_RECALL, ROC, Trace
 from skeval._results import rounding
 from skeval._results.records import ConfidenceInterval
@@ -84,8 +84,16 @@ class _Banded(Display):
             first of them.
         """
         check_axes(ax)
-        given = locals()
-        return cls(**measure(cls._trace, Models.fitted(given), given)).plot(ax)
+        fields = measure(
+            cls._trace,
+            CurveInputs.fitted(estimator, X, y, name, sample_weight=sample_weight, groups=groups),
+            pos_label,
+            n_resamples,
+            confidence_level=confidence_level,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        return cls(**fields).plot(ax)
 
     @classmethod
     def from_predictions(
@@ -139,8 +147,16 @@ class _Banded(Display):
             first of them.
         """
         check_axes(ax)
-        given = locals()
-        return cls(**measure(cls._trace, Models.stored(given), given)).plot(ax)
+        fields = measure(
+            cls._trace,
+            CurveInputs.stored(y_true, y_score, name, sample_weight=sample_weight, groups=groups),
+            pos_label,
+            n_resamples,
+            confidence_level=confidence_level,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        return cls(**fields).plot(ax)
 
     def plot(self, ax: Where = None) -> Self:
         """Draw the curves, beside any that the Axes already has.

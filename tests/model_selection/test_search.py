@@ -30,6 +30,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from skeval import BootstrapSearchCV, make_scorer
 from skeval._inference.best_set import could_be_best
+from skeval._inference.resampled import Resampled
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
@@ -329,7 +330,10 @@ def test_the_tied_set_of_few_groups_holds_an_equal_candidate():
         by_group = rng.normal(size=(2, 6))
         resampled = by_group @ rng.multinomial(6, [1 / 6] * 6, 499).T / 6
         held.append(
-            [could_be_best(by_group.mean(axis=1), resampled, 0.95, g)[0] for g in (6, None)]
+            [
+                could_be_best(Resampled(by_group.mean(axis=1), resampled, g), 0.95)[0]
+                for g in (6, None)
+            ]
         )
     widened, plain = np.mean(held, axis=0)
     assert plain < 0.925 < widened

@@ -1,5 +1,6 @@
 """The same result on any workers, and faults that stop a run cleanly."""
 
+import inspect
 import os
 import signal
 import subprocess
@@ -83,10 +84,12 @@ def test_a_dask_cluster_gives_the_serial_result_and_gets_the_data_once(serial):
 
 
 def test_large_work_is_mapped_into_workers_and_not_copied_with_each_task():
-    tasks = [
-        joblib.delayed(getattr)(packed, "filename") for packed in [workers.pack(np.ones(10**5))] * 4
-    ]
-    assert len(set(workers.stream(joblib.Parallel, tasks, 2))) == 1
+    work, tasks = np.ones(10**5), [()] * 4
+
+    def mapped_file(_):
+        return inspect.currentframe().f_back.f_locals["packed"].filename
+
+    assert len(set(workers.spread(mapped_file, work, tasks, 2))) == 1
 
 
 def test_progress_without_tqdm(monkeypatch, capsys):

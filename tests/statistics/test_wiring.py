@@ -125,9 +125,11 @@ def test_a_curves_area_has_the_interval_that_evaluate_gives(grouped):
     assert display.intervals["model"] == pytest.approx(expected.confidence_interval)
 
 
-def test_delongs_interval_of_one_model_has_the_level_asked_for():
-    y, a, b = two_rankers(2000)
+@pytest.mark.parametrize("copies", [1, 4])
+def test_delongs_interval_of_one_model_is_the_bootstraps(copies):
+    y, a, b = (each.repeat(copies) for each in two_rankers(2000))
     options = {"scoring": "roc_auc", "confidence_level": 0.8, "random_state": 0}
+    options["groups"] = np.arange(2000).repeat(copies) if copies > 1 else None
     delong, bootstrap = (
         compare_predictions(y, a, b, method=method, **options)
         for method in ("delong", "percentile")

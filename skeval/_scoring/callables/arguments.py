@@ -1,10 +1,13 @@
 """Hand a test set to a function that is not skeval's, laid out as scikit-learn would."""
 
 import inspect
+import math
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn.metrics
 
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.classes import positive_class
@@ -12,67 +15,113 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.labels import LabelPairs
-from skeval._scoring.callables.inspection import bound_options
+from skeval._scoring.callables.inspection import bound_options, name_of, takes
 from skeval._scoring.callables.recomputed import MetricCall, ScorerCall
 from skeval._scoring.callables.replay import Recording
-from skeval._scoring.callables.sklearn_metrics import ORDER_ONLY, known_about
-from skeval._scoring.resolve import BoundMetric, metric_within
 from skeval._scoring.responses import Responses, as_array, check_whose_scores
 from skeval._typing import Floats, Label
+from skeval.metrics._definition import Metric, Response
+
+# The ones that read nothing but the order of a binary model's scores.
+_ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
+_ANY_VALUE = (-math.inf, math.inf)
 
 
-def scorer_call(bound: BoundMetric, responses: Responses, eval_set: EvalSet) -> ScorerCall:
-    pos_label = bound_options(bound.function).get("pos_label")
-    recording = Recording.of(responses, eval_set.truth, pos_label)
-    X = np.arange(len(eval_set.truth))[:, None] if eval_set.X is None else eval_set.X
-    return ScorerCall(
-        bound.name, bound.function, eval_set.truth.native, eval_set.weight, X, recording
+def scorer_metric(function: Callable[..., Any]) -> Metric:
+    """Declare a function of ``(estimator, X, y)``."""
+    prepare = partial(_scorer_call, function)
+    return Metric(function, name_of(function), "estimator", prepare, bounds=_ANY_VALUE)
+
+
+def recomputed_metric(
+    function: Callable[..., Any],
+    response: Response,
+    within: Callable[..., Any] | None,
+    greater_is_better: bool = True,
+    methods: tuple[str, ...] | None = None,
+) -> Metric:
+    """Declare a function of ``(y_true, y_pred)``. ``within`` is the known one that it calls."""
+    return Metric(
+        function,
+        name_of(function),
+        response,
+        partial(_metric_call, function, response, within),
+        greater_is_better=greater_is_better,
+        bounds=_ANY_VALUE,
+        methods=methods,
     )
 
 
-def metric_call(bound: BoundMetric, predictions: Predictions) -> MetricCall:
-    output, params = as_array(predictions.output), bound.params
-    swaps: str | None = "values"
-    if bound.response == "label" and not predictions.truth.is_matrix:
+def _scorer_call(
+    function: Callable[..., Any], responses: Responses, eval_set: EvalSet, /, **metadata: Any
+) -> ScorerCall:
+    truth = eval_set.truth
+    recording = Recording.of(responses, truth, bound_options(function).get("pos_label"))
+    X = np.arange(len(truth))[:, None] if eval_set.X is None else eval_set.X
+    call = partial(function, **metadata) if metadata else function
+    return ScorerCall(name_of(function), call, truth.native, eval_set.weight, X, recording)
+
+
+def _metric_call(
+    function: Callable[..., Any],
+    response: Response,
+    within: Callable[..., Any] | None,
+    predictions: Predictions,
+    /,
+    **params: Any,
+) -> MetricCall:
+    truth, output = predictions.truth, as_array(predictions.output)
+    can_swap, by_rank = True, False
+    if response == "label" and not truth.is_matrix:
         LabelPairs.read(predictions)  # for its checks of the two encodings
-    elif bound.response not in ("label", "value"):
-        is_known = known_about(bound.function) is not None
-        columns = None
-        if predictions.output.is_matrix and not predictions.truth.is_matrix:
+    elif response not in ("label", "value"):
+        is_known, columns = within is function, None
+        if predictions.output.is_matrix and not truth.is_matrix:
             columns = column_classes(predictions, params.get("labels"))
-            output = _in_sklearn_layout(bound, predictions.output.numbers, columns)
-        elif is_known and "pos_label" not in params and bound.response != "ranking":
-            check_whose_scores(predictions.output, predictions.truth)
-        if is_known and bound.takes("labels") and not predictions.truth.is_matrix:
+            output = _in_sklearn_layout(
+                function, params, within is not None, predictions.output.numbers, columns
+            )
+        elif is_known and "pos_label" not in params and response != "ranking":
+            check_whose_scores(predictions.output, truth)
+        if is_known and takes(function, "labels") and not truth.is_matrix:
             # A resample may lack a class.
-            classes = sorted(columns or predictions.truth.labels.classes)
+            classes = sorted(columns or truth.labels.classes)
             if len(classes) > 1 and (columns or params.get("labels") is None):
-                params = {**params, "labels": classes}
-        if not bound.takes("pos_label"):
-            params = {name: value for name, value in params.items() if name != "pos_label"}
-        if bound.function in ORDER_ONLY and output.ndim == 1:
-            swaps = "ranks"
-        elif not (is_known and bound.response == "probability"):
-            swaps = None
-    function = partial(bound.function, **params)
+                params["labels"] = classes
+        if not takes(function, "pos_label"):
+            params.pop("pos_label", None)
+        by_rank = function in _ORDER_ONLY and output.ndim == 1
+        can_swap = by_rank or (is_known and response == "probability")
     return MetricCall(
-        bound.name, function, predictions.truth.native, predictions.weight, output, swaps
+        name_of(function),
+        partial(function, **params),
+        truth.native,
+        predictions.weight,
+        output,
+        can_swap,
+        is_relative=by_rank,
     )
 
 
-def _in_sklearn_layout(bound: BoundMetric, scores: Floats, columns: tuple[Label, ...]) -> Any:
+def _in_sklearn_layout(
+    function: Callable[..., Any],
+    params: Mapping[str, Any],
+    is_known: bool,
+    scores: Floats,
+    columns: tuple[Label, ...],
+) -> Any:
     """Return columns in sorted class order, or the positive class's alone."""
     classes = sorted(columns)
-    pos_label = (bound_options(bound.function) | bound.params).get("pos_label")
-    if len(classes) > 2 and pos_label is not None and metric_within(bound.function):
+    pos_label = {**bound_options(function), **params}.get("pos_label")
+    if len(classes) > 2 and pos_label is not None and is_known:
         raise ValueError(
-            f"{bound.name} cannot set pos_label={pos_label!r} against "
+            f"{name_of(function)} cannot set pos_label={pos_label!r} against "
             f"{len(classes) - 1} other classes. Use a skeval name, as in "
             "make_scorer('average_precision', pos_label=<label>)."
         )
-    if len(classes) > 2 and (pos_label is None or bound.takes("pos_label")):
+    if len(classes) > 2 and (pos_label is None or takes(function, "pos_label")):
         return scores[:, positions(classes, columns)]
-    parameter = inspect.signature(bound.function).parameters.get("pos_label")
+    parameter = inspect.signature(function).parameters.get("pos_label")
     if pos_label is None and parameter is not None and parameter.default is not parameter.empty:
         pos_label = parameter.default
     positive = classes[1] if pos_label is None else positive_class(classes, pos_label)

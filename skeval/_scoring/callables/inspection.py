@@ -1,11 +1,10 @@
 """What can be told about a user's function, partial or scikit-learn scorer without calling it."""
 
 import inspect
+import reprlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
-
-from skeval._scoring.names import brackets
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -62,13 +61,23 @@ def name_of(function: Callable[..., Any]) -> str:
     if isinstance(function, partial):
         return name_of(function.func)
     if is_sklearn_scorer(function):
-        # Their repr is "make_scorer(f1_score, greater_is_better=False, response_method=...)".
-        text = repr(function)
-        stem = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
-        return "neg_" * ("greater_is_better=False" in text) + stem
+        stem = name_of(function._score_func) if hasattr(function, "_score_func") else "score"
+        return f"neg_{stem}" if getattr(function, "_sign", 1) < 0 else stem
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 def full_name(function: Callable[..., Any], params: Mapping[str, Any]) -> str:
     """Name a function with its options, however they were bound."""
     return name_of(function) + brackets({**bound_options(function), **params})
+
+
+# Options that say how to read the input, and leave the metric what it is.
+UNNAMED = ("pos_label", "zero_division")
+
+
+def brackets(params: Mapping[str, Any]) -> str:
+    def brief(value: Any) -> str:
+        return " ".join(str(getattr(value, "__name__", None) or reprlib.repr(value)).split())
+
+    shown = [f"{k}={brief(value)}" for k, value in params.items() if k not in UNNAMED]
+    return f"({', '.join(shown)})" if shown else ""

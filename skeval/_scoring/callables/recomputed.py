@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import is_intact, protected, take_rows
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._kernels.loops import twice
@@ -20,15 +21,15 @@ from skeval._typing import Array, Data, Floats, Ints
 from skeval._warnings import Notes, muted
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Recomputed(Kernel):
     name: str
     function: Callable[..., Any]
     truth: Data
     weight: Floats | None
-
-    why_undefined = "the function returned NaN"
-    is_slow = True
+    _: KW_ONLY
+    why_undefined: str = "the function returned NaN"
+    is_slow: bool = True
 
     @abstractmethod
     def call(self, take: Callable[[Data], Data], **weight: Floats) -> Any:
@@ -81,22 +82,19 @@ class Recomputed(Kernel):
         )
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class MetricCall(Recomputed):
     """A function of the truth and one output."""
 
     output: Data
-    # What two models can trade in a permutation: "values", "ranks" or nothing.
-    swaps: str | None
-
-    def __post_init__(self) -> None:
-        self.is_relative = self.swaps == "ranks"
+    # Whether two models can trade outputs in a permutation: their ranks, if is_relative.
+    can_swap: bool
 
     def call(self, take: Callable[[Data], Data], **weight: Floats) -> Any:
         return self.function(take(self.truth), take(self.output), **weight)
 
     def pooled(self, other: Self) -> Kernel:
-        if self.swaps is None:
+        if not self.can_swap:
             raise self._refuse_permutation()
         outputs = [
             rankdata(each.output) if self.is_relative else each.output for each in (self, other)
@@ -105,7 +103,7 @@ class MetricCall(Recomputed):
         return replace(self, truth=truth, weight=twice(self.weight), output=_stack(outputs))
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ScorerCall(Recomputed):
     """A function of a model, X and the truth."""
 
@@ -122,13 +120,19 @@ class ScorerCall(Recomputed):
 
         return self.function(StandIn(recording, is_recorded, take), X, take(self.truth), **weight)
 
-    def score(self, notes: Notes) -> Floats:
-        value = super().score(notes)
+    def closed(self) -> Self:
+        """Return the kernel for resamples, once the whole test set has been scored."""
         self.recording.close()
-        if self.recording.estimator is None and is_sklearn_scorer(self.function):
-            # scikit-learn's scorers only pass X on, so there is no need to copy or ship it.
-            self.X = None
-        return value
+        # scikit-learn's scorers only pass X on, so there is no need to copy or ship it.
+        is_replayed = self.recording.estimator is None and is_sklearn_scorer(self.function)
+        return replace(self, X=None) if is_replayed else self
+
+    def outputs(self) -> tuple[InputArray, ...]:
+        """Return the responses that the scorer read, if it read nothing else."""
+        read = self.recording.responses.values()
+        if self.recording.estimator is not None or not all(isinstance(r, np.ndarray) for r in read):
+            return ()
+        return tuple(InputArray(each, "the output") for each in read)
 
     def pooled(self, other: Self) -> Kernel:
         both = self.recording, other.recording

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import Tags, TargetTags, get_tags
 
 from skeval._inputs.arrays import InputArray
-from skeval._scoring.responses import METHODS, Responses
+from skeval._scoring.responses import RESPONSE_METHODS, Responses
 from skeval._typing import Data, Estimator, Label
 
 
@@ -36,7 +36,7 @@ class Recording:
             tags = get_tags(responses.estimator)
         else:
             tags = Tags("regressor" if classes is None else "classifier", TargetTags(required=True))
-        offered = tuple(filter(responses.offers, METHODS))
+        offered = tuple(filter(responses.offers, RESPONSE_METHODS))
         model_type = StandIn if responses.estimator is None else type(responses.estimator)
         respond = partial(responses.respond, truth=truth, pos_label=pos_label)
         return cls({}, offered, classes, tags, model_type, live=(responses.estimator, respond))

@@ -1,7 +1,8 @@
-"""Bring a scoring, a model's responses and a test set together."""
+"""Bring a metric, a model's responses and a test set together."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet, check_paired, query_ids
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel
-from skeval._scoring.callables.arguments import metric_call, scorer_call
-from skeval._scoring.resolve import BoundMetric
+from skeval._kernels.base import Kernel, Negated
+from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
 from skeval._typing import Bools, Label
 from skeval._warnings import Notes
@@ -21,16 +21,21 @@ from skeval.metrics._definition import score_once
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
-    """A model's score on a test set, and the kernel that gives it on any resample."""
+class ScoredModel:
+    """A model's score on a test set, and the kernel that gives it on any resample.
 
+    In both, greater is better.
+    """
+
+    bound: BoundMetric
     score: float
     kernel: Kernel
+    notes: Notes
     # What the metric read of the model.
     outputs: tuple[InputArray, ...]
-    classes: tuple[Label, ...] | None = None
+    classes: tuple[Label, ...] | None
 
-    def differs_from(self, other: "Prepared", n_rows: int) -> Bools:
+    def differs_from(self, other: "ScoredModel", n_rows: int) -> Bools:
         """Mark the rows where two models' outputs differ, or are not known to be the same."""
         if not self.outputs or self._layout() != other._layout():
             return np.ones(n_rows, dtype=bool)
@@ -41,37 +46,25 @@ class Prepared:
         return [(c.shape, c.is_matrix and (self.classes or c.headers)) for c in self.outputs]
 
 
-def prepare(
-    bound: BoundMetric,
-    responses: Responses,
-    eval_set: EvalSet,
-    notes: Notes,
-    *,
-    comparing: bool = False,
-) -> Prepared:
+def score_model(
+    bound: BoundMetric, responses: Responses, eval_set: EvalSet, *, comparing: bool = False
+) -> ScoredModel:
     if eval_set.weight is not None and not bound.takes("sample_weight"):
         raise ValueError(
             f"{bound.name} takes no sample_weight. Leave the weights out, or choose a metric "
             "that takes them."
         )
-    kernel: Kernel
-    if bound.response is None:
-        kernel = scorer_call(bound, responses, eval_set)
-        score, recording = score_once(kernel, bound.name, notes), kernel.recording
-        read = recording.responses.values()
-        if recording.estimator is not None or not all(isinstance(r, np.ndarray) for r in read):
-            return Prepared(score, kernel, ())
+    notes: Notes = []
+    if bound.response == "estimator":
+        call: Any = bound.metric.prepare(responses, eval_set, **bound.options)
+        score = score_once(call, bound.name, notes)
         classes = None if eval_set.truth.is_matrix else responses.classes
-        return Prepared(
-            score, kernel, tuple(InputArray(each, "the output") for each in read), classes
-        )
+        return ScoredModel(bound, score, call.closed(), notes, call.outputs(), classes)
     predictions = read_predictions(bound, responses, eval_set, notes, comparing)
-    if bound.metric is None:
-        kernel = metric_call(bound, predictions)
-    else:
-        kernel = bound.metric.prepare(predictions, **bound.options)
-    score = bound.sign * score_once(kernel, bound.name, notes) + 0.0
-    return Prepared(score, kernel, (predictions.output,), predictions.classes)
+    kernel = bound.metric.prepare(predictions, **bound.options)
+    kernel = kernel if bound.sign > 0 else Negated.of(kernel)
+    score = score_once(kernel, bound.name, notes)
+    return ScoredModel(bound, score, kernel, notes, (predictions.output,), predictions.classes)
 
 
 def read_predictions(
@@ -81,7 +74,6 @@ def read_predictions(
     notes: Notes,
     comparing: bool = False,
 ) -> Predictions:
-    assert bound.response is not None
     queries = queries_of(bound, eval_set)
     output, classes = responses.output(bound.response, bound.methods, eval_set.truth)
     notes.extend(check_paired(eval_set.truth, [output]))

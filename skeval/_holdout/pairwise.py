@@ -1,0 +1,112 @@
+"""From models and a test set to a table: choose the pairs, test them, correct the p-values."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from skeval._holdout import diagnostics
+from skeval._holdout.methods import check_fit, run_tests
+from skeval._holdout.options import Options
+from skeval._holdout.pair import Pair
+from skeval._holdout.plan import Plan, make_plan
+from skeval._inference.corrections import adjust
+from skeval._inference.hypothesis import SignificanceResult
+from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.options import one_of
+from skeval._resampling.engine import check_size
+from skeval._results.comparison import assemble
+from skeval._results.table import ComparisonTable
+from skeval._scoring.responses import Responses
+from skeval._warnings import Notes, emit
+from skeval.exceptions import SkevalWarning
+
+
+def compare_models(
+    eval_set: EvalSet, models: Mapping[str, Responses], options: Options
+) -> ComparisonTable:
+    baseline = None if options.baseline is None else str(options.baseline)
+    names = _choose_pairs(list(models), baseline, options.alternative)
+    plan = make_plan(eval_set, options, [each.estimator for each in models.values()])
+    check_fit(plan)
+    n_kept = (len(names) + len(models)) * len(plan.metrics)
+    check_size(n_kept, options.n_resamples, ", or name a baseline to compare fewer pairs")
+    pairs = []
+    for metric in plan.metrics:
+        scored = {name: plan.score(metric, name, responses) for name, responses in models.items()}
+        pairs += [Pair(metric, (a, b), scored[a], scored[b], len(eval_set.truth)) for a, b in names]
+
+    results, intervals = run_tests(plan, pairs)
+    by_metric = np.reshape([each.pvalue for each in results], (-1, len(names)))
+    adjusted = np.concatenate([adjust(pvalues, options.correction) for pvalues in by_metric])
+    settings = plan.settings(
+        correction=options.correction, n_comparisons=len(names), baseline=baseline
+    )
+    comparisons, all_notes = [], []
+    for pair, tested, pvalue in zip(pairs, results, adjusted.tolist(), strict=True):
+        notes = _notes(plan, pair, tested, len(names))
+        all_notes += notes
+        comparisons.append(
+            assemble(
+                pair.metric,
+                pair.names,
+                pair.scores,
+                tested,
+                intervals=(intervals.get(pair.a), intervals.get(pair.b)),
+                pvalue_adjusted=pvalue,
+                method=options.method,
+                hypothesis=options.hypothesis(),
+                n_samples=plan.design.n_rows,
+                n_units=plan.design.units.count,
+                notes=notes,
+                settings=settings,
+            )
+        )
+    emit(all_notes)
+    return ComparisonTable(tuple(comparisons))
+
+
+def _notes(plan: Plan, pair: Pair, tested: SignificanceResult, n_pairs: int) -> Notes:
+    notes = [*plan.notes, *pair.a.notes, *pair.b.notes]
+    notes += diagnostics.few_disagreements(pair, plan.eval_set.weight) + _labels_as_scores(pair)
+    if tested.distribution is None:
+        notes += diagnostics.without_variance(pair.metric, tested)
+    else:
+        notes += diagnostics.undefined(pair.metric, tested.distribution)
+    return notes + diagnostics.out_of_reach(tested.floor, n_pairs, plan.options)
+
+
+def _choose_pairs(
+    names: Sequence[str], baseline: str | None, alternative: str
+) -> list[tuple[str, str]]:
+    if len(names) < 2:
+        raise ValueError(
+            f"A comparison needs at least two models; got {len(names)}. For one, use evaluate."
+        )
+    if baseline is not None:
+        one_of(*names)("baseline", baseline)
+        return [(name, baseline) for name in names if name != baseline]
+    if alternative != "two-sided" and len(names) > 2:
+        raise ValueError(
+            f"With alternative={alternative!r} and {len(names)} models, their order would decide "
+            "what is tested. Name a baseline, or use alternative='two-sided'."
+        )
+    return list(combinations(names, 2))
+
+
+def _labels_as_scores(pair: Pair) -> Notes:
+    if pair.a.bound.response not in ("score", "probability"):
+        return []
+    # A fitted model is asked for its scores; only stored ones can be of the wrong kind.
+    stored = [e.outputs[0] for e in (pair.a, pair.b) if e.classes is None]
+    hard = [
+        c for c in stored if (c.numbers.min(), c.numbers.max()) == (0, 1) and not c.is_continuous
+    ]
+    if len(stored) != 2 or len(hard) != 1:
+        return []
+    return [
+        SkevalWarning(
+            f"{hard[0].name} holds only 0 and 1, while the other model gives scores. If these are "
+            f"predicted labels, {pair.metric} is unfair to it; pass its scores."
+        )
+    ]

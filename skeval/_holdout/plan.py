@@ -1,0 +1,127 @@
+"""Everything that is settled before any model runs: the metrics, the units and the seed."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from skeval._holdout import diagnostics
+from skeval._holdout.options import Options
+from skeval._inference.resampled import Resampled
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.encoding import Encoded
+from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.options import as_seed
+from skeval._kernels.base import Kernel
+from skeval._resampling.design import SamplingDesign
+from skeval._resampling.engine import run
+from skeval._resampling.progress import progress
+from skeval._results.records import Settings
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.multi import named_scorers
+from skeval._scoring.responses import Responses
+from skeval._scoring.scored_model import ScoredModel, queries_of, score_model
+from skeval._scoring.scorer import Scorer, check_resamplable
+from skeval._typing import Estimator
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    eval_set: EvalSet
+    options: Options
+    scorers: Mapping[str, Scorer]
+    design: SamplingDesign
+    seed: int
+    notes: Notes
+
+    @property
+    def metrics(self) -> dict[str, BoundMetric]:
+        return {name: scorer._bound for name, scorer in self.scorers.items()}
+
+    def score(self, metric: str, model: str, responses: Responses) -> ScoredModel:
+        """Predict, and prepare one model on one metric."""
+        scored = score_model(self.metrics[metric], responses, self.eval_set, comparing=True)
+        if not math.isfinite(scored.score):
+            raise ValueError(
+                f"{metric} is undefined ({scored.score}) for {model!r} on the whole test set, so "
+                f"there is nothing to resample: {scored.kernel.why_undefined or 'it is 0/0'}. "
+                "Use another metric, or a test set that it is defined on."
+            )
+        notes = diagnostics.too_small(metric, scored.kernel)
+        notes += diagnostics.doubts(metric, scored.kernel, self.design.units)
+        return replace(scored, notes=scored.notes + notes)
+
+    def resample(self, kernels: Sequence[Kernel], observed: Sequence[float]) -> Resampled:
+        """Return the kernels' values on shared resamples, with NaN where they are undefined."""
+        options = self.options
+        job = self.design.job(kernels, self.seed)
+        with progress(options.verbose, "Resampling", options.n_resamples) as advance:
+            values = run(job, options.n_resamples, options.n_jobs, advance)
+        values[np.isinf(values)] = np.nan
+        return Resampled(np.array(observed), values, self.design.n_groups)
+
+    def settings(self, **more: Any) -> Settings:
+        return Settings(
+            scoring=tuple(map(repr, self.scorers.values())),
+            unit=self.design.unit,
+            block_length=self.design.block_length,
+            weighted=self.eval_set.weight is not None,
+            seed=self.seed,
+            **more,
+        )
+
+
+def make_plan(eval_set: EvalSet, options: Options, estimators: Iterable[Estimator] = ()) -> Plan:
+    """``estimators`` decide the metric where the options name none."""
+    truth, notes = eval_set.truth, list(eval_set.notes)
+    scoring = _default_scoring(truth, estimators) if options.scoring is None else options.scoring
+    scorers = {
+        name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
+    }
+    metrics = [scorer._bound for scorer in scorers.values()]
+    design = SamplingDesign.read(
+        eval_set,
+        groups=_independent_groups(eval_set, metrics, notes),
+        rows_are_queries=truth.is_matrix and any(each.is_ranking for each in metrics),
+        stratify=options.stratify,
+        block_length=options.block_length,
+    )
+    notes += diagnostics.few_units(design, eval_set.weight)
+    return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
+
+
+def _default_scoring(truth: InputArray, estimators: Iterable[Estimator]) -> str:
+    regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in estimators)
+    return "neg_root_mean_squared_error" if regresses or truth.is_continuous else "f1_macro"
+
+
+def _independent_groups(
+    eval_set: EvalSet, metrics: Sequence[BoundMetric], notes: Notes
+) -> Encoded | None:
+    """Return the groups, or else the queries; every query lies within one of them."""
+    all_queries = [ids for bound in metrics if (ids := queries_of(bound, eval_set)) is not None]
+    groups = eval_set.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
+    if groups is None:
+        return None
+    for queries in all_queries:
+        home = np.empty(len(queries.classes), dtype=np.intp)
+        home[queries.codes] = groups.codes
+        if (cut := np.flatnonzero(home[queries.codes] != groups.codes)).size:
+            raise ValueError(
+                f"Query {queries.classes[queries.codes[cut[0]]]!r} has rows in more than one "
+                "group, and resampling would cut it. Each query must lie within one group."
+            )
+    notes.extend(
+        SkevalWarning(
+            f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
+            f"over queries, use 'mean_{bound.name}'."
+        )
+        for bound in metrics
+        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix
+    )
+    return groups

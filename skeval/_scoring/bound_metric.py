@@ -1,0 +1,45 @@
+"""A metric with its options: what a name, a function or a scorer comes down to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from skeval._scoring.callables import inspection
+from skeval.metrics._definition import Metric, Response
+
+
+@dataclass(frozen=True, eq=False)
+class BoundMetric:
+    metric: Metric
+    # The options that were given or that the name implies.
+    params: dict[str, Any] = field(default_factory=dict)
+    per_query: bool = False
+    name: str = ""
+    # None leaves the choice to the response and the model.
+    methods: tuple[str, ...] | None = None
+    sign: int = 1
+    query_column: Any = None
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return self.metric.function
+
+    @property
+    def response(self) -> Response:
+        return self.metric.response
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {**self.metric.defaults, **self.params}
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.metric.bounds
+        return (low, high) if self.sign > 0 else (-high, 0.0 - low)
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.metric.cutoff == "k"
+
+    def takes(self, argument: str) -> bool:
+        return inspection.takes(self.function, argument)
