@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import os
 import re
 import subprocess
 import sys
@@ -38,3 +39,38 @@ def test_the_code_runs_without_warnings(name, tmp_path):
 def test_the_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))
     assert (failed, attempted > 0) == (0, True)
+
+
+MISTAKES = """
+from skeval import compare_predictions, make_scorer
+from skeval.metrics import f1_score, ndcg_at_k
+
+y = [0, 1]
+compare_predictions(y, y, y, method="percentil")  # wrong
+compare_predictions(y, y, y).p_value  # wrong
+compare_predictions(y, y, y, scoring="f1").pvalue
+compare_predictions(y, y, y, scoring=make_scorer("f1"), method="shift").pvalue
+compare_predictions(y, y, y, scoring=["f1"]).pvalue  # wrong
+compare_predictions(y, y, y, scoring={"mine": "f1"})[0].pvalue
+compare_predictions(y, y, y, n_resample=99)  # wrong
+f1_score(y, y, average="macro").is_integer()
+f1_score(y, y, average="marco")  # wrong
+f1_score(y, y, average=None).mean()
+ndcg_at_k(y, y, k=1).mean()  # wrong
+"""
+
+
+def test_a_type_checker_accepts_the_examples_and_rejects_mistakes(tmp_path):
+    for name, code in {**SOURCES, "mistakes.py": MISTAKES}.items():
+        (tmp_path / (re.sub(r"\W", "_", name) + ".py")).write_text(code)
+    options = ["--strict", "--ignore-missing-imports", "--untyped-calls-exclude=distributed"]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "--follow-imports=silent", "."],
+        cwd=tmp_path,
+        env={**os.environ, "MYPYPATH": str(DOCS.parent)},
+        capture_output=True,
+        text=True,
+    )
+    lines = enumerate(MISTAKES.splitlines(), start=1)
+    wrong = {f"mistakes_py.py:{number}" for number, line in lines if line.endswith("# wrong")}
+    assert set(re.findall(r"^(\S+:\d+): error", done.stdout, re.MULTILINE)) == wrong, done.stdout

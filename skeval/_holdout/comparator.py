@@ -8,7 +8,11 @@ from sklearn.base import BaseEstimator
 from skeval._holdout.models import by_name, default_names, fitted_models
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
+from skeval._inference.corrections import Correction
+from skeval._inference.hypothesis import Alternative
+from skeval._inference.methods import MethodName
 from skeval._inputs.eval_set import EvalSet
+from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several
 from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
@@ -57,6 +61,15 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     results_ : ComparisonTable
         One comparison for each metric and pair.
 
+    See Also
+    --------
+    compare : Two models in one call.
+
+    References
+    ----------
+    * Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal
+      of Statistics 6, 65-70.
+
     Examples
     --------
     >>> from skeval import PairedBootstrapComparator
@@ -67,18 +80,20 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     [('new', True), ('copy', False)]
     """
 
+    results_: ComparisonTable
+
     def __init__(
         self,
         scoring: Scoring | Several | None = None,
         *,
-        method: str = "percentile",
-        alternative: str = "two-sided",
+        method: MethodName = "percentile",
+        alternative: Alternative = "two-sided",
         confidence_level: float = 0.95,
         null_difference: float = 0.0,
         n_resamples: int = 9999,
         stratify: bool = False,
         block_length: int | None = None,
-        correction: str | None = "holm",
+        correction: Correction | None = "holm",
         baseline: str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,

@@ -1,19 +1,59 @@
 """Compare two models in one call."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict, Unpack, overload
 
 from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
+from skeval._inference.hypothesis import Alternative
+from skeval._inference.methods import MethodName
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
+from skeval._results.comparison import Comparison
+from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
 
+class _Options(TypedDict, total=False):
+    names: Sequence[str] | None
+    groups: Data
+    sample_weight: Data
+    method: MethodName
+    alternative: Alternative
+    confidence_level: float
+    null_difference: float
+    n_resamples: int
+    stratify: bool
+    block_length: int | None
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+
+
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Several,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Scoring | None = None,
+    **options: Unpack[_Options],
+) -> Comparison: ...
 def compare(
     estimator_a: Estimator,
     estimator_b: Estimator,
@@ -24,8 +64,8 @@ def compare(
     groups: Data = None,
     sample_weight: Data = None,
     scoring: Scoring | Several | None = None,
-    method: str = "percentile",
-    alternative: str = "two-sided",
+    method: MethodName = "percentile",
+    alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
     n_resamples: int = 9999,
@@ -34,7 +74,7 @@ def compare(
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
-) -> Any:
+) -> Comparison | ComparisonTable:
     """Test whether one fitted model is really better than another, on held-out rows.
 
     Parameters
@@ -85,6 +125,20 @@ def compare(
     Comparison or ComparisonTable
         A table if ``scoring`` is a list or dict. The difference is A minus B.
 
+    See Also
+    --------
+    compare_predictions : The same test, from stored predictions.
+    compare_cv : Compare two ways of training, not two fitted models.
+    PairedBootstrapComparator : Compare more than two models.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+    * Berg-Kirkpatrick, Burkett and Klein (2012). An empirical investigation of statistical
+      significance in NLP. EMNLP-CoNLL, 995-1005.
+    * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+      receiver operating characteristic curves. Biometrics 44, 837-845.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -117,6 +171,19 @@ def compare(
     return table if is_several(scoring) else table[0]
 
 
+@overload
+def compare_predictions(
+    y_true: Data, pred_a: Data, pred_b: Data, *, scoring: Several, **options: Unpack[_Options]
+) -> ComparisonTable: ...
+@overload
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Scoring | None = None,
+    **options: Unpack[_Options],
+) -> Comparison: ...
 def compare_predictions(
     y_true: Data,
     pred_a: Data,
@@ -126,8 +193,8 @@ def compare_predictions(
     groups: Data = None,
     sample_weight: Data = None,
     scoring: Scoring | Several | None = None,
-    method: str = "percentile",
-    alternative: str = "two-sided",
+    method: MethodName = "percentile",
+    alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
     n_resamples: int = 9999,
@@ -136,7 +203,7 @@ def compare_predictions(
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
-) -> Any:
+) -> Comparison | ComparisonTable:
     """Test whether one model is really better than another, from their stored predictions.
 
     Parameters
@@ -186,6 +253,18 @@ def compare_predictions(
     -------
     Comparison or ComparisonTable
         A table if ``scoring`` is a list or dict. The difference is A minus B.
+
+    See Also
+    --------
+    compare : The same test, from fitted models.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+    * Berg-Kirkpatrick, Burkett and Klein (2012). An empirical investigation of statistical
+      significance in NLP. EMNLP-CoNLL, 995-1005.
+    * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+      receiver operating characteristic curves. Biometrics 44, 837-845.
 
     Examples
     --------

@@ -74,7 +74,7 @@ def evaluate(
     n_resamples : int, default=9999
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
-        Keep each class's count fixed. This is right only if the plan's design fixed them.
+        Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int, optional
         For rows in time order, resample runs of this many consecutive rows.
     n_jobs : int, optional
@@ -88,6 +88,15 @@ def evaluate(
     -------
     Evaluation
         Each metric's score and interval, by name.
+
+    See Also
+    --------
+    evaluate_predictions : The same, from stored predictions.
+    compare : Test a difference, which two intervals cannot.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
 
     Examples
     --------
@@ -159,7 +168,7 @@ def evaluate_predictions(
     n_resamples : int, default=9999
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
-        Keep each class's count fixed. This is right only if the plan's design fixed them.
+        Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int, optional
         For rows in time order, resample runs of this many consecutive rows.
     n_jobs : int, optional
@@ -173,6 +182,14 @@ def evaluate_predictions(
     -------
     Evaluation
         Each metric's score and interval, by name.
+
+    See Also
+    --------
+    evaluate : The same, from a fitted model.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
 
     Examples
     --------

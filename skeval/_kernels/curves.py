@@ -106,10 +106,10 @@ class Curve(SumKernel):
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         tp, negatives = totals
         between, tied = negatives[: len(tp) + 1], negatives[len(tp) + 1 :]
-        passed = between.copy()
         if len(tied):
-            passed[:-1] += tied
-        running_total(passed, in_place=True)
+            between = between.copy()
+            between[:-1] += tied
+        passed = running_total(between)
         positives = np.einsum("ij->j", tp)
         return self.rule(Steps(tp, tied if len(tied) else None, passed[:-1], positives, passed[-1]))
 

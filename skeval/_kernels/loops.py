@@ -67,20 +67,18 @@ def multiplier(matrix: Any) -> Callable[[Array], Floats]:
     return multiply
 
 
-def running_total(values: Floats, *, in_place: bool = False) -> Floats:
+def running_total(values: Floats) -> Floats:
     """Sum cumulatively down the rows."""
-    totals = values if in_place else values.copy()
-    n_runs, width = len(totals) // _RUN, totals.shape[1]
-    if n_runs < 8 or width % 2 or not totals.flags.c_contiguous:
-        return totals.cumsum(axis=0, out=totals)
+    n_runs, width = len(values) // _RUN, values.shape[1]
+    if n_runs < 8 or width % 2 or not values.flags.c_contiguous:
+        return values.cumsum(axis=0)
     # NumPy accumulates one element at a time, column after column, and keeps the GIL unless the
     # columns are many. So cut them into short runs, and let a complex element carry two.
-    runs = totals[: n_runs * _RUN].reshape(n_runs, _RUN, width)
-    pairs = runs.view(np.complex128)
-    np.cumsum(pairs, axis=1, out=pairs)
+    totals, whole = np.empty_like(values), n_runs * _RUN
+    given, runs = (each[:whole].reshape(n_runs, _RUN, width) for each in (values, totals))
+    np.cumsum(given.view(np.complex128), axis=1, out=runs.view(np.complex128))
     runs[1:] += np.cumsum(runs[:-1, -1], axis=0)[:, None]
-    rest = totals[n_runs * _RUN - 1 :]
-    np.cumsum(rest, axis=0, out=rest)
+    totals[whole:] = totals[whole - 1] + values[whole:].cumsum(axis=0)
     return totals
 
 

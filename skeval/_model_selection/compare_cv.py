@@ -1,7 +1,7 @@
 """Compare two ways of training by cross-validation."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -9,17 +9,52 @@ from sklearn.base import is_classifier
 from skeval._holdout.models import default_names
 from skeval._holdout.options import Options
 from skeval._holdout.plan import make_plan
+from skeval._inference.hypothesis import Alternative
 from skeval._inputs.options import two_names
 from skeval._model_selection.folds import Folds, read_training_rows
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest, table_of
 from skeval._resampling.progress import progress
+from skeval._results.comparison import Comparison
 from skeval._results.records import Settings
+from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
 
+class _Options(TypedDict, total=False):
+    names: Sequence[str] | None
+    groups: Data
+    cv: Any
+    alternative: Alternative
+    confidence_level: float
+    null_difference: float
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+
+
+@overload
+def compare_cv(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Several,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+@overload
+def compare_cv(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Scoring | None = None,
+    **options: Unpack[_Options],
+) -> Comparison: ...
 def compare_cv(
     estimator_a: Estimator,
     estimator_b: Estimator,
@@ -30,13 +65,13 @@ def compare_cv(
     groups: Data = None,
     scoring: Scoring | Several | None = None,
     cv: Any = None,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
-) -> Any:
+) -> Comparison | ComparisonTable:
     """Test whether one way of training is really better than another, on the same folds.
 
     Parameters
@@ -79,6 +114,16 @@ def compare_cv(
     -------
     Comparison or ComparisonTable
         A table if ``scoring`` is a list or dict. The difference is A minus B.
+
+    See Also
+    --------
+    compare : Compare two fitted models on one test set.
+    compare_search : Test the candidates of a fitted search.
+
+    References
+    ----------
+    * Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52,
+      239-281.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._holdout.options import Options
 from skeval._inference import analytic
-from skeval._inference.corrections import adjust
+from skeval._inference.corrections import Correction, adjust
 from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed, one_of
 from skeval._model_selection.folds import read_training_rows
@@ -31,7 +31,7 @@ def compare_search(
     *,
     groups: Data = None,
     metric: str | None = None,
-    correction: str | None = "holm",
+    correction: Correction | None = "holm",
     confidence_level: float = 0.95,
 ) -> ComparisonTable:
     """Test whether the winner of a fitted search really beats each other candidate. No refits.
@@ -58,6 +58,15 @@ def compare_search(
     -------
     ComparisonTable
         The best candidate, as A, against each other in order of score.
+
+    See Also
+    --------
+    BootstrapSearchCV : A search that finds its own ties.
+
+    References
+    ----------
+    * Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52,
+      239-281.
 
     Examples
     --------

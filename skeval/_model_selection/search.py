@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
@@ -33,9 +33,10 @@ from skeval._model_selection.splits import grouped_splits
 from skeval._model_selection.summary import summarize
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
+from skeval._results.records import ConfidenceInterval
 from skeval._scoring.multi import is_several
 from skeval._scoring.scorer import Scorer, Scoring, get_scorer, routing_is_on
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Ints, Seed
 from skeval._warnings import emit, messages
 from skeval.exceptions import SkevalWarning
 
@@ -91,6 +92,15 @@ class BootstrapSearchCV(Delegating):
     warnings_ : tuple of str
         The warnings of the fit.
 
+    See Also
+    --------
+    compare_search : Test the winner of one of scikit-learn's searches.
+
+    References
+    ----------
+    * Tsamardinos, Greasidou and Borboudakis (2018). Bootstrapping the out-of-sample predictions
+      for efficient and accurate cross-validation. Machine Learning 107, 1895-1922.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
@@ -102,6 +112,16 @@ class BootstrapSearchCV(Delegating):
     >>> search.best_params_, round(search.corrected_score_, 1)
     ({'min_samples_leaf': 20}, 1.0)
     """
+
+    corrected_score_: float
+    corrected_interval_: ConfidenceInterval
+    tied_indices_: Ints
+    best_params_: dict[str, Any]
+    best_index_: int
+    best_score_: float
+    cv_results_: dict[str, Any]
+    n_fits_: int
+    warnings_: tuple[str, ...]
 
     # An outer meta-estimator routes these here without any set-up.
     __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
@@ -119,7 +139,7 @@ class BootstrapSearchCV(Delegating):
         confidence_level: float = 0.95,
         n_resamples: int = 999,
         refit: bool = True,
-        error_score: float | str = math.nan,
+        error_score: float | Literal["raise"] = math.nan,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

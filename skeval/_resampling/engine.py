@@ -109,6 +109,7 @@ def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Flo
 def _keep_freed_memory() -> None:
     """Free one large, untouched block, after which glibc reuses blocks up to that size.
 
-    Otherwise each batch's arrays go back to the system and fault in again: a fifth of the time.
+    Otherwise each batch's arrays go back to the system and fault in again: AUC on
+    100,000 rows then takes 1.7 times as long. The price is that the process keeps freed memory.
     """
     np.empty(30 * 2**20, dtype=np.uint8)

@@ -93,7 +93,7 @@ class Evaluation(Result, Mapping[str, Estimate]):
         return len(self._metrics)
 
     @property
-    def per_class(self) -> dict[Label, dict[str, Any]] | None:
+    def per_class(self) -> dict[Label, dict[str, Any]] | Any:
         """For each true class, the Estimates "precision", "recall" and "f1", and its "support".
 
         None where the model does not predict class labels.

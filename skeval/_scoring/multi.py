@@ -48,6 +48,10 @@ class MultiScorer:
     scoring : list or dict
         Names, scorers or metric functions. A dict's keys name the results.
 
+    See Also
+    --------
+    make_scorer : One scorer.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression

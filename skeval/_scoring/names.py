@@ -84,6 +84,10 @@ def get_scorer_names() -> list[str]:
     list of str
         Sorted names, including all of scikit-learn's.
 
+    See Also
+    --------
+    get_scorer : The scorer of a name.
+
     Examples
     --------
     >>> from skeval import get_scorer_names

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
@@ -17,7 +17,8 @@ from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Array, Data, Estimator, Label
 from skeval.metrics._definition import Response
 
-RESPONSE_METHODS = ("predict", "predict_proba", "decision_function")
+ResponseMethod: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
+RESPONSE_METHODS: tuple[str, ...] = get_args(ResponseMethod)
 _ROLES = ("y_pred", "y_score")
 
 

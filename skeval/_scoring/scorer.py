@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import sklearn
@@ -13,7 +13,7 @@ from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options
 from skeval._scoring.resolve import resolve
-from skeval._scoring.responses import Fitted
+from skeval._scoring.responses import Fitted, ResponseMethod
 from skeval._scoring.scored_model import score_model
 from skeval._scoring.sklearn_protocol import SklearnProtocol
 from skeval._typing import Data, Estimator
@@ -49,14 +49,18 @@ class Scorer(SklearnProtocol):
         The column or index level of ``X`` that holds the query ids of a ranking metric.
     params : dict
         Keyword options of the metric, such as ``beta`` or ``pos_label``.
+
+    See Also
+    --------
+    make_scorer : The usual way to make one.
     """
 
     def __init__(
         self,
         metric: Scoring,
         *,
-        response_method: str | Sequence[str] = "auto",
-        greater_is_better: bool | str = "auto",
+        response_method: ResponseMethod | Sequence[ResponseMethod] | Literal["auto"] = "auto",
+        greater_is_better: bool | Literal["auto"] = "auto",
         query_column: str | int | None = None,
         **params: Any,
     ) -> None:
@@ -190,8 +194,8 @@ def score_with(
 def make_scorer(
     metric: Scoring,
     *,
-    response_method: str | Sequence[str] = "auto",
-    greater_is_better: bool | str = "auto",
+    response_method: ResponseMethod | Sequence[ResponseMethod] | Literal["auto"] = "auto",
+    greater_is_better: bool | Literal["auto"] = "auto",
     query_column: str | int | None = None,
     **params: Any,
 ) -> Scorer:
@@ -217,6 +221,11 @@ def make_scorer(
     -------
     Scorer
         A callable of ``(estimator, X, y)``.
+
+    See Also
+    --------
+    get_scorer : The scorer of a name.
+    MultiScorer : Several scorers as one.
 
     Examples
     --------
@@ -248,6 +257,11 @@ def get_scorer(name: Scoring) -> Scorer:
     -------
     Scorer
         A callable of ``(estimator, X, y)``.
+
+    See Also
+    --------
+    make_scorer : A scorer with options.
+    get_scorer_names : The names.
 
     Examples
     --------

@@ -79,7 +79,11 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    balanced_accuracy_score : Counts every class alike.
 
     Examples
     --------
@@ -106,7 +110,11 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    recall_score : The recall of one class, or of each.
 
     Examples
     --------
@@ -138,7 +146,16 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    balanced_accuracy_score : Another score that a rare class cannot hide from.
+
+    References
+    ----------
+    * Gorodkin (2004). Comparing two K-category assignments by a K-category correlation
+      coefficient. Computational Biology and Chemistry 28, 367-374.
 
     Examples
     --------
@@ -183,7 +200,11 @@ def odds_ratio_score(
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    confusion_matrix : The table behind the ratio.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """The areas under the ROC and the precision-recall curve."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
 
 import numpy as np
 
@@ -13,6 +13,19 @@ from skeval._kernels.curves import Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
+
+_Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
+
+
+class _Options(TypedDict, total=False):
+    labels: Data
+    pos_label: Label
+    sample_weight: Data
+
+
+class _RocOptions(_Options, total=False):
+    max_fpr: float | None
+    multi_class: Literal["ovr", "ovo"]
 
 
 def auc(steps: Steps) -> Floats:
@@ -63,9 +76,17 @@ def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
     )
 
 
-_AVERAGE = options.one_of("macro", "micro", "weighted", "samples", None)
+_AVERAGE = options.one_of(*get_args(_Average), None)
 
 
+@overload
+def roc_auc_score(
+    y_true: Data, y_score: Data, *, average: _Average = ..., **options: Unpack[_RocOptions]
+) -> float: ...
+@overload
+def roc_auc_score(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_RocOptions]
+) -> Floats: ...
 @metric(
     "roc_auc",
     "score",
@@ -88,11 +109,11 @@ def roc_auc_score(
     y_true: Data,
     y_score: Data,
     *,
-    average: str | None = "macro",
+    average: _Average | None = "macro",
     labels: Data = None,
     pos_label: Label = None,
     max_fpr: float | None = None,
-    multi_class: str = "ovr",
+    multi_class: Literal["ovr", "ovo"] = "ovr",
     sample_weight: Data = None,
 ) -> Score:
     """Return the chance that a positive row outscores a negative one, with ties counted half.
@@ -123,8 +144,19 @@ def roc_auc_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    average_precision_score : Stresses the top of the ranking.
+    skeval.plot.RocDisplay : The curve.
+
+    References
+    ----------
+    * McClish (1989). Analyzing a portion of the ROC curve. Medical Decision Making 9, 190-195.
+    * Hand and Till (2001). A simple generalisation of the area under the ROC curve for multiple
+      class classification problems. Machine Learning 45, 171-186.
 
     Examples
     --------
@@ -145,12 +177,20 @@ def roc_auc_score(
     )
 
 
+@overload
+def average_precision_score(
+    y_true: Data, y_score: Data, *, average: _Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def average_precision_score(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @metric("average_precision", "score", _average_precision, checks={"average": _AVERAGE})
 def average_precision_score(
     y_true: Data,
     y_score: Data,
     *,
-    average: str | None = "macro",
+    average: _Average | None = "macro",
     labels: Data = None,
     pos_label: Label = None,
     sample_weight: Data = None,
@@ -179,8 +219,13 @@ def average_precision_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    roc_auc_score : Does not depend on the share of positives.
+    average_precision_at_k : The form for queries.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """The confusion matrix."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -41,8 +42,8 @@ def confusion_matrix(
     y_pred: Data,
     *,
     labels: Data = None,
-    normalize: str | None = None,
-    rows: str = "true",
+    normalize: Literal["true", "pred", "all"] | None = None,
+    rows: Literal["true", "predicted"] = "true",
     sample_weight: Data = None,
 ) -> Array:
     """Count the rows of each pair of true and predicted class.
@@ -67,6 +68,10 @@ def confusion_matrix(
     -------
     ndarray of shape (n_classes, n_classes)
         Integer counts, or floats with weights or ``normalize``.
+
+    See Also
+    --------
+    skeval.evaluate : The matrix, with an interval for each class.
 
     Examples
     --------

@@ -81,7 +81,12 @@ def gain_score(
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    lift_score : The gain over the fraction.
+    gain_curve : Every fraction at once.
 
     Examples
     --------
@@ -129,7 +134,12 @@ def lift_score(
     Returns
     -------
     float
-        The score, or an array of scores where ``average=None`` asks for one.
+        The score.
+
+    See Also
+    --------
+    gain_score : The share of the positives found.
+    lift_curve : Every fraction at once.
 
     Examples
     --------
@@ -170,6 +180,10 @@ def gain_curve(
     tuple of two ndarrays
         The fractions, from 0 to 1, and the gain at each. The curve is straight between them.
 
+    See Also
+    --------
+    gain_score : The gain at one fraction.
+
     Examples
     --------
     >>> from skeval.metrics import gain_curve
@@ -204,6 +218,10 @@ def lift_curve(
     -------
     tuple of two ndarrays
         The fractions, above 0 and up to 1, and the lift at each.
+
+    See Also
+    --------
+    lift_score : The lift at one fraction.
 
     Examples
     --------

@@ -2,16 +2,24 @@
 
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
 
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
-from skeval._typing import Data, Label, Score
+from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
 
-_AVERAGES = ("macro", "micro", "weighted", "samples")
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
+ZeroDivision: TypeAlias = Literal["warn"] | float
+
+
+class _Options(TypedDict, total=False):
+    labels: Data
+    pos_label: Label
+    zero_division: ZeroDivision
+    sample_weight: Data
 
 
 def _check_zero_division(name: str, value: Any) -> None:
@@ -29,23 +37,31 @@ _ratio_metric = partial(
     metric,
     response="label",
     checks={
-        "average": options.one_of("binary", *_AVERAGES, None),
+        "average": options.one_of(*get_args(Average), None),
         "zero_division": _check_zero_division,
         "beta": options.beta,
     },
-    suffixes={f"_{average}": {"average": average} for average in _AVERAGES},
+    suffixes={f"_{average}": {"average": average} for average in get_args(Average)[1:]},
 )
 
 
+@overload
+def precision_score(
+    y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def precision_score(
+    y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION))
 def precision_score(
     y_true: Data,
     y_pred: Data,
     *,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     labels: Data = None,
     pos_label: Label = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
     sample_weight: Data = None,
 ) -> Score:
     """Return the share of the rows predicted positive that are positive.
@@ -72,8 +88,13 @@ def precision_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    recall_score : The share of the positives found.
+    precision_at_k : The precision of the top of a ranking.
 
     Examples
     --------
@@ -93,15 +114,23 @@ def precision_score(
     )
 
 
+@overload
+def recall_score(
+    y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def recall_score(
+    y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ratio_metric("recall", prepare=partial(prepare_ratio, RECALL), aliases=("sensitivity",))
 def recall_score(
     y_true: Data,
     y_pred: Data,
     *,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     labels: Data = None,
     pos_label: Label = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
     sample_weight: Data = None,
 ) -> Score:
     """Return the share of the positive rows that are predicted positive: the sensitivity.
@@ -128,8 +157,12 @@ def recall_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    specificity_score : The recall of the negative class.
 
     Examples
     --------
@@ -149,15 +182,23 @@ def recall_score(
     )
 
 
+@overload
+def specificity_score(
+    y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def specificity_score(
+    y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ratio_metric("specificity", prepare=partial(prepare_ratio, SPECIFICITY))
 def specificity_score(
     y_true: Data,
     y_pred: Data,
     *,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     labels: Data = None,
     pos_label: Label = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
     sample_weight: Data = None,
 ) -> Score:
     """Return the share of the negative rows that are predicted negative.
@@ -184,8 +225,12 @@ def specificity_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    recall_score : The sensitivity.
 
     Examples
     --------
@@ -205,15 +250,23 @@ def specificity_score(
     )
 
 
+@overload
+def f1_score(
+    y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def f1_score(
+    y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ratio_metric("f1", prepare=_fbeta)
 def f1_score(
     y_true: Data,
     y_pred: Data,
     *,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     labels: Data = None,
     pos_label: Label = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
     sample_weight: Data = None,
 ) -> Score:
     """Return the harmonic mean of precision and recall.
@@ -242,8 +295,12 @@ def f1_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    fbeta_score : Weighs recall against precision.
 
     Examples
     --------
@@ -263,16 +320,24 @@ def f1_score(
     )
 
 
+@overload
+def fbeta_score(
+    y_true: Data, y_pred: Data, *, beta: float, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def fbeta_score(
+    y_true: Data, y_pred: Data, *, beta: float, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ratio_metric("fbeta", prepare=_fbeta)
 def fbeta_score(
     y_true: Data,
     y_pred: Data,
     *,
     beta: float,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     labels: Data = None,
     pos_label: Label = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
     sample_weight: Data = None,
 ) -> Score:
     """Return the harmonic mean of precision and recall, with recall ``beta`` times as important.
@@ -301,8 +366,12 @@ def fbeta_score(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    f1_score : The case of ``beta=1``.
 
     Examples
     --------

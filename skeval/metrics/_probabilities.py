@@ -95,6 +95,10 @@ def log_loss(
     float
         The loss; lower is better.
 
+    See Also
+    --------
+    brier_score_loss : Bounded, so that no one row can decide it.
+
     Examples
     --------
     >>> from skeval.metrics import log_loss
@@ -143,6 +147,10 @@ def brier_score_loss(
     -------
     float
         The loss; lower is better.
+
+    See Also
+    --------
+    log_loss : Punishes confident errors more.
 
     Examples
     --------

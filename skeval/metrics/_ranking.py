@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
 
 import numpy as np
 
@@ -18,6 +18,20 @@ from skeval.metrics._definition import compute, metric
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
 
+TieRule: TypeAlias = Literal["average", "first"]
+EmptyRule: TypeAlias = Literal["zero", "skip"]
+_Gain: TypeAlias = Literal["linear", "exponential"]
+_Macro: TypeAlias = Literal["macro"]
+
+
+class _Options(TypedDict, total=False):
+    k: int | None
+    groups: Data
+    pos_label: Label
+    ties: TieRule
+    empty: EmptyRule
+
+
 def _prepare(
     rule: Rule,
     predictions: Predictions,
@@ -27,7 +41,7 @@ def _prepare(
     ties: str,
     empty: str,
     average: str | None,
-    gain: str = "linear",
+    gain: _Gain = "linear",
 ) -> Kernel:
     def of_each(lists: Lists) -> Floats:
         return np.where(lists.n_relevant > 0, rule(lists), 0.0 if empty == "zero" else np.nan)
@@ -63,15 +77,23 @@ _ranking_metric = partial(
     cutoff="k",
     checks={
         "k": options.optional(options.count),
-        "ties": options.one_of("average", "first"),
-        "empty": options.one_of("zero", "skip"),
+        "ties": options.one_of(*get_args(TieRule)),
+        "empty": options.one_of(*get_args(EmptyRule)),
         "average": options.one_of("macro", None),
-        "gain": options.one_of("linear", "exponential"),
+        "gain": options.one_of(*get_args(_Gain)),
         "beta": options.beta,
     },
 )
 
 
+@overload
+def precision_at_k(
+    y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def precision_at_k(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("precision", prepare=partial(_fbeta, beta=0))
 def precision_at_k(
     y_true: Data,
@@ -80,9 +102,9 @@ def precision_at_k(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return the share of the top ``k`` ranks that hold a relevant row.
 
@@ -111,8 +133,12 @@ def precision_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    precision_recall_at_k_curve : Every cutoff at once.
 
     Examples
     --------
@@ -133,6 +159,14 @@ def precision_at_k(
     )
 
 
+@overload
+def recall_at_k(
+    y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def recall_at_k(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("recall", prepare=partial(_fbeta, beta=math.inf))
 def recall_at_k(
     y_true: Data,
@@ -141,9 +175,9 @@ def recall_at_k(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return the share of all relevant rows that are in the top ``k``.
 
@@ -170,8 +204,12 @@ def recall_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    precision_recall_at_k_curve : Every cutoff at once.
 
     Examples
     --------
@@ -192,6 +230,19 @@ def recall_at_k(
     )
 
 
+@overload
+def fbeta_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    beta: float = ...,
+    average: _Macro = ...,
+    **options: Unpack[_Options],
+) -> float: ...
+@overload
+def fbeta_at_k(
+    y_true: Data, y_score: Data, *, beta: float = ..., average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("fbeta", prepare=_fbeta)
 def fbeta_at_k(
     y_true: Data,
@@ -201,9 +252,9 @@ def fbeta_at_k(
     beta: float = 1.0,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return the F-beta score of precision and recall at ``k``.
 
@@ -232,8 +283,12 @@ def fbeta_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    precision_at_k, recall_at_k : Its two parts.
 
     Examples
     --------
@@ -255,6 +310,14 @@ def fbeta_at_k(
     )
 
 
+@overload
+def hit_at_k(
+    y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def hit_at_k(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("hit", prepare=partial(_prepare, rules.hit))
 def hit_at_k(
     y_true: Data,
@@ -263,9 +326,9 @@ def hit_at_k(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return 1 if the top ``k`` hold any relevant row, and 0 if not.
 
@@ -292,8 +355,12 @@ def hit_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    reciprocal_rank_at_k : Also rewards an early hit.
 
     Examples
     --------
@@ -314,18 +381,31 @@ def hit_at_k(
     )
 
 
+@overload
+def ndcg_at_k(
+    y_true: Data,
+    y_score: Data,
+    *,
+    gain: _Gain = ...,
+    average: _Macro = ...,
+    **options: Unpack[_Options],
+) -> float: ...
+@overload
+def ndcg_at_k(
+    y_true: Data, y_score: Data, *, gain: _Gain = ..., average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("ndcg", prepare=partial(_prepare, rules.ndcg))
 def ndcg_at_k(
     y_true: Data,
     y_score: Data,
     *,
     k: int | None = None,
-    gain: str = "linear",
+    gain: _Gain = "linear",
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return the discounted gain of the top ``k``, as a share of the best possible.
 
@@ -356,8 +436,17 @@ def ndcg_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    average_precision_at_k : For relevance without grades.
+
+    References
+    ----------
+    * Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques. ACM
+      Transactions on Information Systems 20, 422-446.
 
     Examples
     --------
@@ -379,6 +468,14 @@ def ndcg_at_k(
     )
 
 
+@overload
+def average_precision_at_k(
+    y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def average_precision_at_k(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("average_precision", prepare=partial(_prepare, rules.average_precision))
 def average_precision_at_k(
     y_true: Data,
@@ -387,9 +484,9 @@ def average_precision_at_k(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return the mean, over relevant rows, of the precision at the row's rank.
 
@@ -418,8 +515,12 @@ def average_precision_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    ndcg_at_k : For graded relevance.
 
     Examples
     --------
@@ -440,6 +541,14 @@ def average_precision_at_k(
     )
 
 
+@overload
+def reciprocal_rank_at_k(
+    y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def reciprocal_rank_at_k(
+    y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
 @_ranking_metric("reciprocal_rank", prepare=partial(_prepare, rules.reciprocal_rank))
 def reciprocal_rank_at_k(
     y_true: Data,
@@ -448,9 +557,9 @@ def reciprocal_rank_at_k(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: _Macro | None = "macro",
 ) -> Score:
     """Return one over the rank of the first relevant row, or 0 if it is below ``k``.
 
@@ -477,8 +586,12 @@ def reciprocal_rank_at_k(
 
     Returns
     -------
-    float
+    float or ndarray
         The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    hit_at_k : Asks only whether there is a hit.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """Precision and recall at every k."""
 
+from typing import Literal
+
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
@@ -10,7 +12,7 @@ from skeval._typing import Data, Floats, Ints, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import METRICS
-from skeval.metrics._ranking import ALL_SKIPPED, precision_at_k
+from skeval.metrics._ranking import ALL_SKIPPED, EmptyRule, TieRule, precision_at_k
 
 _MAX_POINTS = 10**8
 
@@ -56,9 +58,9 @@ def precision_recall_at_k_curve(
     k: int | None = None,
     groups: Data = None,
     pos_label: Label = None,
-    ties: str = "average",
-    empty: str = "zero",
-    average: str | None = "macro",
+    ties: TieRule = "average",
+    empty: EmptyRule = "zero",
+    average: Literal["macro"] | None = "macro",
 ) -> tuple[Floats, Floats, Ints]:
     """Return precision and recall at each cutoff from 1 to ``k``.
 
@@ -88,6 +90,10 @@ def precision_recall_at_k_curve(
     tuple of three ndarrays
         Precision, recall, and the ranks 1 to ``k`` that they are taken at. With
         ``average=None``, the first two have a row for each query.
+
+    See Also
+    --------
+    precision_at_k, recall_at_k : One cutoff.
 
     Examples
     --------

@@ -83,6 +83,10 @@ def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = Non
     float
         The value, as a plain mean over outputs where there are several.
 
+    See Also
+    --------
+    root_mean_squared_error : Weighs large errors more.
+
     Examples
     --------
     >>> from skeval.metrics import mean_absolute_error
@@ -110,6 +114,10 @@ def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None
     float
         The value, as a plain mean over outputs where there are several.
 
+    See Also
+    --------
+    root_mean_squared_error : In the units of the target.
+
     Examples
     --------
     >>> from skeval.metrics import mean_squared_error
@@ -136,6 +144,10 @@ def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data =
     -------
     float
         The value, as a plain mean over outputs where there are several.
+
+    See Also
+    --------
+    mean_absolute_error : Weighs large errors less.
 
     Examples
     --------
@@ -165,6 +177,10 @@ def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float
     -------
     float
         The value, as a plain mean over outputs where there are several.
+
+    See Also
+    --------
+    mean_squared_error : The same errors, not scaled by the variance.
 
     Examples
     --------

@@ -1,13 +1,14 @@
 """The display of precision and recall at each cutoff of a ranking."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from matplotlib.ticker import MaxNLocator
 
 from skeval._holdout.curve_inputs import CurveInputs
 from skeval._inputs import options
 from skeval._typing import Data, Estimator, Floats, Label
+from skeval.metrics._ranking import EmptyRule, TieRule
 from skeval.plot import _lines as lines
 from skeval.plot import _text as text
 from skeval.plot._display import Display, Where, check_axes, panels
@@ -31,6 +32,10 @@ class AtKDisplay(Display):
     curves : dict of ndarray of shape (3, n_cutoffs)
         By model name, what :func:`skeval.metrics.precision_recall_at_k_curve` returns.
 
+    See Also
+    --------
+    skeval.metrics.precision_at_k : The precision at one cutoff.
+
     Examples
     --------
     >>> from skeval.plot import AtKDisplay
@@ -52,9 +57,9 @@ class AtKDisplay(Display):
         k: int | None = None,
         groups: Data = None,
         pos_label: Label = None,
-        ties: str = "average",
-        empty: str = "zero",
-        against: str = "k",
+        ties: TieRule = "average",
+        empty: EmptyRule = "zero",
+        against: Literal["k", "recall"] = "k",
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
@@ -106,9 +111,9 @@ class AtKDisplay(Display):
         k: int | None = None,
         groups: Data = None,
         pos_label: Label = None,
-        ties: str = "average",
-        empty: str = "zero",
-        against: str = "k",
+        ties: TieRule = "average",
+        empty: EmptyRule = "zero",
+        against: Literal["k", "recall"] = "k",
         name: str | None = None,
         ax: Where = None,
     ) -> Self:
@@ -149,7 +154,7 @@ class AtKDisplay(Display):
         curves = inputs.at_k(k=k, pos_label=pos_label, ties=ties, empty=empty)
         return cls(curves=curves).plot(ax, against=against)
 
-    def plot(self, ax: Where = None, *, against: str = "k") -> Self:
+    def plot(self, ax: Where = None, *, against: Literal["k", "recall"] = "k") -> Self:
         """Draw the curves, beside any that the Axes already have.
 
         Parameters

@@ -19,6 +19,10 @@ class ComparisonDisplay(Display):
     result : Comparison or ComparisonTable
         What to draw.
 
+    See Also
+    --------
+    skeval.compare : Makes the result.
+
     Examples
     --------
     >>> from skeval import compare_predictions

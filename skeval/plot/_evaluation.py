@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay
+from sklearn.preprocessing import normalize
 
-from skeval._kernels.loops import divide
 from skeval._results import wording
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation, amount
 from skeval._typing import Array, Floats, Label
@@ -31,6 +31,10 @@ class EvaluationDisplay(Display):
     ----------
     result : Evaluation
         What to draw.
+
+    See Also
+    --------
+    skeval.evaluate : Makes the result.
 
     Examples
     --------
@@ -118,7 +122,7 @@ def _draw_classes(result: Evaluation, per_class: Mapping[Label, Any], where: Whe
 
 def _draw_matrix(ax: Axes, matrix: Array, places: Sequence[int], names: Sequence[str]) -> None:
     # Shading by counts would show nothing but the largest class.
-    shares = divide(matrix, matrix.sum(axis=1, keepdims=True), 0.0)
+    shares = normalize(matrix, norm="l1")
     counted = len(matrix) <= _MOST_COUNTED
     drawn = ConfusionMatrixDisplay(shares).plot(
         ax=ax,

@@ -163,6 +163,10 @@ class GainDisplay(_Selection):
     prevalence : float
         The positive class's share of the rows, or of their weight.
 
+    See Also
+    --------
+    skeval.metrics.gain_score : The gain at one fraction.
+
     Examples
     --------
     >>> from skeval.plot import GainDisplay
@@ -188,6 +192,10 @@ class LiftDisplay(_Selection):
         By model name, what :func:`skeval.metrics.lift_curve` returns.
     prevalence : float
         The positive class's share of the rows, or of their weight.
+
+    See Also
+    --------
+    skeval.metrics.lift_score : The lift at one fraction.
 
     Examples
     --------

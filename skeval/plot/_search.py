@@ -53,6 +53,10 @@ class SearchDisplay(Display):
     confidence_level : float
         The level of the intervals.
 
+    See Also
+    --------
+    skeval.BootstrapSearchCV : The search.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer

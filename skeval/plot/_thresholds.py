@@ -223,6 +223,10 @@ class RocDisplay(_Banded):
     confidence_level : float, default=0.95
         The level of the bands and intervals.
 
+    See Also
+    --------
+    skeval.metrics.roc_auc_score : The area.
+
     Examples
     --------
     >>> from skeval.plot import RocDisplay
@@ -259,6 +263,10 @@ class PrecisionRecallDisplay(_Banded):
         For each model: a grid along the x axis, and the low and high edge of the band there.
     confidence_level : float, default=0.95
         The level of the bands and intervals.
+
+    See Also
+    --------
+    skeval.metrics.average_precision_score : The area.
 
     Examples
     --------
