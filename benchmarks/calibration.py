@@ -1,326 +1,235 @@
-"""Measure false positives, coverage and power on populations whose true scores are known.
+"""Measure how often a result is wrong, and how often it is wrong without a warning.
 
 Run ``python -m benchmarks.calibration``. The exit status is 1 if a bound is missed; the bounds
-are meant for the default number of simulations.
+are meant for the default number of test sets.
 """
 
 import argparse
-import math
 import sys
-import warnings
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+import sklearn.metrics
 
+from benchmarks import hard_populations as hard
 from benchmarks import populations as models
-from benchmarks.populations import Clusters, Population, Queries, Rows, Sample, Series
-from skeval import PairedBootstrapComparator, evaluate_predictions
-from skeval.exceptions import SkevalWarning
+from benchmarks import trials
+from benchmarks.populations import Clusters, Population, Queries, Rows, Series
+from benchmarks.trials import COVERAGE, POWER, SILENT, WARNED, WRONG, Case, measure, single
 
-N_RESAMPLES = 999
-N_BOUNDED, N_OTHER = 4000, 1000
-DEFAULT = "percentile"
-FALSE_POSITIVES, COVERAGE, POWER, WARNED = "False positives", "Coverage", "Power", "Warned"
-FAMILY_WISE = "Family-wise error"
-
-# Whether each event happened on one test set, by metric and by the name of its rate.
-Events: TypeAlias = dict[tuple[str, str], bool]
-Row: TypeAlias = dict[str, str]
+MOST_SILENT = 7
+RMSE, MSE = "neg_root_mean_squared_error", "neg_mean_squared_error"
 
 
-class Rate(NamedTuple):
-    hits: int
-    total: int
-
-    @property
-    def percent(self) -> float:
-        return 100 * self.hits / self.total
-
-    def __str__(self) -> str:
-        error = math.sqrt(self.percent * (100 - self.percent) / self.total)
-        return f"{self.percent:.1f} ± {error:.1f}"
+def on_rows(title: str, kind: models.Models, metric: str, n_rows: int) -> Case:
+    return Case(f"{title}, {n_rows:,} rows", Population(kind, Rows(n_rows)), metric)
 
 
-def compare_pairs(case: "Case", sample: Sample, seed: int) -> Events:
-    """Test the equal model and the better one against the reference, each on its own."""
-    comparator = PairedBootstrapComparator(baseline="reference", correction=None)
-    events = {}
-    for result in _fit(comparator, case, sample, seed):
-        metric = result.metric
-        if result.name_a == "equal":
-            events[metric, FALSE_POSITIVES] = result.significant
-            events[metric, WARNED] = bool(result.warnings)
-            continue
-        events[metric, POWER] = result.significant and result.difference > 0
-        if (bounds := result.confidence_interval) is not None:
-            events[metric, COVERAGE] = bounds.low <= case.truth[metric, "better"] <= bounds.high
-    return events
-
-
-def compare_family(case: "Case", sample: Sample, seed: int) -> Events:
-    results = _fit(PairedBootstrapComparator(), case, sample, seed)
-    (metric,) = case.metrics
-    return {
-        (metric, FAMILY_WISE): any(each.significant for each in results),
-        (metric, "Without a correction"): any(each.pvalue <= 0.05 for each in results),
-    }
-
-
-def evaluate_reference(case: "Case", sample: Sample, seed: int) -> Events:
-    result = evaluate_predictions(
-        sample.y,
-        sample.outputs["reference"],
-        scoring=list(case.metrics),
-        groups=sample.groups,
-        per_class=False,
-        n_resamples=N_RESAMPLES,
-        random_state=seed,
-    )
-    events = {}
-    for metric in case.metrics:
-        low, high = result[metric].confidence_interval
-        events[metric, COVERAGE] = low <= case.truth[metric, "reference"] <= high
-        events[metric, WARNED] = bool(result.warnings)
-    return events
-
-
-def _fit(comparator: PairedBootstrapComparator, case: "Case", sample: Sample, seed: int) -> Any:
-    comparator.set_params(scoring=list(case.metrics), method=case.method, random_state=seed)
-    comparator.set_params(**{"n_resamples": N_RESAMPLES, **case.options})
-    groups = sample.groups if case.uses_groups else None
-    return comparator.fit_predictions(sample.y, sample.outputs, groups=groups).results_
-
-
-@dataclass(frozen=True)
-class Case:
-    """One way to analyse the test sets of one population."""
-
-    title: str
-    population: Population
-    metrics: Sequence[str]
-    method: str = DEFAULT
-    options: Mapping[str, Any] = field(default_factory=dict)
-    uses_groups: bool = True
-    trial: Callable[["Case", Sample, int], Events] = compare_pairs
-    # The least and the most that a rate may be, in percent.
-    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    n_simulations: int = N_OTHER
-    # Filled in by measure: the reference's true score, and the better model's true lead.
-    truth: Mapping[tuple[str, str], float] = field(default_factory=dict)
-
-    def also(self, *methods: str) -> list["Case"]:
-        plain = replace(self, bounds={}, n_simulations=N_OTHER)
-        return [self, *(replace(plain, method=method) for method in methods)]
-
-    def bounded(
-        self, false_positives: tuple[float, float], coverage: tuple[float, float] | None = None
-    ) -> "Case":
-        bounds = {FALSE_POSITIVES: false_positives} | ({COVERAGE: coverage} if coverage else {})
-        return replace(self, bounds=bounds, n_simulations=N_BOUNDED)
-
-    def using(self, **options: Any) -> "Case":
-        shown = ", ".join(f"`{name}={value!r}`" for name, value in options.items())
-        return replace(self, title=f"{self.title}, {shown}", options=options)
-
-    def as_rows(self) -> "Case":
-        return replace(self, title=f"{self.title} taken as rows", uses_groups=False)
-
-
-def _truth(case: Case) -> Iterator[tuple[tuple[str, str], float]]:
-    kind = case.population.kind
-    for metric in case.metrics:
-        if "reference" in kind.models:
-            yield (metric, "reference"), kind.true_score("reference", metric)
-        if "better" in kind.models:
-            yield (metric, "better"), case.population.true_difference("better", metric)
-
-
-def _simulate(case: Case, seed: int, index: int) -> Events:
-    """Analyse one test set. It depends on the design, so all methods meet the same ones."""
-    rng = np.random.default_rng([seed, zlib.crc32(repr(case.population.design).encode()), index])
-    sample = case.population.draw(rng)
-    with warnings.catch_warnings(action="ignore", category=SkevalWarning):
-        return case.trial(case, sample, int(rng.integers(2**32)))
-
-
-def measure(
-    case: Case, n_simulations: int | None = None, seed: int = 0, n_jobs: int = 1
-) -> dict[str, dict[str, Rate]]:
-    """Return the rates of each metric."""
-    case, total = replace(case, truth=dict(_truth(case))), n_simulations or case.n_simulations
-    trials = Parallel(n_jobs)(delayed(_simulate)(case, seed, index) for index in range(total))
-    rates: dict[str, dict[str, Rate]] = defaultdict(dict)
-    for metric, name in trials[0]:
-        rates[metric][name] = Rate(sum(bool(each[metric, name]) for each in trials), total)
-    return dict(rates)
-
-
-def on_rows(title: str, kind: models.Models, n_rows: int, *metrics: str) -> Case:
-    return Case(f"{title}, {n_rows:,} rows", Population(kind, Rows(n_rows)), metrics)
-
-
-def accuracy(n_rows: int) -> Case:
-    return on_rows("unlike", models.UNLIKE, n_rows, "accuracy")
-
-
-def f1(n_rows: int) -> Case:
-    return on_rows("5% positives", models.RARE_POSITIVES, n_rows, "f1")
-
-
-def macro_f1(n_rows: int) -> Case:
-    return on_rows("10 Zipf classes", models.ZIPF, n_rows, "f1_macro")
-
-
-def same_shape(n_rows: int) -> Case:
-    return on_rows("same shape", models.SAME_SHAPE, n_rows, "roc_auc", "average_precision")
-
-
-def crossing_auc(n_rows: int) -> Case:
-    return on_rows("crossing", models.CROSSING_AUC, n_rows, "roc_auc")
-
-
-def crossing_ap(n_rows: int) -> Case:
-    return on_rows("crossing", models.CROSSING_AP, n_rows, "average_precision")
+accuracy = partial(on_rows, "unlike errors", models.UNLIKE, "accuracy")
+f1 = partial(on_rows, "5% positives", models.RARE_POSITIVES, "f1")
+macro_f1 = partial(on_rows, "10 Zipf classes", models.ZIPF, "f1_macro")
+same_shape = partial(on_rows, "10% positives", models.SAME_SHAPE)
+crossing_auc = partial(on_rows, "crossing curves", models.CROSSING_AUC, "roc_auc")
+crossing_ap = partial(on_rows, "crossing curves", models.CROSSING_AP, "average_precision")
 
 
 def clustered(n_clusters: int, kind: models.Models = models.UNLIKE) -> Case:
-    title = f"{'alike' if kind is models.ALIKE else 'unlike'}, {n_clusters} clusters"
-    return Case(title, Population(kind, Clusters(n_clusters)), ["accuracy"])
+    return Case(f"{n_clusters} clusters", Population(kind, Clusters(n_clusters)), "accuracy")
 
 
-CLUSTERED_AUC = Case("50 clusters", Population(models.SAME_SHAPE_COMMON, Clusters(50)), ["roc_auc"])
-SERIES = Case("1,000 rows in time order", Population(models.UNLIKE, Series(1000)), ["accuracy"])
+CLUSTERED_AUC = Case("50 clusters", Population(models.SAME_SHAPE_COMMON, Clusters(50)), "roc_auc")
+SERIES = Case("1,000 rows in time order", Population(models.UNLIKE, Series(1000)), "accuracy")
 QUERIES = Case(
-    "50 queries", Population(models.RANKERS, Queries(50, models.LIST_LENGTH)), ["mean_ndcg@10"]
+    "50 queries", Population(models.RANKERS, Queries(50, models.LIST_LENGTH)), "mean_ndcg@10"
 )
 # Holm multiplies the smallest p by 45. That of 999 resamples, 0.002, could then never reject.
 FAMILY = replace(
-    on_rows("ten equal models", models.TEN_EQUAL, 500, "accuracy").using(n_resamples=1999),
-    trial=compare_family,
-    bounds={FAMILY_WISE: (0, 6.5)},
-)
-_GENERAL = ("shift", "permutation")
+    on_rows("ten equal models", models.TEN_EQUAL, "accuracy", 500).using(n_resamples=1999),
+    trial=trials.family,
+).within(WRONG, 0, 6.5)
 
 
-def _labels() -> Iterator[Case]:
+def bounded(
+    case: Case, wrong: tuple[float, float], coverage: tuple[float, float] | None = None
+) -> Case:
+    case = replace(case, n_sets=4000).within(WRONG, *wrong)
+    return case.within(COVERAGE, *coverage) if coverage else case
+
+
+def one(case: Case, trial: Callable = single) -> Case:
+    return replace(case, title=f"one model, {case.title}", trial=trial)
+
+
+def covered(case: Case, trial: Callable = single) -> Case:
+    """Ask for one model's interval, which must hold whether or not there is a warning."""
+    return one(case, trial).within(WRONG, 0, 8)
+
+
+def _mild() -> Iterator[Case]:
     for n_rows in (200, 1000):
-        yield from accuracy(n_rows).bounded((2, 7), (93.5, 97.5)).also(*_GENERAL, "mcnemar")
-    for n_rows in (200, 1000):
-        yield from f1(n_rows).bounded((3.5, 8), (91.5, 96)).also(*_GENERAL)
-    for n_rows in (200, 1000):
-        yield from macro_f1(n_rows).bounded((2.5, 7), (92.5, 97)).also(*_GENERAL)
+        yield bounded(accuracy(n_rows), (2, 7), (93.5, 97.5))
+        yield bounded(f1(n_rows), (3.5, 8), (91.5, 96))
+        yield bounded(macro_f1(n_rows), (2.5, 7), (92.5, 97))
+    for metric in ("roc_auc", "average_precision"):
+        yield bounded(same_shape(metric, 1000), (3, 7.5), (92.5, 97))
+    yield from (bounded(make(1000), (4, 9.5)) for make in (crossing_auc, crossing_ap))
+    yield FAMILY
+
+
+def _sound() -> Iterator[Case]:
+    labels = Case("5 classes, 1,000 rows", hard.many_classes(5, 200, 0.8, False), "f1_macro")
+    scores = on_rows("30% positives", models.SAME_SHAPE_COMMON, "roc_auc", 1000)
+    errors = Case("normal errors, 1,000 rows", hard.normal_errors(1000), RMSE)
+    cases = [errors, one(errors)]
+    for case in (accuracy(1000), labels, scores):
+        population = hard.sorted_by_class(case.population, case.metric)
+        in_order = replace(case, title=f"{case.title}, sorted by class", population=population)
+        cases += [in_order, covered(case)] + ([] if case.metric == "accuracy" else [case])
+    return (case.within(WARNED, 0, 5) for case in [*cases, accuracy(1000)])
+
+
+def _proportions() -> Iterator[Case]:
+    recall = Case("0.98 on 50 positives", hard.detector(50, 0.98, 0.9, "recall"), "recall")
+    yield covered(recall)
+    yield covered(replace(recall, title=f"{recall.title}, per-class table"), trials.per_class)
+    yield covered(Case("about one error", hard.detector(40, 0.985, 0.9975, "f1"), "f1"))
+    yield covered(Case("0.96 on 20 rows", hard.detector(20, 0.95, 0.99, "precision"), "precision"))
+    yield covered(f1(200))
+    high = hard.many_classes(2, 150, 0.98, fixed=False)
+    yield covered(Case("0.98, 300 weighted rows", hard.weighted(high, "accuracy"), "accuracy"))
+    yield covered(Case("0.99, 30 clusters", hard.clusters("even", 30, 0.99), "accuracy"))
+    margin = {"alternative": "greater", "null_difference": -0.02}
+    for title, population in {
+        "50 positives": hard.at_the_margin(50, 0.02),
+        "200 positives": hard.at_the_margin(200, 0.02),
+        "400 positives, 2% gained": hard.at_the_margin(400, 0.02, 0.02),
+        "200 weighted positives": hard.weighted(hard.at_the_margin(200, 0.02), "recall"),
+        "60 clusters of 5": hard.at_the_margin(300, 0.02, cluster=5),
+    }.items():
+        case = Case(f"not worse by 0.02, {title}", population, "recall", options=margin)
+        yield case.within(WRONG, 0, 6.5)
+
+
+def _classes() -> Iterator[Case]:
+    hundred = Case("100 classes of 50 rows", hard.many_classes(100, 50), "f1_macro")
+    thousand = Case("1,000 classes of 50 rows", hard.many_classes(1000, 50), "f1_macro")
+    yield replace(covered(hundred), n_sets=300)
+    yield replace(covered(thousand), n_sets=300)
+    small = Case("50 classes of 20 rows", hard.many_classes(50, 20, fixed=False), "f1_macro")
+    yield from (covered(replace(small, metric=m)) for m in ("f1_macro", "precision_macro"))
+    yield one(Case("10 classes of 20 rows", hard.class_precisions(200, 10), "average_precision"))
+    yield covered(Case("0.99, 4 classes of 30 rows", hard.many_classes(4, 30, 0.99), "f1_macro"))
+    yield covered(macro_f1(200))
+    yield macro_f1(50)
 
 
 def _curves() -> Iterator[Case]:
-    yield from same_shape(1000).bounded((3, 7.5), (92.5, 97)).also(*_GENERAL)
-    yield replace(same_shape(1000), metrics=["roc_auc"], method="delong")
-    yield from crossing_auc(1000).bounded((4, 9.5)).also(*_GENERAL, "delong")
-    yield from crossing_ap(1000).bounded((4, 9.5)).also(*_GENERAL)
+    high = Case("0.99, 60 positives of 600", hard.near_perfect(600, 0.99), "roc_auc")
+    yield from (high, covered(high))
+    yield covered(replace(high, title=f"{high.title}, ROC band"), trials.band)
+    yield covered(Case("0.995, 3 classes of 50 rows", hard.class_scores(150, 3, 0.995), "roc_auc"))
+    yield covered(same_shape("roc_auc", 200))
+    yield one(same_shape("average_precision", 1000))
+    yield crossing_ap(200).using(alternative="less")
+
+
+def _tails() -> Iterator[Case]:
+    prices = Case("lognormal prices, 200 rows", hard.prices(200), RMSE)
+    yield from (prices, one(prices))
+    yield Case("rare certain errors, 500 rows", hard.certain_errors(500), "neg_log_loss")
+    forest = hard.certain_errors(500, also_right=0.05)
+    yield Case("the same, with certain hits too", forest, "neg_log_loss")
+    yield Case("50 queries, few change", hard.lopsided_ranks(50), "mean_reciprocal_rank")
+    weighted = hard.weighted(accuracy(500).population, "accuracy")
+    yield Case("500 rows, lognormal weights", replace(weighted, lead=0.05), "accuracy")
+
+
+def _time() -> Iterator[Case]:
+    forecasts = Case("1,000 overlapping forecasts", hard.forecasts(1000), MSE)
+    for case in (SERIES, forecasts):
+        yield from (case, case.using(block_length=30), case.using(block_length="auto"))
 
 
 def _clusters() -> Iterator[Case]:
-    yield from clustered(10, models.ALIKE).bounded((2, 6.5), (93, 97)).also(*_GENERAL)
-    for n_clusters in (30, 100):
-        yield from clustered(n_clusters).bounded((2.5, 8.5), (91.5, 97)).also(*_GENERAL)
-    yield clustered(30).as_rows()
-    yield from CLUSTERED_AUC.also(*_GENERAL, "delong")
-    yield from CLUSTERED_AUC.as_rows().also("delong")
-    yield from QUERIES.also(*_GENERAL)
+    yield bounded(clustered(10, models.ALIKE), (2, 6.5), (93, 97))
+    yield from (bounded(clustered(n), (2.5, 8.5), (91.5, 97)) for n in (30, 100))
+    yield from (clustered(30).as_rows(), CLUSTERED_AUC, covered(CLUSTERED_AUC), QUERIES)
+    for kind in ("Zipf", "lognormal", "one dominant"):
+        yield Case(f"50 clusters, {kind} sizes", hard.clusters(kind, 50), "accuracy")
+    yield covered(Case("50 clusters, Zipf sizes", hard.clusters("Zipf", 50), "accuracy"))
 
 
-def _blocks() -> Iterator[Case]:
-    yield SERIES
-    yield SERIES.using(block_length=10)
-    yield from SERIES.using(block_length=30).also("shift")
-
-
-def _evaluations() -> Iterator[Case]:
-    cases = [make(n) for make in (accuracy, f1, macro_f1, same_shape) for n in (200, 1000)]
-    for case in (*cases, clustered(10), clustered(30), CLUSTERED_AUC, QUERIES):
-        yield replace(case, trial=evaluate_reference)
-
-
-def _weak_spots() -> Iterator[Case]:
-    yield from crossing_auc(200).also(*_GENERAL, "delong")
-    yield from crossing_ap(200).also(*_GENERAL)
-    for case in (crossing_auc(200), crossing_ap(200)):
-        yield from (case.using(alternative=side) for side in ("greater", "less"))
+def _methods() -> Iterator[Case]:
+    for method in ("shift", "permutation", "mcnemar"):
+        yield accuracy(200).using(method=method)
+    yield from (crossing_auc(1000).using(method=m) for m in ("shift", "permutation", "delong"))
+    yield CLUSTERED_AUC.using(method="delong")
     yield f1(1000).using(stratify=True)
-    yield accuracy(1000).using(stratify=True)
-    yield from accuracy(50).also(*_GENERAL, "mcnemar")
-    yield from f1(50).also(*_GENERAL)
-    yield from macro_f1(50).also(*_GENERAL)
+
+
+def _folds() -> Iterator[Case]:
+    yield Case("`compare_cv` of 1-NN, 100 rows", hard.two_features(100), "accuracy", trials.folds)
+
+
+def _real(files: list[Path]) -> Iterator[Case]:
+    """Each file has the truth in its first column and two models' outputs in the next two."""
+    for file in files:
+        columns = np.loadtxt(file, delimiter=",", skiprows=1, usecols=range(3)).T
+        is_whole = (columns == columns.round()).all(axis=1)
+        if not is_whole[0]:
+            metric, n_rows = RMSE, 2000
+        else:
+            metric, n_rows = "f1_macro" if is_whole[1] else "roc_auc", 500
+        function = {
+            RMSE: lambda *data: -sklearn.metrics.root_mean_squared_error(*data),
+            "f1_macro": partial(sklearn.metrics.f1_score, average="macro"),
+            "roc_auc": sklearn.metrics.roc_auc_score,
+        }[metric]
+        population = hard.real(file.stem, columns, n_rows, function)
+        case = Case(f"{file.stem}, {n_rows:,} rows", population, metric)
+        yield from (case, one(case) if metric == RMSE else covered(case))
 
 
 SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
-    "labels": _labels,
-    "curves": _curves,
-    "clusters": _clusters,
-    "blocks": _blocks,
-    "family": lambda: iter([FAMILY]),
-    "evaluate": _evaluations,
-    "weak-spots": _weak_spots,
+    each.__name__[1:]: each
+    for each in (
+        *(_mild, _sound, _proportions, _classes, _curves, _tails, _time, _clusters),
+        *(_methods, _folds),
+    )
 }
-
-
-def rate_row(case: Case, metric: str, rates: Mapping[str, Rate]) -> Row:
-    row = {"Scenario": f"`{metric}`, {case.title}", "Method": case.method}
-    row["Test sets"] = f"{next(iter(rates.values())).total:,}"
-    names = (FALSE_POSITIVES, COVERAGE, POWER) if case.trial is compare_pairs else rates
-    row |= {name: str(rates.get(name, "")) for name in names}
-    return row | ({WARNED: f"{rates[WARNED].percent:.0f}"} if WARNED in rates else {})
-
-
-def bound_rows(case: Case, metric: str, rates: Mapping[str, Rate]) -> Iterator[Row]:
-    for name, (least, most) in case.bounds.items():
-        yield {
-            "Scenario": f"`{metric}`, {case.title}",
-            "Rate": name,
-            "Measured": str(rates[name]),
-            "Bound": f"{least:g} to {most:g}",
-            "Met": "yes" if least <= rates[name].percent <= most else "NO",
-        }
-
-
-def print_table(title: str, rows: Sequence[Row]) -> None:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    print(f"## {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
-    parser.add_argument("--simulations", type=int, help="test sets for every row of the tables")
-    parser.add_argument("--unbounded", type=int, help="test sets for the rows without a bound")
+    parser.add_argument("--scenarios", nargs="*", choices=list(SCENARIOS), default=list(SCENARIOS))
+    parser.add_argument("--real", nargs="+", type=Path, default=[], help=_real.__doc__)
+    parser.add_argument("--only", default="", help="text that a row's title must hold")
+    parser.add_argument("--sets", type=int, help="test sets for every row")
     parser.add_argument("--jobs", type=int, default=1, help="processes; never changes the result")
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    if any(n is not None and n < 1 for n in (arguments.simulations, arguments.unbounded)):
-        parser.error("--simulations and --unbounded must be at least 1")
-    return arguments
+    return parser.parse_args()
 
 
 def main() -> int:
     arguments = parse_arguments()
-    print("Rates are in percent, ± one Monte Carlo standard error, at the 5% level.\n")
-    checks: list[Row] = []
-    for name in arguments.scenarios:
-        rows = []
-        for case in SCENARIOS[name]():
-            total = (None if case.bounds else arguments.unbounded) or arguments.simulations
-            measured = measure(case, total, arguments.seed, arguments.jobs)
-            for metric, rates in measured.items():
-                rows.append(rate_row(case, metric, rates))
-                checks += bound_rows(case, metric, rates)
-        print_table(name, rows)
-    if checks:
-        print_table("bounds", checks)
-    return int(any(row["Met"] != "yes" for row in checks))
+    cases = [case for name in arguments.scenarios for case in SCENARIOS[name]()]
+    columns, n_missed = (WRONG, WARNED, SILENT, POWER), 0
+    print("| Metric | Scenario | Test sets |", " | ".join(columns), "|\n" + "|---" * 7 + "|")
+    for case in (*cases, *_real(arguments.real)):
+        if arguments.only not in case.title:
+            continue
+        rates = measure(case, arguments.sets, arguments.seed, arguments.jobs)
+        cells = [f"{rates[name].percent:.1f}" if name in rates else "" for name in columns]
+        line = f"| `{case.metric}` | {case.title} | {rates[WRONG].total:,} | {' | '.join(cells)} |"
+        for name, (least, most) in {SILENT: (0, MOST_SILENT), **case.bounds}.items():
+            if not least <= rates[name].percent <= most:
+                line += f" MISSED: {name} is {rates[name].percent:.1f}, not {least} to {most}."
+                n_missed += 1
+        print(line, flush=True)
+    return int(n_missed > 0)
 
 
 if __name__ == "__main__":

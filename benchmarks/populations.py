@@ -23,14 +23,15 @@ Ints: TypeAlias = NDArray[np.int64]
 # The correlation between two models' ease on one row.
 SHARED = 0.5
 # Nodes and weights for an expectation over a standard normal variable.
-_NODES = np.linspace(-8, 8, 1601)
-_WEIGHTS = stats.norm.pdf(_NODES) * (_NODES[1] - _NODES[0])
+NODES = np.linspace(-8, 8, 1601)
+WEIGHTS = stats.norm.pdf(NODES) * (NODES[1] - NODES[0])
 
 
 class Sample(NamedTuple):
     y: Ints
     outputs: dict[str, NDArray]
     groups: Ints | None
+    weight: Floats | None = None
 
 
 class Design(Protocol):
@@ -60,11 +61,19 @@ class Population:
         named = zip(self.kind.models, ease, strict=True)
         return Sample(y, {name: self.kind.output(rng, name, y, row) for name, row in named}, groups)
 
+    def true_score(self, metric: str) -> float:
+        if "reference" not in self.kind.models:
+            return math.nan
+        return self.kind.true_score("reference", metric)
+
+    def true_lead(self, metric: str) -> float:
+        return self.true_difference("better", metric) if "better" in self.kind.models else 0.0
+
     def true_difference(self, name: str, metric: str) -> float:
         return self.kind.true_score(name, metric) - self.kind.true_score("reference", metric)
 
 
-def _correlated(rng: Generator, n_models: int, size: int) -> Floats:
+def correlated(rng: Generator, n_models: int, size: int) -> Floats:
     common, own = rng.normal(size=size), rng.normal(size=(n_models, size))
     return math.sqrt(SHARED) * common + math.sqrt(1 - SHARED) * own
 
@@ -76,7 +85,7 @@ class Rows:
     n_rows: int
 
     def draw(self, rng: Generator, n_models: int) -> tuple[Floats, None]:
-        return _correlated(rng, n_models, self.n_rows), None
+        return correlated(rng, n_models, self.n_rows), None
 
 
 @dataclass(frozen=True)
@@ -88,8 +97,8 @@ class Clusters:
 
     def draw(self, rng: Generator, n_models: int) -> tuple[Floats, Ints]:
         groups = np.repeat(np.arange(self.n_clusters), rng.integers(5, 36, self.n_clusters))
-        of_cluster = _correlated(rng, n_models, self.n_clusters)[:, groups]
-        of_row = _correlated(rng, n_models, len(groups))
+        of_cluster = correlated(rng, n_models, self.n_clusters)[:, groups]
+        of_row = correlated(rng, n_models, len(groups))
         return math.sqrt(self.share) * of_cluster + math.sqrt(1 - self.share) * of_row, groups
 
 
@@ -101,7 +110,7 @@ class Series:
     autocorrelation: float = 0.9
 
     def draw(self, rng: Generator, n_models: int) -> tuple[Floats, None]:
-        shocks = _correlated(rng, n_models, self.n_rows)
+        shocks = correlated(rng, n_models, self.n_rows)
         shocks[:, 1:] *= math.sqrt(1 - self.autocorrelation**2)
         return signal.lfilter([1], [1, -self.autocorrelation], shocks), None
 
@@ -115,7 +124,7 @@ class Queries:
 
     def draw(self, rng: Generator, n_models: int) -> tuple[Floats, Ints]:
         groups = np.repeat(np.arange(self.n_queries), self.length)
-        return _correlated(rng, n_models, len(groups)), groups
+        return correlated(rng, n_models, len(groups)), groups
 
 
 @dataclass(frozen=True)
@@ -155,12 +164,12 @@ class Binormal(NamedTuple):
 
     def rates(self) -> tuple[Floats, Floats]:
         """Return the true and false positive rates at the score of a positive at each node."""
-        return special.ndtr(-_NODES), special.ndtr(-self.mean - self.spread * _NODES)
+        return special.ndtr(-NODES), special.ndtr(-self.mean - self.spread * NODES)
 
     def areas(self, prevalence: float) -> dict[str, float]:
         true, false = self.rates()
         precision = prevalence * true / (prevalence * true + (1 - prevalence) * false)
-        return {"roc_auc": _WEIGHTS @ (1 - false), "average_precision": _WEIGHTS @ precision}
+        return {"roc_auc": WEIGHTS @ (1 - false), "average_precision": WEIGHTS @ precision}
 
     def ndcg(self, n_relevant: int, length: int, k: int) -> float:
         """Return the expected NDCG, from the chance of each number of documents ahead of a hit."""
@@ -169,7 +178,7 @@ class Binormal(NamedTuple):
         hits, misses = np.arange(n_relevant), np.arange(length - n_relevant + 1)
         hits_ahead = stats.binom.pmf(hits[:, None], hits[-1], true)
         misses_ahead = stats.binom.pmf(misses[:, None], misses[-1], false)
-        chance = (hits_ahead * _WEIGHTS) @ misses_ahead.T
+        chance = (hits_ahead * WEIGHTS) @ misses_ahead.T
         gain = n_relevant * (chance * discount[hits[:, None] + misses]).sum()
         return gain / discount[:n_relevant].sum()
 
@@ -215,7 +224,7 @@ def _mean_ndcg(model: Binormal, k: int) -> float:
     return sum(model.ndcg(n + 1, LIST_LENGTH, k) for n in range(MOST_RELEVANT)) / MOST_RELEVANT
 
 
-def _solve(score: Callable[[float], float], target: float, low: float, high: float) -> float:
+def solve(score: Callable[[float], float], target: float, low: float, high: float) -> float:
     return optimize.brentq(lambda x: score(x) - target, low, high, xtol=1e-14)
 
 
@@ -253,12 +262,12 @@ def _zipf(n_classes: int = 10) -> Classifiers:
         return _confusions(np.linspace(head_recall, head_recall - 0.3, n_classes), prior)
 
     target = _label_scores(prior, reference)["f1_macro"]
-    head = _solve(lambda x: _label_scores(prior, leaning(x))["f1_macro"], target, 0.4, 0.99)
+    head = solve(lambda x: _label_scores(prior, leaning(x))["f1_macro"], target, 0.4, 0.99)
     return Classifiers(prior, {"reference": reference, "equal": leaning(head), "better": better})
 
 
 def _scoring(metric: str, target: float, prevalence: float, spread: float = 1.0) -> Binormal:
-    mean = _solve(lambda x: Binormal(x, spread).areas(prevalence)[metric], target, -3, 5)
+    mean = solve(lambda x: Binormal(x, spread).areas(prevalence)[metric], target, -3, 5)
     return Binormal(mean, spread)
 
 
@@ -275,7 +284,7 @@ def _crossing(metric: str, target: float, prevalence: float = 0.1) -> Scorers:
 
 def _rankers(k: int = 10) -> Rankers:
     reference = Binormal(1.0)
-    mean = _solve(lambda x: _mean_ndcg(Binormal(x, 2.0), k), _mean_ndcg(reference, k), 0, 3)
+    mean = solve(lambda x: _mean_ndcg(Binormal(x, 2.0), k), _mean_ndcg(reference, k), 0, 3)
     return Rankers({"reference": reference, "equal": Binormal(mean, 2.0), "better": Binormal(1.2)})
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from benchmarks import calibration, populations
-from benchmarks.calibration import COVERAGE, FALSE_POSITIVES, FAMILY_WISE, POWER, Case
+from benchmarks import calibration, populations, trials
 from benchmarks.populations import Clusters, Population, Queries, Rows, Series
+from benchmarks.trials import COVERAGE, POWER, WRONG, Case
 
 SKLEARN = {
     "accuracy": metrics.accuracy_score,
@@ -27,7 +27,7 @@ SKLEARN = {
 
 
 def percents(case: Case, n_simulations: int) -> dict[str, float]:
-    (rates,) = calibration.measure(case, n_simulations).values()
+    rates = trials.measure(case, n_simulations)
     return {name: rate.percent for name, rate in rates.items()}
 
 
@@ -60,8 +60,8 @@ def test_true_scores_are_those_of_a_huge_sample(
 
 @pytest.mark.parametrize("method", ["percentile", "shift", "permutation", "mcnemar"])
 def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
-    found = percents(quick(replace(calibration.accuracy(1000), method=method)), 120)
-    assert 0 < found[FALSE_POSITIVES] <= 10
+    found = percents(quick(calibration.accuracy(1000).using(method=method)), 120)
+    assert 0 < found[WRONG] <= 10
     assert found[POWER] >= 80
     if method in ("percentile", "shift"):
         assert 90 <= found[COVERAGE] < 100
@@ -69,12 +69,12 @@ def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
 
 @pytest.mark.parametrize(
     "case",
-    [calibration.clustered(30), replace(calibration.CLUSTERED_AUC, method="delong")],
+    [calibration.clustered(30), calibration.CLUSTERED_AUC.using(method="delong")],
     ids=["bootstrap", "delong"],
 )
 def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
     grouped, ignored = percents(quick(case), 150), percents(quick(case.as_rows()), 40)
-    assert 0 < grouped[FALSE_POSITIVES] <= 10 < ignored[FALSE_POSITIVES]
+    assert 0 < grouped[WRONG] <= 10 < ignored[WRONG]
     assert ignored[COVERAGE] < 90 <= grouped[COVERAGE]
 
 
@@ -83,16 +83,16 @@ def test_blocks_hold_the_level_where_rows_do_not() -> None:
     case = replace(calibration.SERIES, population=mild)
     blocks, rows = percents(quick(case, block_length=40), 300), percents(quick(case), 100)
     # Three Monte Carlo standard errors either side of 5%.
-    assert 1.2 <= blocks[FALSE_POSITIVES] <= 8.8
-    assert rows[FALSE_POSITIVES] > 15
+    assert 1.2 <= blocks[WRONG] <= 8.8
+    assert rows[WRONG] > 15
 
 
 def test_holm_holds_the_family_wise_error_of_ten_models() -> None:
-    found = percents(replace(calibration.FAMILY, method="mcnemar"), 50)
-    assert found[FAMILY_WISE] <= 12
+    found = percents(calibration.FAMILY.using(method="mcnemar"), 50)
+    assert found[WRONG] <= 12
     assert found["Without a correction"] >= 35
 
 
 def test_intervals_of_one_model_cover_its_true_score() -> None:
-    case = replace(calibration.clustered(30), trial=calibration.evaluate_reference)
-    assert 90 <= percents(case, 150)[COVERAGE] < 100
+    case = calibration.one(calibration.clustered(30))
+    assert 0 < percents(case, 150)[WRONG] <= 10
