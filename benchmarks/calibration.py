@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -114,10 +115,10 @@ def _proportions() -> Iterator[Case]:
 
 
 def _classes() -> Iterator[Case]:
-    hundred = Case("100 classes of 50 rows", hard.many_classes(100, 50), "f1_macro")
-    thousand = Case("1,000 classes of 50 rows", hard.many_classes(1000, 50), "f1_macro")
-    yield replace(covered(hundred), n_sets=300)
-    yield replace(covered(thousand), n_sets=300)
+    for n_classes, fixed in product((100, 1000), (False, True)):
+        title = f"{n_classes:,} classes of {'exactly' if fixed else 'about'} 50 rows"
+        case = covered(Case(title, hard.many_classes(n_classes, 50, fixed=fixed), "f1_macro"))
+        yield replace(case, n_sets=300 if n_classes > 100 else 2000)
     small = Case("50 classes of 20 rows", hard.many_classes(50, 20, fixed=False), "f1_macro")
     yield from (covered(replace(small, metric=m)) for m in ("f1_macro", "precision_macro"))
     yield one(Case("10 classes of 20 rows", hard.class_precisions(200, 10), "average_precision"))

@@ -11,12 +11,33 @@ from typing import Any, TypeAlias
 Notes: TypeAlias = list[Warning]
 
 _MOST_SHOWN = 6
+_MOST_NAMED = 3
 _thread = threading.local()
 
 
+def one_of_a_kind(note: Warning, kind: str, subject: str, gravity: tuple[float, ...]) -> Warning:
+    """Mark a note that many models or metrics may each have. The lowest ``gravity`` is gravest."""
+    vars(note).update(kind=kind, subject=subject, gravity=gravity)
+    return note
+
+
 def messages(notes: Iterable[Warning]) -> tuple[str, ...]:
-    """Return the distinct texts of ``notes``, in order."""
-    return tuple(dict.fromkeys(str(note) for note in notes))
+    """Return a line for each kind of note, the gravest first. Faults of the input lead."""
+    kinds: dict[str, dict[str, str]] = {}
+    for note in sorted(notes, key=lambda each: getattr(each, "gravity", ())):
+        subjects = kinds.setdefault(getattr(note, "kind", str(note)), {})
+        subjects.setdefault(getattr(note, "subject", ""), str(note))
+    return tuple(map(_merged, kinds.values()))
+
+
+def _merged(by_subject: dict[str, str]) -> str:
+    gravest, *others = by_subject
+    if not others:
+        return by_subject[gravest]
+    named = "; ".join(others[:_MOST_NAMED])
+    if len(others) > _MOST_NAMED:
+        named += f"; and {len(others) - _MOST_NAMED:,} more"
+    return f"{by_subject[gravest]} Likewise for {named}."
 
 
 def emit(notes: Notes) -> None:

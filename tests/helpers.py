@@ -49,3 +49,6 @@ def run_python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+few_rows = pytest.mark.filterwarnings("ignore::skeval.exceptions.SmallSampleWarning")

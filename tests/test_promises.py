@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import skeval
 import skeval.plot
-from tests.helpers import run_python, two_classifiers
+from tests.helpers import few_rows, run_python, two_classifiers
 
 RELEASED = Path(__file__).parent / "released"
 X, y = make_classification(200, flip_y=0.3, random_state=0)
@@ -114,6 +114,7 @@ def stored_objects():
     ]
 
 
+@few_rows
 def test_pickles_name_only_public_paths_and_load_in_a_new_process(tmp_path):
     tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3]}
     scorer = skeval.get_scorer("f2")
@@ -133,12 +134,21 @@ def test_pickles_name_only_public_paths_and_load_in_a_new_process(tmp_path):
     assert run_python(code, tmp_path / "all.pickle") == search.summary() + "\n"
 
 
+def holds(now, then):
+    """Whether everything that was stored is still there, beside any new fields."""
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
 def test_what_format_1_stored_still_opens():
     dicts = json.loads((RELEASED / "format-1.json").read_text())
     *results, scorer, multi, search = pickle.loads((RELEASED / "format-1.pickle").read_bytes())
     for stored, unpickled in zip(dicts, results, strict=True):
         assert getattr(skeval, stored["kind"]).from_dict(stored) == unpickled
-        assert unpickled.to_dict().items() >= stored.items()
+        assert holds(unpickled.to_dict(), stored)
     assert [scorer, multi] == stored_objects()[3:]
     # The fitted attributes alone: the scikit-learn objects beside them are tied to its version.
     rebuilt = skeval.BootstrapSearchCV(DecisionTreeClassifier(), {})

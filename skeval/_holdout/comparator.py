@@ -1,7 +1,7 @@
 """Compare any number of models, as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator
 
@@ -43,8 +43,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
-    block_length : int, optional
-        For rows in time order, resample runs of this many consecutive rows.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
     correction : {"holm", "fdr_bh"} or None, default="holm"
         How to adjust the p-values of each metric for the number of pairs.
     baseline : str, optional
@@ -92,7 +93,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         null_difference: float = 0.0,
         n_resamples: int = 9999,
         stratify: bool = False,
-        block_length: int | None = None,
+        block_length: int | Literal["auto"] | None = None,
         correction: Correction | None = "holm",
         baseline: str | None = None,
         n_jobs: int | None = None,

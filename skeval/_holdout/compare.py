@@ -1,7 +1,7 @@
 """Compare two models in one call."""
 
 from collections.abc import Sequence
-from typing import TypedDict, Unpack, overload
+from typing import Literal, TypedDict, Unpack, overload
 
 from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import Options
@@ -28,7 +28,7 @@ class _Options(TypedDict, total=False):
     null_difference: float
     n_resamples: int
     stratify: bool
-    block_length: int | None
+    block_length: int | Literal["auto"] | None
     n_jobs: int | None
     random_state: Seed
     verbose: int
@@ -70,7 +70,7 @@ def compare(
     null_difference: float = 0.0,
     n_resamples: int = 9999,
     stratify: bool = False,
-    block_length: int | None = None,
+    block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
@@ -111,8 +111,9 @@ def compare(
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
-    block_length : int, optional
-        For rows in time order, resample runs of this many consecutive rows.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -145,9 +146,10 @@ def compare(
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from sklearn.svm import SVC
     >>> from skeval import compare
-    >>> X, y = load_digits(return_X_y=True)
-    >>> svm, bayes = (model.fit(X[:900], y[:900]) for model in (SVC(), GaussianNB()))
-    >>> result = compare(svm, bayes, X[900:], y[900:], random_state=0)
+    >>> from sklearn.utils import shuffle
+    >>> X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
+    >>> svm, bayes = (model.fit(X[::2], y[::2]) for model in (SVC(), GaussianNB()))
+    >>> result = compare(svm, bayes, X[1::2], y[1::2], random_state=0)
     >>> round(result.difference, 2), result.significant
     (0.15, True)
     """
@@ -199,7 +201,7 @@ def compare_predictions(
     null_difference: float = 0.0,
     n_resamples: int = 9999,
     stratify: bool = False,
-    block_length: int | None = None,
+    block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
@@ -240,8 +242,9 @@ def compare_predictions(
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
-    block_length : int, optional
-        For rows in time order, resample runs of this many consecutive rows.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
     random_state : int, RandomState or Generator, optional

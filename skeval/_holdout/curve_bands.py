@@ -1,6 +1,8 @@
 """Compute curves with pointwise bootstrap bands, every model on the same resamples."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,13 +10,17 @@ import numpy as np
 
 from skeval._holdout.curve_inputs import CurveInputs
 from skeval._holdout.curve_traces import GRID, Trace
-from skeval._holdout.diagnostics import too_small, undefined
+from skeval._holdout.diagnostics import of_score, undefined
+from skeval._holdout.evidence import gather
 from skeval._holdout.options import Options
 from skeval._holdout.plan import Plan, make_plan
+from skeval._inference.score_intervals import score_interval
+from skeval._inference.small_samples import Proportion, kish
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._kernels.curves import Curve
 from skeval._resampling.engine import check_size
-from skeval._results.records import ConfidenceInterval
+from skeval._scoring.responses import Stored
 from skeval._typing import Label
 from skeval._warnings import Notes, emit
 
@@ -28,8 +34,8 @@ def measure(
     )
     check_size(len(inputs.models) * (1 + len(GRID)), options.n_resamples)
     notes: Notes = []
-    curves, areas, kernels = {}, {}, {}
     by_model, prevalence = inputs.binary(pos_label, notes)
+    curves, areas, kernels = {}, {}, {}
     for name, predictions in by_model.items():
         is_positive, scores = positive_scores(predictions, pos_label)
         curve = partial(
@@ -37,10 +43,11 @@ def measure(
         )
         curves[name] = curve(trace.corners).score(notes)
         areas[name] = float(curve(trace.area).score(notes))
-        kernels[name] = curve(trace.area_and_grid)
+        kernels[name] = curve(trace.on_grid_if_defined)
     fields: dict[str, Any] = {"curves": curves, "areas": areas, "prevalence": prevalence}
     if n_resamples is not None:
-        fields |= _resample(trace, make_plan(inputs.eval_set, options), kernels, notes)
+        eval_set = replace(inputs.eval_set, truth=InputArray(is_positive, "the positive rows"))
+        fields |= _resample(trace, make_plan(eval_set, options), kernels, notes)
     emit(notes)
     return fields
 
@@ -48,15 +55,24 @@ def measure(
 def _resample(
     trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
-    level, size = plan.options.confidence_level, 1 + len(GRID)
-    observed = [value for kernel in kernels.values() for value in kernel.score([])]
-    resampled = plan.resample(list(kernels.values()), observed)
-    notes += plan.notes
+    level, metric, curves = plan.options.confidence_level, trace.metric, list(kernels.values())
+    models = [plan.score(metric, name, Stored(each.scores, name)) for name, each in kernels.items()]
+    evidence = gather(plan, [models])
+    observed = [each.score for each in models] + [y for each in curves for y in each.score([])]
+    resampled = evidence.plan.resample([each.kernel for each in models] + curves, observed)
+    notes += evidence.plan.notes
+    weight, is_positive = plan.eval_set.weight, curves[0].is_positive
+    n_positives = kish(is_positive if weight is None else weight[is_positive])
     intervals, bands = {}, {}
-    for i, (name, kernel) in enumerate(kernels.items()):
-        own = resampled[i * size : (i + 1) * size]
-        bounds = np.clip([row.interval(level) for row in own], 0, 1)
-        intervals[name] = ConfidenceInterval(*bounds[0].tolist())
-        bands[name] = np.vstack([GRID, bounds[1:].T])
-        notes += too_small(trace.metric, kernel) + undefined(trace.metric, own[0].values)
+    for i, (name, model) in enumerate(zip(kernels, models, strict=True)):
+        intervals[name] = evidence.interval(model, resampled[i])
+        points = resampled[len(models) + i * len(GRID) :][: len(GRID)]
+        sizes = trace.rows_behind(points.observed) * n_positives
+        bounds = [
+            score_interval(point, level, Proportion(size) if size < math.inf else None)
+            for point, size in zip(points, sizes, strict=True)
+        ]
+        bands[name] = np.vstack([GRID, np.clip(bounds, 0, 1).T])
+        notes += model.notes + undefined(metric, resampled[i].values)
+        notes += of_score(metric, name, model, evidence.influence[model], unless_mended=True)
     return {"intervals": intervals, "bands": bands, "confidence_level": level}

@@ -27,10 +27,12 @@ class Trace(NamedTuple):
     on_grid: Callable[[Steps], Floats]
     # Whether positives with no negative between them lie on one straight line.
     merge: bool
+    # From y on the grid to the rows that it is a share of, for each positive row. They are
+    # infinite where y is certain.
+    rows_behind: Callable[[Floats], Floats]
 
-    def area_and_grid(self, steps: Steps) -> Floats:
-        area = self.area(steps)
-        return np.where(np.isnan(area), np.nan, np.vstack([area, self.on_grid(steps)]))
+    def on_grid_if_defined(self, steps: Steps) -> Floats:
+        return np.where(np.isnan(self.area(steps)), np.nan, self.on_grid(steps))
 
 
 def _count_up_to(totals: Floats, limits: Floats) -> Ints:
@@ -76,7 +78,19 @@ def _precision_on_grid(steps: Steps) -> Floats:
     return _at(step_precision(steps), _count_up_to(running_total(steps.tp), short_of))
 
 
-ROC = Trace("roc_auc", auc, _roc_corners, _roc_on_grid, merge=True)
+ROC = Trace(
+    "roc_auc",
+    auc,
+    _roc_corners,
+    _roc_on_grid,
+    merge=True,
+    rows_behind=lambda _: np.where(GRID < 1, 1, np.inf),
+)
 PRECISION_RECALL = Trace(
-    "average_precision", average_precision, _precision_corners, _precision_on_grid, merge=False
+    "average_precision",
+    average_precision,
+    _precision_corners,
+    _precision_on_grid,
+    merge=False,
+    rows_behind=lambda precision: divide(GRID, precision, 0.0),
 )

@@ -1,21 +1,25 @@
 """One model's metrics, with intervals."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from skeval._holdout import diagnostics
+from skeval._holdout.evidence import gather
 from skeval._holdout.models import default_names, fitted_models
 from skeval._holdout.options import Options
 from skeval._holdout.plan import Plan, make_plan
 from skeval._inference.resampled import Resampled
+from skeval._inference.score_intervals import score_interval
+from skeval._inference.small_samples import Proportion
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
-from skeval._results.records import within
+from skeval._results.records import ConfidenceInterval, within
 from skeval._scoring.multi import Several
 from skeval._scoring.responses import Responses, Stored
 from skeval._scoring.scored_model import read_predictions
@@ -41,7 +45,7 @@ def evaluate(
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
-    block_length: int | None = None,
+    block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
@@ -75,8 +79,9 @@ def evaluate(
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
-    block_length : int, optional
-        For rows in time order, resample runs of this many consecutive rows.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -103,8 +108,9 @@ def evaluate(
     >>> from sklearn.datasets import load_digits
     >>> from sklearn.svm import SVC
     >>> from skeval import evaluate
-    >>> X, y = load_digits(return_X_y=True)
-    >>> result = evaluate(SVC().fit(X[:900], y[:900]), X[900:], y[900:], random_state=0)
+    >>> from sklearn.utils import shuffle
+    >>> X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
+    >>> result = evaluate(SVC().fit(X[::2], y[::2]), X[1::2], y[1::2], random_state=0)
     >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
     (0.96, 91)
     """
@@ -136,7 +142,7 @@ def evaluate_predictions(
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
-    block_length: int | None = None,
+    block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 0,
@@ -169,8 +175,9 @@ def evaluate_predictions(
         How many resamples to draw, at most 10 million.
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
-    block_length : int, optional
-        For rows in time order, resample runs of this many consecutive rows.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -229,25 +236,28 @@ def _evaluate(plan: Plan, name: str, responses: Responses, per_class: bool) -> E
     options = plan.options
     check_size(len(plan.metrics), options.n_resamples)
     models = [plan.score(metric, name, responses) for metric in plan.metrics]
-    notes = plan.notes + [note for each in models for note in each.notes]
+    notes = [note for each in models for note in each.notes]
     classes = _Classes()
     if per_class and _predicts_classes(plan, responses):
         classes = _read_classes(plan, responses, notes)
-    if labels := [each.outputs[0] for each in models if each.bound.response == "label"]:
-        notes += diagnostics.few_errors(name, plan.eval_set.truth, labels[0])
-
-    def estimate(score: Resampled, bounds: tuple[float, float]) -> Estimate:
-        interval = within(bounds, score.interval(options.confidence_level))
-        return Estimate(float(score.observed), interval, score.standard_error, score.n_undefined)
+    evidence = gather(plan, [[each] for each in models], more_kernels=classes.kernels)
+    plan, notes = evidence.plan, evidence.plan.notes + notes
 
     scores = [each.score for each in models]
     scores += [score for kernel in classes.kernels for score in kernel.score([]).tolist()]
     resampled = plan.resample([*(each.kernel for each in models), *classes.kernels], scores)
     estimates = []
     for metric, model, row in zip(plan.metrics, models, resampled, strict=False):
-        estimates.append((metric, estimate(row, model.bound.bounds)))
+        estimates.append((metric, _estimate(row, evidence.interval(model, row))))
         notes += diagnostics.undefined(metric, row.values)
-    cells = [estimate(row, (0, 1)) for row in resampled[len(models) :]]
+        notes += diagnostics.of_score(metric, name, model, evidence.influence[model])
+        if evidence.varies_fixed_classes(model):
+            notes += diagnostics.fixed_classes(metric, row)
+    bases = [each for kernel in classes.kernels for each in _each_class(kernel.basis())]
+    cells = [
+        _estimate(row, within((0, 1), score_interval(row, options.confidence_level, basis)))
+        for row, basis in zip(resampled[len(models) :], bases, strict=True)
+    ]
     by_class = (tuple(cells[i :: len(classes.true)]) for i in range(len(classes.true)))
     emit(notes)
     return Evaluation(
@@ -263,6 +273,14 @@ def _evaluate(plan: Plan, name: str, responses: Responses, per_class: bool) -> E
         warnings=messages(notes),
         settings=plan.settings(),
     )
+
+
+def _estimate(score: Resampled, interval: ConfidenceInterval) -> Estimate:
+    return Estimate(float(score.observed), interval, score.standard_error, score.n_undefined)
+
+
+def _each_class(basis: Any) -> list[Proportion]:
+    return [basis._replace(size=size) for size in basis.size]
 
 
 def _predicts_classes(plan: Plan, responses: Responses) -> bool:

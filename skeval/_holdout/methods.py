@@ -1,10 +1,13 @@
 """Run each method of comparison on pairs of scored models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias, get_args
 
 import numpy as np
 
+from skeval._holdout.diagnostics import is_fragile
+from skeval._holdout.evidence import Evidence
+from skeval._holdout.influence import Influence
 from skeval._holdout.pair import Pair, models_in
 from skeval._holdout.plan import Plan
 from skeval._inference import analytic
@@ -12,6 +15,8 @@ from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_o
 from skeval._inference.methods import METHODS, MethodName
 from skeval._inference.resampled import Resampled
 from skeval._inference.resampling_tests import permutation
+from skeval._inference.score_intervals import effective_size, widen_auc
+from skeval._inference.small_samples import Concordance, Proportion
 from skeval._resampling.engine import run
 from skeval._resampling.progress import progress
 from skeval._resampling.swaps import swap_job
@@ -47,9 +52,9 @@ def check_fit(plan: Plan) -> None:
         raise ValueError(f"method={options.method!r} {reason}. Use {' or '.join(fitting)}.")
 
 
-def run_tests(plan: Plan, pairs: Sequence[Pair]) -> Tested:
+def run_tests(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
     others = {"permutation": _permutation, "mcnemar": _mcnemar, "delong": _delong}
-    return others.get(plan.options.method, _bootstrap)(plan, pairs)
+    return others.get(evidence.plan.options.method, _bootstrap)(evidence, pairs)
 
 
 def _floor(plan: Plan) -> float:
@@ -58,29 +63,46 @@ def _floor(plan: Plan) -> float:
     return method.smallest_pvalue(options.alternative, options.n_resamples, n_groups)
 
 
-def _bootstrap(plan: Plan, pairs: Sequence[Pair]) -> Tested:
-    options, models = plan.options, models_in(pairs)
+def _bootstrap(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
+    plan, options, models = evidence.plan, evidence.plan.options, models_in(pairs)
     test = METHODS[options.method].bootstrap_test
     assert test is not None
     resampled = plan.resample([each.kernel for each in models], [each.score for each in models])
     scores = dict(zip(models, resampled, strict=True))
-    intervals = {
-        model: within(model.bound.bounds, scores[model].interval(options.confidence_level))
-        for model in models
-    }
+    intervals = {model: evidence.interval(model, scores[model]) for model in models}
     results = []
     for pair in pairs:
-        hypothesis = options.hypothesis(scale_of(pair.scores, intervals[pair.a], intervals[pair.b]))
-        tested = test(scores[pair.a] - scores[pair.b], hypothesis)
+        difference = scores[pair.a] - scores[pair.b]
+        hypothesis = options.hypothesis(
+            scale_of(pair.scores, intervals[pair.a], intervals[pair.b]),
+            _row_share(evidence, {each: scores[each] for each in (pair.a, pair.b)}, difference),
+        )
+        tested = test(difference, hypothesis)
         if not hypothesis.null and not pair.differs.any():
             # Identical outputs cannot differ on any resample, whether it is defined or not.
-            tested = SignificanceResult(1.0, hypothesis.interval(0, 0), 0.0, tested.distribution)
+            tested = tested._replace(
+                pvalue=1.0, interval=hypothesis.interval(0, 0), standard_error=0.0
+            )
         results.append(tested._replace(floor=_floor(plan)))
     return results, intervals
 
 
-def _permutation(plan: Plan, pairs: Sequence[Pair]) -> Tested:
-    options, results = plan.options, {}
+def _row_share(
+    evidence: Evidence, scores: Mapping[ScoredModel, Resampled], difference: Resampled
+) -> float:
+    """Return how far one more row could move a difference of proportions."""
+    shares = [0.0]
+    for model, score in scores.items():
+        if isinstance(model.basis, Proportion):
+            size = effective_size(score, model.basis)
+            if not difference.standard_error > 0:
+                size = min(size, evidence.counting(model, difference).n_groups or size)
+            shares.append(model.basis.miss / size)
+    return max(shares)
+
+
+def _permutation(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
+    plan, options, results = evidence.plan, evidence.plan.options, {}
     by_names: dict[tuple[str, str], list[Pair]] = {}
     for pair in pairs:
         by_names.setdefault(pair.names, []).append(pair)
@@ -99,7 +121,8 @@ def _permutation(plan: Plan, pairs: Sequence[Pair]) -> Tested:
     return [results[pair] for pair in pairs], {}
 
 
-def _mcnemar(plan: Plan, pairs: Sequence[Pair]) -> Tested:
+def _mcnemar(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
+    plan = evidence.plan
     wrong = {each: plan.eval_set.truth.differs_from(each.outputs[0]) for each in models_in(pairs)}
 
     def test(a: Bools, b: Bools) -> SignificanceResult:
@@ -108,22 +131,29 @@ def _mcnemar(plan: Plan, pairs: Sequence[Pair]) -> Tested:
     return [test(wrong[pair.a], wrong[pair.b]) for pair in pairs], {}
 
 
-def _delong(plan: Plan, pairs: Sequence[Pair]) -> Tested:
-    options, cluster = plan.options, plan.design.units.of_row
+def _delong(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
+    options, design = evidence.plan.options, evidence.plan.design
     two_sided = Hypothesis(confidence_level=options.confidence_level)
-    placements, intervals, results = {}, {}, []
-    for model in models_in(pairs):
-        if (found := model.kernel.placements()) is None:
+
+    def error_of(model: ScoredModel, influence: Influence) -> float:
+        if (is_positive := model.kernel.positives()) is None or influence.of_rows is None:
             raise ValueError(
                 "method='delong' is only for binary ROC AUC, and this one averages over classes. "
                 "Use 'percentile' or 'shift' or 'permutation'."
             )
-        placements[model], is_positive = found
-        error = analytic.delong_error(placements[model], is_positive, cluster)
-        interval = analytic.wald(model.score, error, two_sided).interval
-        intervals[model] = within(model.bound.bounds, interval or ())
+        return analytic.delong_error(influence.of_rows, is_positive, design.units.of_row)
+
+    intervals, results = {}, []
+    for model, influence in evidence.influence.items():
+        error = error_of(model, influence)
+        ends = analytic.wald(model.score, error, two_sided).interval or ()
+        if is_fragile(influence) and isinstance(model.basis, Concordance):
+            level = options.confidence_level
+            ends = widen_auc(ends, model.score, error, model.basis, level, design.n_groups)
+        intervals[model] = within(model.bound.bounds, ends)
     for pair in pairs:
-        error = analytic.delong_error(placements[pair.a] - placements[pair.b], is_positive, cluster)
-        hypothesis = options.hypothesis(scale_of(pair.scores))
-        results.append(analytic.wald(pair.difference, error, hypothesis))
+        error = error_of(pair.a, evidence.of_pair(pair))
+        results.append(
+            analytic.wald(pair.difference, error, options.hypothesis(scale_of(pair.scores)))
+        )
     return results, intervals

@@ -1,14 +1,23 @@
 """The options that the entry points share, checked."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from skeval._inference.corrections import Correction
 from skeval._inference.hypothesis import Alternative, Hypothesis
 from skeval._inference.methods import MethodName
 from skeval._inputs import options
+from skeval._inputs.encoding import plain
 from skeval._resampling.engine import check_size
 from skeval._typing import Seed
+
+
+def _check_block_length(name: str, value: Any) -> None:
+    if isinstance(value, str):
+        options.one_of("auto")(f"{name}, unless it is a number,", value)
+    elif value is not None:
+        options.count(name, value)
+
 
 _CHECKS = {
     "method": options.one_of(*get_args(MethodName)),
@@ -17,7 +26,7 @@ _CHECKS = {
     "null_difference": options.finite,
     "n_resamples": options.count,
     "stratify": options.flag,
-    "block_length": options.optional(options.count),
+    "block_length": _check_block_length,
     "correction": options.one_of(*get_args(Correction), None),
     "n_jobs": options.jobs,
     "verbose": options.verbosity,
@@ -33,7 +42,7 @@ class Options:
     null_difference: float = 0.0
     n_resamples: int = 9999
     stratify: bool = False
-    block_length: int | None = None
+    block_length: int | Literal["auto"] | None = None
     correction: str | None = None
     baseline: Any = None
     n_jobs: int | None = None
@@ -49,8 +58,10 @@ class Options:
             confidence_level=float(self.confidence_level),
             null_difference=float(self.null_difference),
             n_resamples=int(self.n_resamples),
-            block_length=self.block_length and int(self.block_length),
+            block_length=plain(self.block_length),
         )
 
-    def hypothesis(self, scale: float = 1.0) -> Hypothesis:
-        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
+    def hypothesis(self, scale: float = 1.0, row_share: float = 0.0) -> Hypothesis:
+        return Hypothesis(
+            self.alternative, self.confidence_level, self.null_difference, scale, row_share
+        )

@@ -17,6 +17,10 @@ class Pair:
     n_rows: int
 
     @property
+    def title(self) -> str:
+        return "{!r} and {!r}".format(*self.names)
+
+    @property
     def scores(self) -> tuple[float, float]:
         return self.a.score, self.b.score
 

@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from skeval._holdout import diagnostics
+from skeval._holdout.evidence import Evidence, gather
 from skeval._holdout.methods import check_fit, run_tests
 from skeval._holdout.options import Options
 from skeval._holdout.pair import Pair
-from skeval._holdout.plan import Plan, make_plan
+from skeval._holdout.plan import make_plan
 from skeval._inference.corrections import adjust
 from skeval._inference.hypothesis import SignificanceResult
 from skeval._inputs.eval_set import EvalSet
@@ -18,7 +19,7 @@ from skeval._resampling.engine import check_size
 from skeval._results.comparison import assemble
 from skeval._results.table import ComparisonTable
 from skeval._scoring.responses import Responses
-from skeval._warnings import Notes, emit
+from skeval._warnings import Notes, emit, messages
 from skeval.exceptions import SkevalWarning
 
 
@@ -31,20 +32,22 @@ def compare_models(
     check_fit(plan)
     n_kept = (len(names) + len(models)) * len(plan.metrics)
     check_size(n_kept, options.n_resamples, ", or name a baseline to compare fewer pairs")
-    pairs = []
+    pairs, by_metric = [], []
     for metric in plan.metrics:
         scored = {name: plan.score(metric, name, responses) for name, responses in models.items()}
+        by_metric.append(list(scored.values()))
         pairs += [Pair(metric, (a, b), scored[a], scored[b], len(eval_set.truth)) for a, b in names]
 
-    results, intervals = run_tests(plan, pairs)
-    by_metric = np.reshape([each.pvalue for each in results], (-1, len(names)))
-    adjusted = np.concatenate([adjust(pvalues, options.correction) for pvalues in by_metric])
-    settings = plan.settings(
+    evidence = gather(plan, by_metric, pairs)
+    results, intervals = run_tests(evidence, pairs)
+    families = np.reshape([each.pvalue for each in results], (-1, len(names)))
+    adjusted = np.concatenate([adjust(pvalues, options.correction) for pvalues in families])
+    settings = evidence.plan.settings(
         correction=options.correction, n_comparisons=len(names), baseline=baseline
     )
     comparisons, all_notes = [], []
     for pair, tested, pvalue in zip(pairs, results, adjusted.tolist(), strict=True):
-        notes = _notes(plan, pair, tested, len(names))
+        notes = _notes(evidence, pair, tested, len(names))
         all_notes += notes
         comparisons.append(
             assemble(
@@ -63,12 +66,19 @@ def compare_models(
             )
         )
     emit(all_notes)
-    return ComparisonTable(tuple(comparisons))
+    return ComparisonTable(tuple(comparisons), _merged_warnings=messages(all_notes))
 
 
-def _notes(plan: Plan, pair: Pair, tested: SignificanceResult, n_pairs: int) -> Notes:
-    notes = [*plan.notes, *pair.a.notes, *pair.b.notes]
-    notes += diagnostics.few_disagreements(pair, plan.eval_set.weight) + _labels_as_scores(pair)
+def _notes(evidence: Evidence, pair: Pair, tested: SignificanceResult, n_pairs: int) -> Notes:
+    plan = evidence.plan
+    notes = [*plan.notes, *pair.a.notes, *pair.b.notes, *_labels_as_scores(pair)]
+    # McNemar's test is exact however few rows differ.
+    influence = None if plan.options.method == "mcnemar" else evidence.of_pair(pair)
+    notes += diagnostics.of_difference(pair, influence, plan.eval_set.weight)
+    if tested.interval is not None:
+        for name, model in zip(pair.names, (pair.a, pair.b), strict=True):
+            own = evidence.influence[model]
+            notes += diagnostics.of_score(pair.metric, name, model, own, unless_mended=True)
     if tested.distribution is None:
         notes += diagnostics.without_variance(pair.metric, tested)
     else:

@@ -11,6 +11,7 @@ from sklearn.base import is_regressor
 from skeval._holdout import diagnostics
 from skeval._holdout.options import Options
 from skeval._inference.resampled import Resampled
+from skeval._inference.small_samples import kish
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
@@ -70,6 +71,7 @@ class Plan:
             scoring=tuple(map(repr, self.scorers.values())),
             unit=self.design.unit,
             block_length=self.design.block_length,
+            effective_groups=self.design.n_groups,
             weighted=self.eval_set.weight is not None,
             seed=self.seed,
             **more,
@@ -91,8 +93,18 @@ def make_plan(eval_set: EvalSet, options: Options, estimators: Iterable[Estimato
         stratify=options.stratify,
         block_length=options.block_length,
     )
-    notes += diagnostics.few_units(design, eval_set.weight)
+    if design.groups is not None:
+        effective = min(_effective_groups(design.groups, each, eval_set) for each in metrics)
+        design = replace(design, effective_groups=effective)
+    notes += diagnostics.few_groups(design, eval_set.weight)
     return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
+
+
+def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) -> float:
+    """A group weighs as much as its rows do or, in a mean over queries, as its queries."""
+    if (queries := queries_of(bound, eval_set)) is None:
+        return kish(np.bincount(groups.codes, eval_set.weight))
+    return kish(np.bincount(groups.codes, 1 / queries.counts[queries.codes]))
 
 
 def _default_scoring(truth: InputArray, estimators: Iterable[Estimator]) -> str:

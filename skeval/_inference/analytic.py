@@ -38,16 +38,15 @@ def wald(
     )
 
 
-def delong_error(placements: Floats, is_positive: Bools, cluster: Ints | None) -> float:
-    """Return the standard error of an AUC, or of a difference of two, from its placements.
+def delong_error(influence: Floats, is_positive: Bools, cluster: Ints | None) -> float:
+    """Return the standard error of an AUC, or of a difference of two, from its rows' influence.
 
     This is Obuchowski's (1997) variance, which is DeLong's when each row is its own cluster.
     """
     variance, totals = 0.0, []
     for side in (is_positive, ~is_positive):
-        own = placements[side]
-        total = (own - own.mean()) / len(own)
-        count = len(own)
+        total = influence.compress(side)
+        count = len(total)
         if cluster is not None:
             total = np.bincount(cluster[side], total, minlength=cluster.max() + 1)
             count = int(np.count_nonzero(np.bincount(cluster[side])))
@@ -56,7 +55,7 @@ def delong_error(placements: Floats, is_positive: Bools, cluster: Ints | None) -
                 "method='delong' needs each class in at least two rows, and in at least two "
                 "groups if there are groups. Collect more data."
             )
-        variance += count / (count - 1) * np.square(total).sum()
+        variance += count / (count - 1) * np.einsum("i,i->", total, total)
         totals.append(total)
     if cluster is not None:
         count = len(totals[0])

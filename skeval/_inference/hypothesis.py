@@ -22,6 +22,13 @@ class Hypothesis:
     null: float = 0.0
     # The size of the scores, which sets the size of their rounding errors.
     scale: float = 1.0
+    # For a difference of proportions, the share of the test set that one row is.
+    row_share: float = 0.0
+
+    @property
+    def adverse_row(self) -> float:
+        """A bound against a margin must allow for a disagreement that has not been seen yet."""
+        return self.row_share if self.null else 0.0
 
     @property
     def alpha(self) -> float:
@@ -69,6 +76,8 @@ class SignificanceResult(NamedTuple):
     is_exact: bool = False
     # The smallest p-value that the resamples could have given.
     floor: float = 0.0
+    # That of the hypothesis, kept for tests against other margins.
+    row_share: float = 0.0
 
 
 def scale_of(*values: Iterable[float] | None) -> float:

@@ -7,6 +7,7 @@ never interpolated, so that an interval and its p-value always agree.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,17 @@ class Resampled:
     def n_undefined(self) -> int:
         return int(np.count_nonzero(np.isnan(self.values)))
 
-    @property
+    @cached_property
+    def _defined(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
     def standard_error(self) -> float:
-        defined = self.values[~np.isnan(self.values)]
-        return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
+        return float(self._defined.std(ddof=1)) if len(self._defined) > 1 else math.nan
+
+    @property
+    def bias(self) -> float:
+        return float(self._defined.mean() - self.observed) if len(self._defined) else 0.0
 
     def interval(self, confidence_level: float) -> tuple[float, float]:
         """Return the two-sided percentile interval of one statistic."""

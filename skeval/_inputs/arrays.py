@@ -75,6 +75,14 @@ class InputArray:
         return not (np.isfinite(self.array) & (self.array == np.rint(self.array))).all()
 
     @cached_property
+    def is_hashable(self) -> bool:
+        """Whether each row can be a label, as the token lists of a user's metric cannot."""
+        try:
+            return self.is_matrix or bool(self.ids)
+        except TypeError:
+            return False
+
+    @cached_property
     def labels(self) -> Encoded:
         self._refuse_continuous()
         if self.array.dtype.kind == "f" and np.abs(self.array).max() < _EXACT_IN_FLOAT:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from skeval._inference.small_samples import Basis, Proportion
 from skeval._inputs.encoding import Encoded
 from skeval._typing import Array, Bools, Floats, Ints, Label
 from skeval._warnings import Notes
@@ -28,7 +29,9 @@ class Units:
 class Caution(NamedTuple):
     """A count that a metric rests on. The diagnostics decide whether it is too small."""
 
-    kind: Literal["true rows", "predicted rows", "rarest side", "kept queries", "top of one list"]
+    kind: Literal[
+        "true rows", "predicted rows", "rarest side", "kept queries", "top of one list", "certain"
+    ]
     size: int
     label: Label = None
 
@@ -43,6 +46,8 @@ class Kernel(ABC):
     is_relative: bool = False
     # Whether the metric means the same on a smaller sample.
     is_size_free: bool = True
+    # Whether it is a mean of many small ratios, whose biases then add up to matter.
+    is_biased: bool = False
     is_slow: bool = False
 
     @abstractmethod
@@ -65,8 +70,23 @@ class Kernel(ABC):
         """Return the metric on some rows. Only a kernel with ``cell_codes`` is asked to."""
         raise NotImplementedError
 
-    def placements(self) -> tuple[Floats, Bools] | None:
-        """Return what DeLong's test needs: each row's placement, and whether it is positive."""
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        """Return the derivative of the value in each row's count, if that is known.
+
+        Only a kernel with ``cell_codes`` is asked for some ``rows``.
+        """
+        return None
+
+    def basis(self) -> Basis | None:
+        """Say what the value is a share of, which bounds it where the rows show no variation."""
+        return None
+
+    def positives(self) -> Bools | None:
+        """Mark the positive rows of a single curve, which DeLong's test needs."""
+        return None
+
+    def row_values(self) -> Floats | None:
+        """Return each row's value, or NaN, if the metric is the mean of these."""
         return None
 
     def reads(self) -> Bools | bool:
@@ -107,6 +127,16 @@ class Negated(Kernel):
     def take(self, rows: Ints) -> Kernel:
         return self.of(self.loss.take(rows))
 
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        return _negated(self.loss.influence(rows))
+
+    def basis(self) -> Basis | None:
+        basis = self.loss.basis()
+        return basis._replace(worst=-1.0) if isinstance(basis, Proportion) else None
+
+    def row_values(self) -> Floats | None:
+        return _negated(self.loss.row_values())
+
     def reads(self) -> Bools | bool:
         return self.loss.reads()
 
@@ -115,3 +145,7 @@ class Negated(Kernel):
 
     def doubt(self, units: Units) -> str | None:
         return self.loss.doubt(units)
+
+
+def _negated(values: Floats | None) -> Floats | None:
+    return None if values is None else -values

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import permutations
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+from scipy import stats
 
+from skeval._inference.small_samples import Basis, Concordance, Proportion
 from skeval._inputs.class_scores import column_classes, is_binary, positive_scores
 from skeval._inputs.classes import read_labels
 from skeval._inputs.encoding import positions
@@ -17,8 +19,8 @@ from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.curves import Curve, Rule, along_rows
 from skeval._kernels.labels import label_columns
 from skeval._kernels.loops import divide
-from skeval._kernels.sums import Formula, Sum, mean_of
-from skeval._typing import Array, Bools, Floats, Label
+from skeval._kernels.sums import Formula, Mean, Sum
+from skeval._typing import Array, Bools, Floats, Ints, Label
 from skeval._warnings import Notes
 
 
@@ -27,7 +29,7 @@ class Combined(Kernel):
     """A metric made of the values of several curves and the weight of each class."""
 
     parts: Sequence[Kernel]
-    support: Kernel
+    support: Formula
     combine: Callable[[Floats, Floats], Floats]
     _: KW_ONLY
     why_undefined: str = "it needs positive and negative rows of every class, and y_true lacks some"
@@ -48,7 +50,34 @@ class Combined(Kernel):
 
     def pooled(self, other: Self) -> Kernel:
         parts = [a.pooled(b) for a, b in zip(self.parts, other.parts, strict=True)]
-        return replace(self, parts=parts, support=self.support.pooled(other.support))
+        return replace(self, parts=parts, support=cast(Formula, self.support.pooled(other.support)))
+
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        values = np.array([part.score([]) for part in self.parts])[:, None]
+        support = self.support.score([])[:, None]
+        # The combination is linear in the curves' values, and depends smoothly on the support.
+        influence = replace(
+            self.support, formula=lambda totals, _: self._at_support(values, totals[0])
+        ).influence()
+        defined = np.flatnonzero(~np.isnan(values))
+        for i in defined.tolist():
+            if influence is None or (own := self.parts[i].influence()) is None:
+                return None
+            alone = 0 * values
+            alone[i] = 1
+            influence += self.combine(alone, support) * own
+        return influence
+
+    def _at_support(self, values: Floats, support: Floats) -> Floats:
+        return self.combine(np.repeat(values, support.shape[1], axis=1), support)
+
+    def basis(self) -> Basis | None:
+        counted = [each for part in self.parts if (each := part.basis()) and each[0] > 0]
+        if not counted:
+            return None
+        # Two curves see each confusion, so the classes hold half the evidence that they seem to.
+        sizes = max(len(self.support.score([])) / 2, 1) * stats.hmean(np.abs(counted))
+        return Concordance(*sizes) if isinstance(counted[0], Concordance) else Proportion(sizes[0])
 
     def cautions(self) -> Sequence[Caution]:
         return [caution for part in self.parts for caution in part.cautions()]
@@ -64,11 +93,20 @@ def prepare_curves(
     multi_class: str = "ovr",
     symmetric: bool = False,
     merge: bool = True,
+    slopes: Any = None,
+    basis_of: Any = None,
     **traits: Any,
 ) -> Kernel:
     n_rows = len(predictions.truth)
     curve: Callable[..., Kernel] = partial(
-        Curve, n_rows, predictions.weight, rule=rule, merge=merge, **traits
+        Curve,
+        n_rows,
+        predictions.weight,
+        rule=rule,
+        merge=merge,
+        slopes=slopes,
+        basis_of=basis_of,
+        **traits,
     )
     if is_one_curve(predictions, pos_label):
         return curve(*positive_scores(predictions, pos_label, labels, symmetric=symmetric))
@@ -98,7 +136,7 @@ def prepare_curves(
         return _mean_over_rows(along_rows(is_positive, scores, rule), predictions.weight, **traits)
     else:
         parts = [curve(is_positive[:, c], scores[:, c]) for c in range(n_classes)]
-        combine = partial(_over_classes, average)
+        combine = partial(_over_classes, average, predictions.comparing)
     rows, classes = np.nonzero(is_positive)
     support = Formula(
         n_rows, predictions.weight, [Sum(n_classes, classes, rows)], lambda t, _: t[0]
@@ -137,13 +175,19 @@ def _columns(predictions: Predictions, average: str | None, labels: Any) -> tupl
 def _mean_over_rows(values: Floats, weight: Floats | None, **traits: Any) -> Kernel:
     rows = None if weight is None else np.flatnonzero(weight)
     traits = {"why_undefined": "some row lacks positive or negative labels", **traits}
-    return mean_of(values if rows is None else values[rows], len(values), weight, rows, **traits)
+    traits["is_biased"] = False
+    return Mean(
+        len(values), weight, values if rows is None else values[rows], rows, is_share=True, **traits
+    )
 
 
-def _over_classes(average: str | None, values: Floats, support: Floats) -> Floats:
+def _over_classes(
+    average: str | None, skips_absent: bool, values: Floats, support: Floats
+) -> Floats:
     if average is None:
         return values
-    return _weighted_mean(values, support if average == "weighted" else np.ones_like(values))
+    weights = support if average == "weighted" else np.ones_like(values)
+    return _weighted_mean(values, weights * ~np.isnan(values) if skips_absent else weights)
 
 
 def _over_pairs(pairs: Array, average: str | None, values: Floats, support: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
+from skeval._inference.small_samples import Basis, kish
 from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import running_total, starts, twice
 from skeval._kernels.sums import Sum, SumKernel
@@ -45,6 +46,11 @@ class Curve(SumKernel):
     # Whether to make one step of positives with no negative between them, as a rule that is
     # linear along such a run allows.
     merge: bool = True
+    # The rule's derivatives in each step's positives, in the negatives just above each step and
+    # below the last, and in those tied with each step.
+    slopes: Callable[[Steps], tuple[Floats, Floats, Floats]] | None = None
+    # From the effective numbers of positives and negatives to the basis of the rule.
+    basis_of: Callable[[float, float], Basis] | None = None
     _: KW_ONLY
     why_undefined: str = "it needs a positive and a negative class, and y_true has only one"
     is_relative: bool = True
@@ -77,9 +83,9 @@ class Curve(SumKernel):
     def _sides(self) -> tuple[Bools, Bools]:
         return self.is_positive, ~self.is_positive
 
-    def totals(self) -> list[Floats]:
+    def add_up(self) -> list[Floats]:
         if self.weight is not None:
-            return super().totals()
+            return super().add_up()
         tp, between, tied = self._sizes
         negatives = between if tied is None else np.concatenate([between, tied])
         return [tp.astype(np.float64)[:, None], negatives.astype(np.float64)[:, None]]
@@ -104,6 +110,9 @@ class Curve(SumKernel):
         return entries if self.rows is None else self.rows[entries]
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        return self.rule(self._steps(totals))
+
+    def _steps(self, totals: list[Floats]) -> Steps:
         tp, negatives = totals
         between, tied = negatives[: len(tp) + 1], negatives[len(tp) + 1 :]
         if len(tied):
@@ -111,22 +120,24 @@ class Curve(SumKernel):
             between[:-1] += tied
         passed = running_total(between)
         positives = np.einsum("ij->j", tp)
-        return self.rule(Steps(tp, tied if len(tied) else None, passed[:-1], positives, passed[-1]))
+        return Steps(tp, tied if len(tied) else None, passed[:-1], positives, passed[-1])
 
-    def placements(self) -> tuple[Floats, Bools] | None:
-        """A row's placement is the share of the other class that it is ranked right against."""
-        if self.rows is not None:
+    def gradient(self) -> Sequence[Floats] | None:
+        if self.slopes is None:
             return None
-        tp, between, tied = self._sizes
-        ties = np.zeros_like(tp) if tied is None else tied
-        n_negatives = between.sum() + ties.sum()
-        of_step = 1 - (np.cumsum(between[:-1] + ties) - ties / 2) / n_negatives
-        higher = np.concatenate([[0], np.cumsum(tp)])
-        of_bin = np.concatenate([higher, higher[:-1] + tp / 2]) / tp.sum()
-        shares = np.empty(self.n_rows)
-        for each, values in zip(self.sums(), (of_step, of_bin), strict=True):
-            shares[each.rows] = values[each.bins]
-        return shares, self.is_positive
+        of_tp, of_between, of_tied = self.slopes(self._steps(self.totals))
+        return [of_tp[:, 0], np.concatenate([of_between, of_tied])[:, 0]]
+
+    def basis(self) -> Basis | None:
+        if self.basis_of is None:
+            return None
+        if self.weight is None:
+            return self.basis_of(*(float(each.sum()) for each in self.totals))
+        weight = self.weight if self.rows is None else self.weight[self.rows]
+        return self.basis_of(*(kish(weight[side]) for side in self._sides()))
+
+    def positives(self) -> Bools | None:
+        return self.is_positive if self.rows is None else None
 
     def pooled(self, other: Self) -> Kernel:
         return replace(

@@ -1,20 +1,22 @@
 """Reduce predicted labels to counts for each class."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from skeval._inference.small_samples import Proportion
 from skeval._inputs.classes import check_same_encoding, read_labels
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel
-from skeval._kernels.loops import twice
+from skeval._kernels.loops import sum_by, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._typing import Bools, Floats, Ints, Label
-from skeval._warnings import Notes
+from skeval._warnings import Notes, one_of_a_kind
 from skeval.exceptions import SkevalWarning
 
 
@@ -51,6 +53,33 @@ Rule: TypeAlias = Callable[[Counts, Notes | None], Floats]
 
 
 @dataclass(frozen=True, eq=False)
+class CountKernel(SumKernel):
+    """A metric of the true positives, false negatives and false positives of each class.
+
+    A rule that is a mean of ratios offers ``slopes`` and ``proportion`` too.
+    """
+
+    rule: Rule
+
+    @abstractmethod
+    def counts(self, totals: list[Floats]) -> Counts: ...
+
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        return self.rule(self.counts(totals), notes)
+
+    def basis(self) -> Proportion | None:
+        if not hasattr(self.rule, "proportion"):
+            return None
+        counts = squares = self.counts(self.totals)
+        if self.weight is not None:
+            weight = self.weight / self.weight.max()
+            counts, squares = (
+                self.counts(replace(self, weight=each).totals) for each in (weight, weight**2)
+            )
+        return self.rule.proportion(counts, squares)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
 class LabelPairs:
     """True and predicted classes as codes. The truth's classes come first."""
 
@@ -77,39 +106,38 @@ class LabelPairs:
         known = dict.fromkeys((*truth.classes, *asked, *also))
         strays = tuple(label for label in predicted.classes if label not in known)
         if strays and predictions.comparing:
-            predictions.notes.append(
-                SkevalWarning(
-                    f"{predictions.output.name} holds labels that {predictions.truth.name} does "
-                    f"not: {listed(strays)}. They count as errors; skeval's own averages run over "
-                    "the true classes."
-                )
+            name = predictions.output.name
+            note = SkevalWarning(
+                f"{name} holds labels that {predictions.truth.name} does not: {listed(strays)}. "
+                "They count as errors; skeval's own averages run over the true classes."
             )
+            predictions.notes.append(one_of_a_kind(note, "stray labels", name, ()))
         classes = (*known, *strays)
         return cls(truth, Encoded(predicted.codes_in(classes), classes))
 
 
 @dataclass(frozen=True, eq=False)
-class ClassCounts(SumKernel):
-    """A metric of the true positives, false negatives and false positives of each class.
+class ClassCounts(CountKernel):
+    """The counts of one label a row.
 
     A row matters only through its true and predicted class. Rows that share both can be
     drawn as one cell, and nothing here grows with the square of the number of classes.
     """
 
     pairs: LabelPairs
-    rule: Rule
     # The classes whose true rows the metric rests on, and those whose predicted rows it does.
     watched: Sequence[int] = ()
     watched_predictions: Sequence[int] = ()
     # Whether the metric is blind to the rows of classes that are not watched, as recall is.
     reads_watched_only: bool = False
+    is_accuracy: bool = False
 
     @classmethod
     def of(cls, predictions: Predictions, rule: Rule, **traits: Any) -> Self:
         """Return a metric that rests on every true class, unless ``watched`` says otherwise."""
         pairs = LabelPairs.read(predictions)
         traits = {"watched": range(len(pairs.truth.classes)), **traits}
-        return cls(len(predictions.truth), predictions.weight, pairs, rule, **traits)
+        return cls(len(predictions.truth), predictions.weight, rule, pairs, **traits)
 
     def sums(self) -> Sequence[Sum]:
         true, predicted = self.pairs.truth.codes, self.pairs.predicted.codes
@@ -124,12 +152,33 @@ class ClassCounts(SumKernel):
             sums.append(Sum(size, classes, twice(rows), weighted=False))
         return sums
 
-    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+    def add_up(self) -> list[Floats]:
+        size = len(self.pairs.classes)
+        if self.weight is not None or size * size > self.n_rows:
+            return super().add_up()
+        # One pass over the rows, where the whole confusion matrix is small.
+        cells = self.pairs.truth.codes * size + self.pairs.predicted.codes
+        table = sum_by(cells, None, size * size).reshape(size, size)
+        tp = table.diagonal()
+        return [np.append(tp, table.sum(axis=1) - tp)[:, None], (table.sum(axis=0) - tp)[:, None]]
+
+    def counts(self, totals: list[Floats]) -> Counts:
         size = len(self.pairs.classes)
         tp, fn = totals[0][:size], totals[0][size:]
         true = tp + fn
         present = sum(totals[1:], true) > 0
-        return self.rule(Counts(tp, fn, totals[1], true.sum(axis=0), present), notes)
+        return Counts(tp, fn, totals[1], true.sum(axis=0), present)
+
+    def gradient(self) -> Sequence[Floats] | None:
+        if not hasattr(self.rule, "slopes"):
+            return super().gradient()
+        tp, fn, fp, total = self.rule.slopes(self.counts(self.totals))
+        return [np.concatenate([tp, fn]) + total, fp, 0 * fp][: len(self.totals)]
+
+    def row_values(self) -> Floats | None:
+        if not self.is_accuracy:
+            return None
+        return np.equal(self.pairs.truth.codes, self.pairs.predicted.codes).astype(np.float64)
 
     def cell_codes(self) -> Sequence[Encoded] | None:
         # To pool weighted rows would hide the weights' own variation.
@@ -170,21 +219,25 @@ class ClassCounts(SumKernel):
 
 
 @dataclass(frozen=True, eq=False)
-class MultilabelCounts(SumKernel):
-    """The same counts, from two indicator matrices."""
+class MultilabelCounts(CountKernel):
+    """The counts of two indicator matrices."""
 
     true: Any
     predicted: Any
-    rule: Rule
 
     def sums(self) -> Sequence[Sum]:
         parts = [part.nonzero() for part in overlap(self.true, self.predicted)]
         return [*(Sum(self.true.shape[1], labels, rows) for rows, labels in parts), Sum()]
 
-    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+    def counts(self, totals: list[Floats]) -> Counts:
         tp, fn, fp, total = totals
-        present = np.ones(tp.shape, dtype=bool)
-        return self.rule(Counts(tp, fn, fp, total[0], present), notes)
+        return Counts(tp, fn, fp, total[0], tp + fn + fp > 0)
+
+    def gradient(self) -> Sequence[Floats] | None:
+        if not hasattr(self.rule, "slopes"):
+            return super().gradient()
+        *by_label, total = self.rule.slopes(self.counts(self.totals))
+        return [*by_label, np.array([total])]
 
     def cautions(self) -> Sequence[Caution]:
         rows = self.true.sum(axis=0)

@@ -13,6 +13,8 @@ MAX_NARROW_COUNT = 63
 _NARROW_RUN = np.iinfo(np.int16).max // MAX_NARROW_COUNT
 _MIN_NARROW_UNITS = 2048
 _RUN = 128
+# The relative step at which rounding and curvature spoil a central difference about equally.
+STEP = 1e-5
 
 
 def sum_by(bins: Ints, values: Array | None, size: int = 0) -> Floats:
@@ -91,3 +93,13 @@ def starts(ordered: Any) -> Bools:
     marks = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=marks[1:])
     return marks
+
+
+def differentiate(function: Callable[[Floats], Floats], at: Floats, sizes: Floats) -> Floats:
+    """Return the gradient, by central differences, of a function of a batch of columns.
+
+    Steps are relative to ``sizes``. Where one is 0 no row contributes, and the slope is left 0.
+    """
+    steps = np.diag(STEP * sizes)
+    above, below = np.split(function(at[:, None] + np.hstack([steps, -steps])), 2)
+    return divide(above - below, 2 * STEP * sizes, 0.0)

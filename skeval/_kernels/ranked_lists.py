@@ -222,6 +222,9 @@ class OneList(SumKernel):
             Sum(len(self._levels), np.searchsorted(-self._levels, -gains[judged]), judged),
         ]
 
+    def gradient(self) -> None:
+        """Ranks move in whole steps, so the value has no derivative."""
+
     def footprint(self) -> int:
         return 4 * self.n_rows
 

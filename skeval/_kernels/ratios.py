@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from skeval._inference.small_samples import Proportion
 from skeval._inputs.classes import positive_class, read_labels
 from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
@@ -20,9 +21,9 @@ from skeval._kernels.labels import (
     overlap,
     read_indicators,
 )
-from skeval._kernels.loops import divide
-from skeval._kernels.sums import mean_of
-from skeval._typing import Floats, Ints, Label
+from skeval._kernels.loops import STEP, divide
+from skeval._kernels.sums import Mean
+from skeval._typing import Bools, Floats, Ints, Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 
@@ -41,6 +42,8 @@ class Ratio:
     # Which true rows the binary ratio depends on.
     uses_positives: bool = True
     uses_negatives: bool = True
+    # The most that a wrong row adds to the denominator.
+    miss: float = 1.0
 
 
 def _specificity(counts: Counts) -> tuple[Floats, Floats]:
@@ -64,7 +67,10 @@ def f_ratio(beta: float) -> Ratio:
     if beta in (0, math.inf):
         return RECALL if beta else PRECISION
     return Ratio(
-        "F-score", lambda c: f_terms(c.tp, c.true, c.predicted, beta), "true or predicted rows"
+        "F-score",
+        lambda c: f_terms(c.tp, c.true, c.predicted, beta),
+        "true or predicted rows",
+        miss=1 / (1 + min(beta, 1 / beta) ** 2),
     )
 
 
@@ -76,38 +82,93 @@ class Averaged:
     average: str | None
     zero_division: Any
     classes: Ints | None = None
-    # Whether a class that is absent from a resample still counts.
-    fixed: bool = True
+    # The classes, or all or none, that count even in a resample that lacks them.
+    fixed: Bools | bool = True
+    # Whether a class is lacking once it has no true rows, even if it is predicted.
+    needs_true_rows: bool = False
 
     def __call__(self, counts: Counts, notes: Notes | None) -> Floats:
-        if self.classes is not None:
-            counts = counts.select(self.classes)
-        used = np.ones_like(counts.present) if self.fixed else counts.present
-        top, bottom = self.ratio.terms(counts)
-        if self.average == "micro":
-            top, bottom = (top * used).sum(axis=0), (bottom * used).sum(axis=0)
-            used = np.ones(top.shape, dtype=bool)
-        warn = isinstance(self.zero_division, str)
-        values = divide(top, bottom, 0.0 if warn else self.zero_division)
-        if warn and notes is not None and (used & (bottom == 0)).any():
+        top, bottom, used = self._terms(counts)
+        if (
+            notes is not None
+            and isinstance(self.zero_division, str)
+            and (used & (bottom == 0)).any()
+        ):
             notes.append(
                 UndefinedMetricWarning(
                     f"{self.ratio.name} is 0/0 where there are no {self.ratio.lacks}, and is set "
                     "to 0 there. Pass zero_division to choose that value."
                 )
             )
-        if self.average in (None, "micro"):
+        values = self._values(top, bottom)
+        if self.average is None:
             return values
-        if self.average == "binary":
+        if self.average in ("binary", "micro"):
             return values[0]  # type: ignore[no-any-return]
+        weights = self._weights(counts, values, used)
+        return divide(np.where(weights > 0, values * weights, 0).sum(axis=0), weights.sum(axis=0))
+
+    def _select(self, counts: Counts) -> Counts:
+        return counts if self.classes is None else counts.select(self.classes)
+
+    def _terms(self, counts: Counts, pool: bool = True) -> tuple[Floats, Floats, Bools]:
+        """Return each class's numerator and denominator, and whether the class counts."""
+        counts = self._select(counts)
+        used = (counts.true > 0 if self.needs_true_rows else counts.present) | self.fixed
+        top, bottom = self.ratio.terms(counts)
+        if self.average == "micro" and pool:
+            top, bottom = ((each * used).sum(axis=0, keepdims=True) for each in (top, bottom))
+            used = np.ones(top.shape, dtype=bool)
+        return top, bottom, used
+
+    def _values(self, top: Floats, bottom: Floats) -> Floats:
+        return divide(
+            top, bottom, 0.0 if isinstance(self.zero_division, str) else self.zero_division
+        )
+
+    def _weights(self, counts: Counts, values: Floats, used: Bools) -> Any:
         used = used & ~np.isnan(values)
-        values = np.where(used, values, 0.0)
-        mean = divide(values.sum(axis=0), used.sum(axis=0))
-        if self.average == "macro":
-            return mean
-        support = counts.true * used
-        weighted = divide((values * support).sum(axis=0), support.sum(axis=0))
-        return np.where(np.isnan(weighted), mean, weighted)
+        if self.average != "weighted":
+            return used
+        support = self._select(counts).true * used
+        return np.where(support.any(axis=0), support, used)
+
+    def slopes(self, counts: Counts) -> tuple[Floats, Floats, Floats, float]:
+        """Return the derivatives in each class's tp, fn and fp, and in the total.
+
+        The value is one sum over classes divided by another, so all classes can be nudged at
+        once, and the cost does not grow with the square of their number.
+        """
+        nudges = 1 + STEP * np.hstack([np.eye(4), -np.eye(4), np.zeros((4, 1))])
+        tp, fn, fp, total = (each * by for each, by in zip(counts[:4], nudges, strict=True))
+        nudged = Counts(tp, fn, fp, total, counts.present)
+        top, bottom, used = self._terms(nudged, pool=False)
+        if self.average != "micro":
+            values = self._values(top, bottom)
+            bottom = self._weights(nudged, values, used)
+            top = np.nan_to_num(values) * bottom
+        top, bottom = top * used, bottom * used
+        weight = bottom[:, -1].sum()
+        effects = divide(top - divide(top[:, -1].sum(), weight) * bottom, 2 * STEP * weight)
+        change = np.zeros((4, len(tp)))
+        change[:, slice(None) if self.classes is None else self.classes] = (
+            effects[:, :4] - effects[:, 4:8]
+        ).T
+        by_tp, by_fn, by_fp = divide(change[:3], np.array(counts[:3])[..., 0], 0.0)
+        return by_tp, by_fn, by_fp, float(divide(change[3].sum(), counts.total[0], 0.0))
+
+    def proportion(self, counts: Counts, squares: Counts) -> Proportion:
+        """``squares`` are the same counts with every weight squared."""
+        top, bottom, used = self._terms(counts)
+        # The variance of each class's ratio is in proportion to this.
+        spread = divide(self._terms(squares)[1], bottom**2, 0.0)
+        if self.average is None:
+            return Proportion(divide(1, spread[:, 0], 0.0), self.ratio.miss)
+        weights = self._weights(counts, self._values(top, bottom), used)
+        size = divide(weights.sum() ** 2, (weights**2 * spread).sum(), 0.0)
+        # Among several classes an error is one's false negative and another's false positive.
+        is_one_class = len(self._select(counts).tp) == 1
+        return Proportion(float(size), self.ratio.miss if is_one_class else 1.0)
 
 
 def prepare_ratio(
@@ -176,13 +237,18 @@ def _binary(rule: Averaged, predictions: Predictions, pos_label: Label) -> Kerne
     return ClassCounts(
         len(predictions.truth),
         predictions.weight,
-        pairs,
         replace(rule, classes=np.array([code])),
+        pairs,
         watched=watched,
         watched_predictions=[code] if rule.ratio is PRECISION else (),
         reads_watched_only=len(watched) < len(pairs.classes),
         why_undefined=_ASKED_FOR,
     )
+
+
+def _is_biased(rule: Averaged) -> bool:
+    """Recall and specificity are plain means within each class, and have no bias to add up."""
+    return rule.average in ("macro", "weighted") and rule.ratio not in (RECALL, SPECIFICITY)
 
 
 def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel:
@@ -202,8 +268,14 @@ def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
     return ClassCounts(
         len(predictions.truth),
         predictions.weight,
+        replace(
+            rule,
+            classes=classes,
+            fixed=labels is not None,
+            needs_true_rows=predictions.comparing and rule.ratio is RECALL,
+        ),
         pairs,
-        replace(rule, classes=classes, fixed=labels is not None),
+        is_biased=_is_biased(rule),
         watched=watched,
         watched_predictions=watched if rule.ratio is PRECISION else (),
         reads_watched_only=rule.ratio is RECALL and labels is not None,
@@ -219,12 +291,24 @@ def _multilabel(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
         )
     true, predicted = read_indicators(predictions, labels)
     if rule.average != "samples":
+        if predictions.comparing:
+            # Only a label that the whole test set lacks counts when a resample lacks it.
+            is_absent = true.sum(axis=0)[:, None] == 0
+            rule = replace(rule, fixed=is_absent, needs_true_rows=rule.ratio is RECALL)
         return MultilabelCounts(
-            true.shape[0], predictions.weight, true, predicted, rule, why_undefined=_ASKED_FOR
+            true.shape[0],
+            predictions.weight,
+            rule,
+            true,
+            predicted,
+            is_biased=_is_biased(rule),
+            why_undefined=_ASKED_FOR,
         )
     # Each row plays the part of a class, and its labels the part of rows.
     tp, fn, fp = (part.sum(axis=1)[:, None] for part in overlap(true, predicted))
     counts = Counts(tp, fn, fp, np.full(1, float(true.shape[1])), tp >= 0)
     values = replace(rule, average=None)(counts, predictions.notes)[:, 0]
     rows = np.flatnonzero(~np.isnan(values))
-    return mean_of(values[rows], len(values), predictions.weight, rows, why_undefined=_ASKED_FOR)
+    return Mean(
+        len(values), predictions.weight, values[rows], rows, is_share=True, why_undefined=_ASKED_FOR
+    )

@@ -2,20 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from skeval._inference.small_samples import Basis, Proportion, kish
 from skeval._kernels.base import Caution, Kernel, Statistic, Units
-from skeval._kernels.loops import divide, multiplier, sum_by, twice
+from skeval._kernels.loops import differentiate, divide, multiplier, sum_by, twice
 from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
 
 # Totals of shape (size, batch) in. Notes are collected for the whole test set only.
 Finish: TypeAlias = Callable[[list[Floats], Notes | None], Floats]
 _MAX_TOTALS = 2**23
+# Differentiating a formula numerically costs the square of its number of totals.
+_MAX_DIFFERENTIATED = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,15 @@ class Sum:
         weight = weight if self.rows is None else weight[self.rows]
         return replace(self, values=weight if self.values is None else weight * self.values)
 
+    def add_influence(self, slopes: Floats, influence: Floats) -> None:
+        """Add each entry's effect on a value, which has these slopes in the bins, to its row."""
+        effects = slopes[0] if self.bins is None else slopes.take(self.bins)
+        effects = effects if self.values is None else effects * self.values
+        if self.rows is None:
+            influence += effects
+        else:
+            np.add.at(influence, self.rows, effects)
+
     def total(self, n_rows: int) -> Floats:
         if self.bins is not None:
             return sum_by(self.bins, self.values, self.size)[:, None]
@@ -63,7 +76,11 @@ class SumKernel(Kernel):
     @abstractmethod
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats: ...
 
+    @cached_property
     def totals(self) -> list[Floats]:
+        return self.add_up()
+
+    def add_up(self) -> list[Floats]:
         return [each.times(self.weight).total(self.n_rows) for each in self.sums()]
 
     def footprint(self) -> int:
@@ -71,7 +88,38 @@ class SumKernel(Kernel):
         return 0
 
     def score(self, notes: Notes) -> Floats:
-        return self.finish(self.totals(), notes)[..., 0]
+        return self.finish(self.totals, notes)[..., 0]
+
+    def gradient(self) -> Sequence[Floats] | None:
+        """Return the derivative of the value in each total."""
+        edges = np.cumsum([len(each) for each in self.totals])
+        if edges[-1] > _MAX_DIFFERENTIATED:
+            return None
+        sums = [each.times(self.weight) for each in self.sums()]
+        # A total of mixed signs can be near 0 without being small.
+        sizes = [
+            total if each.values is None else replace(each, values=abs(each.values)).total(0)
+            for each, total in zip(sums, self.totals, strict=True)
+        ]
+        slopes = differentiate(
+            lambda totals: self.finish(np.split(totals, edges[:-1]), None),
+            np.concatenate(self.totals)[:, 0],
+            np.concatenate(sizes)[:, 0],
+        )
+        return np.split(slopes, edges[:-1])
+
+    @cached_property
+    def _gradient(self) -> Sequence[Floats] | None:
+        return self.gradient()
+
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        if self._gradient is None:
+            return None
+        part: Any = self if rows is None else self.take(rows)
+        influence = np.zeros(part.n_rows)
+        for each, slopes in zip(part.sums(), self._gradient, strict=True):
+            each.times(part.weight).add_influence(slopes, influence)
+        return influence
 
     def bind(self, units: Units) -> Statistic:
         sums = self.sums()
@@ -116,7 +164,6 @@ class Formula(SumKernel):
 
     terms: Sequence[Sum]
     formula: Finish
-    rests_on: Sequence[Caution] = ()
 
     def sums(self) -> Sequence[Sum]:
         return self.terms
@@ -124,15 +171,41 @@ class Formula(SumKernel):
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         return self.formula(totals, notes)
 
+
+@dataclass(frozen=True, eq=False)
+class Mean(SumKernel):
+    """The mean of one value for each of ``rows``, or for every row."""
+
+    values: Floats
+    rows: Ints | None = None
+    _: KW_ONLY
+    # Whether values of 0 and 1 mean wrong and right.
+    is_share: bool = False
+    rests_on: Sequence[Caution] = ()
+
+    def sums(self) -> Sequence[Sum]:
+        return [Sum(rows=self.rows, values=self.values), Sum(rows=self.rows)]
+
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        return divide(totals[0][0], totals[1][0])
+
+    def gradient(self) -> Sequence[Floats]:
+        total, weight = (each[0] for each in self.totals)
+        return [divide(1, weight), divide(-divide(total, weight), weight)]
+
+    def basis(self) -> Basis | None:
+        if not self.is_share or not np.isin(self.values, (0, 1)).all():
+            return None
+        if self.weight is None:
+            return Proportion(len(self.values))
+        return Proportion(kish(self.weight if self.rows is None else self.weight[self.rows]))
+
+    def row_values(self) -> Floats:
+        if self.rows is None:
+            return self.values
+        values = np.full(self.n_rows, np.nan)
+        values[self.rows] = self.values
+        return values
+
     def cautions(self) -> Sequence[Caution]:
         return self.rests_on
-
-
-def mean_of(
-    values: Floats, n_rows: int, weight: Floats | None, rows: Ints | None = None, **traits: Any
-) -> Formula:
-    """Return the mean of one value for each of ``rows``, or for every row."""
-    sums = [Sum(rows=rows, values=values), Sum(rows=rows)]
-    return Formula(
-        n_rows, weight, sums, lambda totals, _: divide(totals[0][0], totals[1][0]), **traits
-    )

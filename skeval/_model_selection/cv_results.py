@@ -1,16 +1,22 @@
 """Turn a finished race into the attributes of a fitted search."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from skeval._holdout.diagnostics import doubts
+from skeval._holdout.diagnostics import doubts, few_rows, is_fragile
+from skeval._holdout.influence import Influence
+from skeval._inference.resampled import Resampled
+from skeval._inference.score_intervals import pooled_basis, score_interval
+from skeval._inference.small_samples import Concordance
 from skeval._inputs.options import listed
+from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
 from skeval._model_selection.racing import Race, Standings
-from skeval._typing import Array, Floats
+from skeval._typing import Array, Floats, Ints
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 
@@ -38,10 +44,45 @@ def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
 
 
 def doubts_about(race: Race, standings: Standings, best: int, metric: str) -> Notes:
-    """Check on one fold of the winner that the metric can be resampled."""
+    """Check that the winner's score can be resampled, and that a few rows do not decide it."""
     fold = next(iter(standings.counted))
-    units = race.bootstrap.units(race.folds.splits[fold][1])
-    return doubts(metric, race.fits[best, fold].kernels[0], units)
+    kernel = race.fits[best, fold].kernels[0]
+    notes = doubts(metric, kernel, race.bootstrap.units(race.folds.splits[fold][1]))
+    if kernel.basis() is None and (influence := _influence(race, standings, best)):
+        notes += few_rows(f"the {metric} of the best candidate", influence)
+    return notes
+
+
+def _kernels(race: Race, standings: Standings, candidate: int) -> list[tuple[Kernel, Ints]]:
+    """Return a candidate's kernel and the rows held out, for each fold that counts."""
+    return [
+        (race.fits[candidate, fold].kernels[0], race.folds.splits[fold][1])
+        for fold in standings.counted
+        if (candidate, fold) in race.fits
+    ]
+
+
+def _influence(race: Race, standings: Standings, candidate: int) -> Influence | None:
+    design = race.bootstrap.design
+    of_rows = np.zeros(design.n_rows)
+    for kernel, test in _kernels(race, standings, candidate):
+        if (own := kernel.influence()) is None:
+            return None
+        np.add.at(of_rows, test, own)
+    values = of_rows if design.groups is None else np.bincount(design.groups.codes, of_rows)
+    return Influence((), design, values - values.mean(), of_rows)
+
+
+def _interval(
+    race: Race, standings: Standings, candidate: int, score: Resampled, level: float
+) -> tuple[float, float]:
+    if standings.failed[candidate]:
+        return math.nan, math.nan
+    kernels, tests = zip(*_kernels(race, standings, candidate), strict=True)
+    tested = np.bincount(np.concatenate(tests))
+    basis = pooled_basis([each.basis() for each in kernels], tested[tested > 0].mean())
+    influence = _influence(race, standings, candidate) if isinstance(basis, Concordance) else None
+    return score_interval(score, level, basis, is_fragile=bool(influence and is_fragile(influence)))
 
 
 def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[Warning] = ()) -> Warning:
@@ -75,8 +116,9 @@ def cv_results(
     means, results["std_test_score"] = _mean_and_std(scores, ran & counted)
     results["mean_test_score"] = means
     results["rank_test_score"] = _ranks(standings, ran.sum(axis=1), means)
-    bounds = np.array([row.interval(level) for row in standings.scores()])
-    bounds[standings.failed] = np.nan
+    bounds = np.array(
+        [_interval(race, standings, i, row, level) for i, row in enumerate(standings.scores())]
+    )
     results["low_test_score"], results["high_test_score"] = bounds.T
     return results | {
         "n_folds": ran.sum(axis=1),

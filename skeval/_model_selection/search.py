@@ -220,7 +220,9 @@ class BootstrapSearchCV(Delegating):
         results = cv_results(race, standings, candidates, self.error_score, level)
         best = int(results["rank_test_score"].argmin())
         notes += doubts_about(race, standings, best, bound.name)
-        found = corrected(race, standings, level, bound.bounds, notes) | {
+        found = corrected(
+            race, standings, level, bound.bounds, results["low_test_score"][best], notes
+        ) | {
             "cv_results_": results,
             "best_index_": best,
             "best_params_": candidates[best],

@@ -19,9 +19,17 @@ _MINOR_SIZE_EFFECT = 0.05
 
 
 def corrected(
-    race: Race, standings: Standings, level: float, bounds: tuple[float, float], notes: Notes
+    race: Race,
+    standings: Standings,
+    level: float,
+    bounds: tuple[float, float],
+    best_low: float,
+    notes: Notes,
 ) -> dict[str, Any]:
-    """Return the fitted attributes. ``bounds`` is the metric's range."""
+    """Return the fitted attributes. ``bounds`` is the metric's range.
+
+    ``best_low``, the lower bound of the winner's own mean, allows for errors that no row shows.
+    """
     alive = standings.alive
     candidates = standings.scores()[alive]
     scores = _scores_of_winners(race, standings, candidates)
@@ -30,7 +38,8 @@ def corrected(
         found = [math.nan] * 3
     else:
         left_out = Resampled(scores.mean(), scores, candidates.n_groups)
-        found = np.clip([scores.mean(), *left_out.interval(level)], *bounds).tolist()
+        low, high = left_out.interval(level)
+        found = np.clip([scores.mean(), min(low, best_low), high], *bounds).tolist()
     tied = could_be_best(candidates, level)
     if tied is None:
         notes.append(_untested(candidates))

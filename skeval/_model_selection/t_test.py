@@ -1,11 +1,12 @@
 """The corrected resampled t-test, from fold scores to a Comparison."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from skeval._holdout.diagnostics import without_variance
+from skeval._holdout import diagnostics
 from skeval._holdout.options import Options
 from skeval._inference import analytic
 from skeval._inference.hypothesis import scale_of
@@ -14,8 +15,7 @@ from skeval._results.comparison import Comparison, assemble
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._typing import Bools, Floats
-from skeval._warnings import Notes, emit
-from skeval.exceptions import SmallSampleWarning
+from skeval._warnings import Notes, emit, messages
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +39,24 @@ class FoldTest:
         hypothesis = self.options.hypothesis(scale_of(means))
         error = float(analytic.corrected_error(differences, self.ratio))
         tested = analytic.wald(means[0] - means[1], error, hypothesis, len(differences) - 1)
-        notes += without_variance(metric, tested)
+        title = "{!r} and {!r}".format(*names)
+        notes += diagnostics.without_variance(metric, tested)
         if not differences.any():
-            notes.append(
-                SmallSampleWarning(f"{names[0]!r} and {names[1]!r} score the same on every fold.")
-            )
+            notes += diagnostics.same_on_every_fold(title)
+        pvalue = max(adjusted, tested.pvalue)
+        n_splits, n_folds = len(differences), round(1 + 1 / self.ratio)
+        if n_splits > n_folds and tested.pvalue and hypothesis.rejects(pvalue):
+            error *= math.sqrt((1 / n_folds + self.ratio) / (1 / n_splits + self.ratio))
+            once = analytic.wald(means[0] - means[1], error, hypothesis, n_splits - 1).pvalue
+            once = min(1.0, once * pvalue / tested.pvalue)
+            if not hypothesis.rejects(once):
+                notes += diagnostics.only_by_repeats(metric, title, once, n_folds)
         comparison = assemble(
             metric,
             names,
             means,
             tested._replace(distribution=a - b),
-            pvalue_adjusted=max(adjusted, tested.pvalue),
+            pvalue_adjusted=pvalue,
             method="corrected_t",
             hypothesis=hypothesis,
             n_samples=self.n_samples,
@@ -78,5 +85,6 @@ def _counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools
 
 def table_of(results: Sequence[tuple[Comparison, Notes]]) -> ComparisonTable:
     """Raise the warnings of some tests, and return their table."""
-    emit([note for _, notes in results for note in notes])
-    return ComparisonTable(tuple(comparison for comparison, _ in results))
+    notes = [note for _, own in results for note in own]
+    emit(notes)
+    return ComparisonTable(tuple(each for each, _ in results), _merged_warnings=messages(notes))

@@ -1,6 +1,7 @@
 """Collapse rows that every metric sees alike into cells."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,13 @@ _ROWS_PER_CELL = 12
 _ALWAYS_CHEAP = 16
 
 
-def find_cells(kernels: Sequence[Kernel]) -> tuple[Ints, Ints] | None:
-    """Return each cell's first row and its size, or None where rows should be drawn.
+class Cells(NamedTuple):
+    first_rows: Ints
+    sizes: Ints
+
+
+def find_cells(kernels: Sequence[Kernel]) -> Cells | None:
+    """Return the cells, or None where rows should be drawn.
 
     Cells are in the order of their first rows, which does not depend on the order of the
     models.
@@ -46,7 +52,7 @@ def find_cells(kernels: Sequence[Kernel]) -> tuple[Ints, Ints] | None:
         np.minimum.at(first, cell[start:stop], np.arange(start, min(stop, n_rows)))
         start, stop = stop, 2 * stop
     rows = np.sort(first[occupied])
-    return rows, sizes[cell[rows]]
+    return Cells(rows, sizes[cell[rows]])
 
 
 def _renumber(cell: Ints) -> tuple[Ints, int]:

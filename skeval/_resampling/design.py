@@ -1,8 +1,9 @@
 """Decide what is resampled, and tie kernels to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._resampling import draws
-from skeval._resampling.cells import find_cells
+from skeval._resampling.cells import Cells, find_cells
 from skeval._resampling.engine import Job
 from skeval._typing import Array, Floats, Ints
 
@@ -25,6 +26,9 @@ class SamplingDesign:
     block_length: int | None = None
     # Each row of 2-D input to a ranking metric is a query, and so counts as a group.
     rows_are_queries: bool = False
+    # Kish's number, where the groups differ in weight.
+    effective_groups: float | None = None
+    cells: Cells | None = None
 
     @classmethod
     def read(
@@ -33,7 +37,7 @@ class SamplingDesign:
         groups: Encoded | None,
         rows_are_queries: bool,
         stratify: bool = False,
-        block_length: int | None = None,
+        block_length: int | Literal["auto"] | None = None,
     ) -> "SamplingDesign":
         n_rows = len(eval_set.truth)
         chosen = {"groups": groups is not None, "stratify": stratify, "block_length": block_length}
@@ -50,6 +54,8 @@ class SamplingDesign:
             )
         if n_rows < 2:
             raise ValueError("There is 1 sample, so nothing to resample. Pass at least two rows.")
+        # The models' outputs will settle an automatic length.
+        block_length = 1 if block_length == "auto" else block_length
         if block_length is not None and block_length > n_rows // 2:
             raise ValueError(
                 f"block_length={block_length} leaves fewer than two blocks in {n_rows:,} rows, so "
@@ -75,27 +81,32 @@ class SamplingDesign:
         return Units(len(self.groups.classes), self.groups.codes)
 
     @property
-    def n_groups(self) -> int | None:
-        return self.units.count if self.groups or self.rows_are_queries else None
+    def n_groups(self) -> float | None:
+        """Return how many equal groups the draw counts as, unless it is of single rows."""
+        if self.block_length is not None:
+            return self.n_rows / self.block_length
+        if self.groups:
+            return max(self.effective_groups or self.units.count, 2)
+        return self.n_rows if self.rows_are_queries else None
 
     @property
     def unit(self) -> str:
         """Name what is drawn, as ``Settings.unit`` does."""
-        drawn = {"groups": self.n_groups, "blocks": self.block_length, "strata": self.strata}
+        drawn = {"blocks": self.block_length, "groups": self.n_groups, "strata": self.strata}
         return next((name for name, used in drawn.items() if used), "rows")
 
-    def cells(self, kernels: Sequence[Kernel]) -> tuple[list[Kernel], Ints, Ints] | None:
-        """Return the kernels on one row of each cell, those rows, and the cells' sizes."""
-        cells = None if self.groups or self.block_length else find_cells(kernels)
-        if cells is None:
-            return None
-        return [each.take(cells[0]) for each in kernels], *cells
+    def pooling(self, kernels: Sequence[Kernel]) -> "SamplingDesign":
+        """Return the design for these kernels, with alike rows drawn as cells where that pays."""
+        return replace(
+            self, cells=None if self.groups or self.block_length else find_cells(kernels)
+        )
 
     def job(self, kernels: Sequence[Kernel], seed: int) -> Job:
         """Return the bootstrap of all the kernels on shared resamples."""
         units, size, rows, sizes = self.units, self.n_rows, None, None
-        if cells := self.cells(kernels):
-            kernels, rows, sizes = cells
+        if self.cells:
+            rows, sizes = self.cells
+            kernels = [kernel.take(rows) for kernel in kernels]
             units, size = Units(len(rows)), len(rows)
 
         def draw(members: Ints) -> draws.Draw:

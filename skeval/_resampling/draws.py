@@ -48,8 +48,10 @@ class Cells(Draw):
 
     def __call__(self, rng: np.random.Generator, start: int, width: int) -> Array:
         drawn = rng.multinomial(self.total, self.shares, size=width)
+        if not self.cell_of_row.size:
+            return drawn.T[1:]
         n_picks, n_bins = drawn[:, :1], width * self.n_cells
-        picks = rng.integers(max(len(self.cell_of_row), 1), size=(width, n_picks.max()))
+        picks = rng.integers(len(self.cell_of_row), size=(width, n_picks.max()))
         picks = self.cell_of_row.take(picks)
         picks += np.arange(0, n_bins, self.n_cells)[:, None]
         # Every resample gets as many picks as any needs, and its spare ones go to a last bin.

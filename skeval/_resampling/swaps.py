@@ -30,9 +30,10 @@ def swap_job(
     active = np.unique(of_row[differs])
     is_exact = len(active) < int(n_resamples).bit_length()
     sizes: Ints = np.ones(units.count, dtype=np.int16)
-    if not is_exact and (cells := design.cells([kernel for pair in pairs for kernel in pair])):
-        kernels, _, sizes = cells
-        pairs = list(zip(kernels[::2], kernels[1::2], strict=True))
+    kernels = [kernel for pair in pairs for kernel in pair]
+    if not is_exact and (cells := design.pooling(kernels).cells):
+        rows, sizes = cells.first_rows, cells.sizes
+        pairs = [(a.take(rows), b.take(rows)) for a, b in pairs]
         size = len(sizes)
         of_row = np.arange(size)
     draw = draws.EverySwap(len(sizes), active) if is_exact else draws.Swaps(sizes)

@@ -89,6 +89,7 @@ class Comparison(Result):
     distribution: Floats | None = None
     warnings: tuple[str, ...]
     settings: Settings
+    _row_share: float = 0.0
 
     def equivalent(self, margin: float) -> bool:
         """Return whether the models are shown to be within ``margin`` of each other.
@@ -140,8 +141,10 @@ class Comparison(Result):
         return max(2, math.ceil(self.n_units * factor))
 
     @property
-    def _n_groups(self) -> int | None:
-        return self.n_units if self.settings.unit == "groups" else None
+    def _n_groups(self) -> float | None:
+        # A result stored without effective_groups was widened by the plain number.
+        plain = self.n_units if self.settings.unit == "groups" else None
+        return self.settings.effective_groups or plain
 
     def _error(self, asker: str) -> float:
         if self.standard_error is None:
@@ -153,7 +156,9 @@ class Comparison(Result):
 
     def _hypothesis(self) -> Hypothesis:
         scale = scale_of([self.score_a, self.score_b], self.interval_a, self.interval_b)
-        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
+        return Hypothesis(
+            self.alternative, self.confidence_level, self.null_difference, scale, self._row_share
+        )
 
     def _mirrored(self) -> Self:
         bounds = self.confidence_interval
@@ -254,4 +259,5 @@ def assemble(
         distribution=values,
         warnings=messages(notes),
         settings=settings,
+        _row_share=tested.row_share,
     )

@@ -36,6 +36,8 @@ class Settings:
         or "folds" for cross-validation.
     block_length : int or None
         The length of the blocks.
+    effective_groups : float or None
+        How many equal groups the groups or blocks count as, which widens the result.
     weighted : bool
         Whether the metric used ``sample_weight``.
     correction : str or None
@@ -53,6 +55,7 @@ class Settings:
     scoring: tuple[str, ...]
     unit: str
     block_length: int | None = None
+    effective_groups: float | None = None
     weighted: bool = False
     correction: str | None = None
     n_comparisons: int = 1

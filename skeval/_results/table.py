@@ -1,7 +1,7 @@
 """The result of comparing many models, or two models on many metrics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from skeval._inputs.options import did_you_mean, listed
@@ -25,6 +25,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
     """
 
     comparisons: tuple[Comparison, ...]
+    _merged_warnings: tuple[str, ...] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.comparisons)
@@ -40,7 +41,9 @@ class ComparisonTable(Result, Sequence[Comparison]):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """The warnings of all the comparisons, each once."""
+        """The warnings of all the comparisons, with a line for each kind."""
+        if self._merged_warnings is not None:
+            return self._merged_warnings
         return tuple(dict.fromkeys(text for each in self for text in each.warnings))
 
     @property
@@ -90,7 +93,10 @@ class ComparisonTable(Result, Sequence[Comparison]):
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a table from the ``to_dict`` output of this or any earlier release."""
         content = records.check_format("ComparisonTable", stored)
-        return cls(tuple(map(Comparison.from_dict, content["comparisons"])))
+        return cls(
+            tuple(map(Comparison.from_dict, content["comparisons"])),
+            _merged_warnings=content["warnings"],
+        )
 
     def _report(self, *, whole: bool) -> Report:
         if not self:

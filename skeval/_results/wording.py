@@ -28,7 +28,7 @@ def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
 
 def method(result: "Comparison") -> str:
     parts = [METHODS[result.method].title, _SIDES[result.alternative]]
-    if result.method == "delong" and result._n_groups:
+    if result.method == "delong" and result.settings.unit == "groups":
         parts[0] = f"clustered {parts[0]}"
     if result.null_difference:
         parts.append(f"against a difference of {result.null_difference:g}")

@@ -1,11 +1,12 @@
 """Bring a metric, a model's responses and a test set together."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
+from skeval._inference.small_samples import Basis
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet, check_paired, query_ids
@@ -34,6 +35,10 @@ class ScoredModel:
     # What the metric read of the model.
     outputs: tuple[InputArray, ...]
     classes: tuple[Label, ...] | None
+
+    @cached_property
+    def basis(self) -> Basis | None:
+        return self.kernel.basis()
 
     def differs_from(self, other: "ScoredModel", n_rows: int) -> Bools:
         """Mark the rows where two models' outputs differ, or are not known to be the same."""

@@ -11,8 +11,8 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import ClassCounts, Counts, overlap, read_indicators
 from skeval._kernels.loops import divide
-from skeval._kernels.ratios import two_classes
-from skeval._kernels.sums import mean_of
+from skeval._kernels.ratios import RECALL, Averaged, two_classes
+from skeval._kernels.sums import Mean
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import Notes
 from skeval.exceptions import UndefinedMetricWarning
@@ -23,13 +23,10 @@ def _accuracy(predictions: Predictions) -> Kernel:
     if predictions.truth.is_matrix:
         _, fn, fp = overlap(*read_indicators(predictions))
         right = (fn + fp).sum(axis=1) == 0
-        return mean_of(right.astype(np.float64), len(right), predictions.weight)
-    return ClassCounts.of(predictions, lambda c, _: divide(c.tp.sum(axis=0), c.total), watched=())
-
-
-def _mean_recall(counts: Counts, notes: Notes | None) -> Floats:
-    true = counts.true
-    return divide(divide(counts.tp, true, 0.0).sum(axis=0), (true > 0).sum(axis=0))
+        return Mean(len(right), predictions.weight, right.astype(np.float64), is_share=True)
+    return ClassCounts.of(
+        predictions, Averaged(RECALL, "micro", np.nan), watched=(), is_accuracy=True
+    )
 
 
 def _matthews(counts: Counts, notes: Notes | None) -> Floats:
@@ -94,7 +91,9 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
     return float(compute(accuracy_score, y_true, y_pred, sample_weight=sample_weight))
 
 
-@metric("balanced_accuracy", "label", partial(ClassCounts.of, rule=_mean_recall))
+@metric(
+    "balanced_accuracy", "label", partial(ClassCounts.of, rule=Averaged(RECALL, "macro", np.nan))
+)
 def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
     """Return the mean recall of the classes in ``y_true``.
 

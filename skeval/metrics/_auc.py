@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 
 import numpy as np
 
+from skeval._inference.small_samples import Concordance, Proportion
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
@@ -36,6 +37,18 @@ def auc(steps: Steps) -> Floats:
     return np.maximum(1 - divide(wrong, steps.positives * steps.negatives), 0)
 
 
+def _auc_slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
+    """DeLong's placements: the share of the other class that a row is ranked right against."""
+    area, tied = auc(steps), 0 if steps.tied is None else steps.tied
+    above = np.vstack([[0], running_total(steps.tp)])
+    of_positive = 1 - divide(steps.passed - tied / 2, steps.negatives)
+    of_between, of_tied = (
+        divide(divide(each, steps.positives) - area, steps.negatives)
+        for each in (above, above[1:] - steps.tp / 2)
+    )
+    return divide(of_positive - area, steps.positives), of_between, of_tied
+
+
 def _partial_auc(max_fpr: float, steps: Steps) -> Floats:
     limit = max_fpr * steps.negatives
     # Each step lifts the curve from its place up to the limit, along a ramp where it is tied.
@@ -58,9 +71,23 @@ def average_precision(steps: Steps) -> Floats:
     return np.minimum(divide(column_dot(steps.tp, step_precision(steps)), steps.positives), 1)
 
 
+def _average_precision_slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
+    """A row moves the precision of every positive that scores no higher."""
+    precision = step_precision(steps)
+    share = divide(steps.tp, running_total(steps.tp) + steps.passed, 0.0)
+    raised, lowered = (
+        running_total((share * each)[::-1])[::-1] for each in (1 - precision, precision)
+    )
+    of_positive = divide(precision - average_precision(steps) + raised, steps.positives)
+    of_negative = divide(-lowered, steps.positives)
+    return of_positive, np.vstack([of_negative, [0]]), of_negative
+
+
 def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) -> Kernel:
     if max_fpr is None or max_fpr == 1:
-        return prepare_curves(predictions, auc, symmetric=True, **rest)
+        return prepare_curves(
+            predictions, auc, symmetric=True, slopes=_auc_slopes, basis_of=Concordance, **rest
+        )
     if not (predictions.truth.is_matrix or is_one_curve(predictions, rest["pos_label"])):
         raise ValueError(
             "max_fpr is for binary or multilabel input, and this is multiclass. Leave it out, or "
@@ -72,7 +99,14 @@ def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) ->
 def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
     why_undefined = "it needs positive rows, and y_true lacks them for a class"
     return prepare_curves(
-        predictions, average_precision, merge=False, why_undefined=why_undefined, **rest
+        predictions,
+        average_precision,
+        merge=False,
+        slopes=_average_precision_slopes,
+        basis_of=lambda positives, _: Proportion(positives),
+        is_biased=True,
+        why_undefined=why_undefined,
+        **rest,
     )
 
 

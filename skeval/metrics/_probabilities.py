@@ -8,8 +8,8 @@ import numpy as np
 from skeval._inputs.arrays import first_row
 from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel
-from skeval._kernels.sums import mean_of
+from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.sums import Mean
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.exceptions import SkevalWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
@@ -52,13 +52,15 @@ def _log_loss(predictions: Predictions, *, labels: Any, pos_label: Label) -> Ker
     dtype = predictions.output.array.dtype
     eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
-    return mean_of(-np.log(of_truth), len(column), predictions.weight)
+    n_certain = int(np.count_nonzero((chances == 0).any(axis=1)))
+    rests_on = [Caution("certain", n_certain)] if n_certain else []
+    return Mean(len(column), predictions.weight, -np.log(of_truth), rests_on=rests_on)
 
 
 def _brier(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel:
     chances, column = _read(predictions, labels, pos_label)
     errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
-    return mean_of(errors / 2 if chances.shape[1] == 2 else errors, len(column), predictions.weight)
+    return Mean(len(column), predictions.weight, errors / 2 if chances.shape[1] == 2 else errors)
 
 
 _loss = partial(metric, response="probability", greater_is_better=False)

@@ -11,7 +11,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels import ranking_rules as rules
 from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
-from skeval._kernels.sums import Formula, mean_of
+from skeval._kernels.sums import Formula, Mean
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
 
@@ -62,8 +62,14 @@ def _prepare(
         carrier[judged.query] = np.arange(n_rows)
     kept = ~np.isnan(values)
     rests_on = () if kept.all() else [Caution("kept queries", int(kept.sum()))]
-    return mean_of(
-        values[kept], n_rows, None, carrier[kept], rests_on=rests_on, why_undefined=ALL_SKIPPED
+    return Mean(
+        n_rows,
+        None,
+        values[kept],
+        carrier[kept],
+        is_share=True,
+        rests_on=rests_on,
+        why_undefined=ALL_SKIPPED,
     )
 
 

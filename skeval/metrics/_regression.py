@@ -8,7 +8,7 @@ import numpy as np
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
-from skeval._kernels.sums import Formula, Sum, mean_of
+from skeval._kernels.sums import Formula, Mean, Sum
 from skeval._typing import Data, Floats
 from skeval._warnings import Notes
 from skeval.metrics._definition import UNBOUNDED, compute, metric
@@ -32,7 +32,7 @@ def _by_output(values: Floats) -> Sum:
 
 def _mean_power(power: int, predictions: Predictions) -> Kernel:
     losses = (np.abs(_errors(predictions)) ** power).mean(axis=1)
-    return mean_of(losses, len(losses), predictions.weight)
+    return Mean(len(losses), predictions.weight, losses)
 
 
 def _root_mean_square(predictions: Predictions) -> Kernel:

@@ -7,7 +7,7 @@ from scipy import stats
 
 from skeval import compare_predictions, make_scorer
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
-from tests.helpers import close, rngs, small_samples, two_classifiers, two_rankers
+from tests.helpers import close, few_rows, rngs, small_samples, two_classifiers, two_rankers
 
 
 def disagreeing(n, only_a, only_b):
@@ -210,7 +210,7 @@ def test_a_class_absent_from_a_resample_counts_only_if_listed():
         (two_classifiers(30), {"scoring": "f1"}, "fewer than 20"),
         (two_rankers(90), {"scoring": "roc_auc"}, "fewer than 50"),
         (two_classifiers(), {"groups": np.arange(400) % 29}, "only 29 groups"),
-        (two_classifiers(), {"block_length": 100}, "only 4 blocks"),
+        (two_classifiers(), {"groups": np.maximum(np.arange(400), 200)}, "count as 3"),
         (two_rankers(), {"scoring": "precision@10"}, "very little power"),
         (two_classifiers(), {"n_resamples": 19}, "smallest possible adjusted p is 0.1"),
     ],
@@ -222,6 +222,7 @@ def test_small_samples_warn_once_and_are_kept_on_the_result(inputs, options, mes
     assert str(caught[0].message) == "\n".join(result.warnings)
 
 
+@few_rows
 def test_a_bare_ranking_name_with_groups_warns():
     with pytest.warns(SkevalWarning, match="mean_ndcg"):
         compare_predictions(

@@ -31,7 +31,7 @@ from skeval import (
     metrics,
 )
 from skeval.exceptions import SkevalWarning, SmallSampleWarning
-from tests.helpers import close, noisy_labels, small_samples, two_classifiers
+from tests.helpers import close, few_rows, noisy_labels, small_samples, two_classifiers
 from tests.scoring.test_scorer import Fixed
 
 X, y = make_classification(400, n_features=6, flip_y=0.2, random_state=0)
@@ -40,6 +40,7 @@ tree = DecisionTreeClassifier(max_depth=4, random_state=0).fit(X, y)
 quick = {"n_resamples": 49, "random_state": 0}
 
 
+@few_rows
 def test_real_text_pipelines_with_string_labels(data):
     rows = data("sms_spam").table("sms.csv", keep_default_na=False)
     train, test = rows[:4000], rows[4000:]
@@ -71,6 +72,7 @@ def test_any_scoring_on_any_container(wrap):
         close(result.distribution, table[0].distribution)
 
 
+@few_rows
 def test_a_scorer_that_changes_x_gets_real_predictions():
     def flipped(model, rows, truth):
         return np.mean(model.predict(-rows) == truth)
@@ -102,6 +104,7 @@ def test_a_model_with_an_extra_class_is_averaged_over_the_true_ones():
     )
 
 
+@few_rows
 def test_a_model_that_lacks_a_class_gives_it_no_chance():
     y3 = np.arange(300) % 3
     chances = np.random.default_rng(0).dirichlet(np.ones(2), 300)
@@ -120,6 +123,7 @@ def test_a_foreign_scorer_that_needs_routed_ids_is_refused():
         compare(linear, tree, X, y, scoring=scorer, groups=np.arange(400) // 5)
 
 
+@few_rows
 def test_regressors_default_to_rmse_where_higher_is_better():
     amounts = np.round(10 * X[:, 0])
     good, bad = (
@@ -240,7 +244,7 @@ def test_classes_are_evaluated_only_where_there_are_labels():
 
 def test_few_errors_warn():
     with pytest.warns(SmallSampleWarning, match="wrong on 0"):
-        assert evaluate_predictions(y, y)["f1_macro"].confidence_interval == (1, 1)
+        assert evaluate_predictions(y, y)["f1_macro"].confidence_interval.low < 0.995
 
 
 def test_multiclass_stored_scores_on_both_paths():

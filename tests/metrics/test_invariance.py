@@ -30,6 +30,10 @@ class Case:
     def function(self):
         return getattr(metrics, self.name)
 
+    @property
+    def takes(self):
+        return METRICS[self.function].defaults
+
     def __call__(self, y, output, **more):
         return self.function(y, output, **self.options | more)
 
@@ -157,3 +161,25 @@ def test_pooling_two_models_keeps_each_ones_score(case):
     pooled = kernel_of(case, y, output).pooled(kernel_of(case, y, other))
     halves = np.repeat(np.eye(2, dtype=int), len(y), axis=0)
     close(pooled.bind(Units(2 * len(y)))(halves), [case(y, output), case(y, other)])
+
+
+@every(CASES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_influence_is_what_leaving_a_row_out_takes_away(case, weighted):
+    n, rng = 600, np.random.default_rng(0)
+    y, output = case.inputs(n)
+    output = output.round(1) if case.task == "scores" and "loss" not in case.name else output
+    weight = rng.random(n) + 0.5 if weighted and case.name not in RANKED else None
+    influence = kernel_of(case, y, output, weight).influence()
+    if influence is None:
+        assert case.task == "grades" or {"max_fpr"} & set(case.options) or "fraction" in case.takes
+        return
+
+    def on(rows):
+        more = {} if weight is None else {"sample_weight": weight[rows]}
+        return case(y[rows], output[rows], **more)
+
+    # Halfway between leaving the row out and counting it twice, which cancels the curvature.
+    every_row, tried = np.arange(n), rng.choice(n, 8)
+    expected = [(on(np.append(every_row, i)) - on(np.delete(every_row, i))) / 2 for i in tried]
+    np.testing.assert_allclose(influence[tried], expected, atol=0.01 * np.abs(influence).max())

@@ -34,7 +34,7 @@ from skeval._inference.resampled import Resampled
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
-from tests.helpers import close, small_samples
+from tests.helpers import close, few_rows, small_samples
 
 X, y = make_classification(200, n_features=6, flip_y=0.1, random_state=0)
 y3 = y + (X[:, 0] > 0)
@@ -92,6 +92,7 @@ def signals(strengths, n=400):
     ],
 )
 @pytest.mark.parametrize("cv", [3, ShuffleSplit(3, test_size=0.3, random_state=0)])
+@few_rows
 def test_the_same_as_grid_search(model, values, rows, target, ours, theirs, cv):
     found = search(model, values, scoring=ours, cv=cv).fit(rows, target)
     expected = GridSearchCV(model, values, scoring=theirs, cv=cv).fit(rows, target)
@@ -230,6 +231,7 @@ def test_where_there_is_no_corrected_score(options):
 
 
 @pytest.mark.parametrize("routing", [False, True])
+@few_rows
 def test_groups_reach_the_splitter_and_the_scorer_with_no_set_up(routing):
     with sklearn.config_context(enable_metadata_routing=routing):
         found = search(scoring="mean_ndcg@2", cv=3).fit(X, y, groups=groups)

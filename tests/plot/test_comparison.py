@@ -6,6 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skeval import ComparisonTable, PairedBootstrapComparator, compare_cv, compare_predictions
 from skeval.plot import ComparisonDisplay
+from tests.helpers import few_rows
 from tests.plot.reading import legend, line, row_names, spans
 
 quiet = pytest.mark.filterwarnings("ignore::skeval.exceptions.SkevalWarning")
@@ -29,6 +30,7 @@ def test_distribution_with_interval_and_nulls(task):
 
 @pytest.mark.parametrize("n_differing", [12, 60, 150, 400])
 @pytest.mark.parametrize("scoring", ["accuracy", "f1_macro"])
+@few_rows
 def test_discrete_differences_make_no_comb(scoring, n_differing):
     y = np.arange(2000) % 2
     a, b = y.copy(), y.copy()

@@ -10,6 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from skeval import evaluate_predictions
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
 from skeval.plot import PrecisionRecallDisplay, RocDisplay
+from tests.helpers import few_rows
 from tests.plot.reading import legend, line
 
 both = pytest.mark.parametrize("display", [RocDisplay, PrecisionRecallDisplay])
@@ -48,6 +49,7 @@ def test_curves_are_scikit_learns(task, weighted):
     ("display", "reference"),
     [(RocDisplay, true_positive_rates), (PrecisionRecallDisplay, precisions)],
 )
+@few_rows
 def test_bands_close_on_the_curve_when_all_groups_are_alike(task, display, reference):
     copies = 30
     y, weight, *scores = (
@@ -59,7 +61,10 @@ def test_bands_close_on_the_curve_when_all_groups_are_alike(task, display, refer
             y, own, sample_weight=weight, groups=groups, n_resamples=99
         )
         grid, *edges = drawn.bands["model"]
-        assert_allclose(edges, [reference(y, own, grid, weight)] * 2, atol=1e-9)
+        # What is left is the weight of two pseudo-rows among thousands.
+        expected = reference(y, own, grid, weight)
+        shown = (grid > 0.25) & (expected < 1)
+        assert_allclose(np.array(edges)[:, shown], [expected[shown]] * 2, atol=8 / (0.25 * y.sum()))
 
 
 def test_roc_band_matches_a_plain_bootstrap(task):
@@ -68,7 +73,13 @@ def test_roc_band_matches_a_plain_bootstrap(task):
     grid, *edges = drawn.bands["model"]
     resamples = np.random.default_rng(1).integers(400, size=(1500, 400))
     curves = [true_positive_rates(task.y[rows], task.tied[rows], grid) for rows in resamples]
-    assert_allclose(edges, np.quantile(curves, [0.1, 0.9], axis=0), atol=0.015)
+    right, wrong = np.random.default_rng(2).exponential(size=(2, 1500, 1))
+    found = np.array(curves) * task.y.sum()
+    curves = np.where(grid < 1, (found + right) / (task.y.sum() + right + wrong), 1)
+    # The first few points rest on the one or two highest negatives.
+    assert_allclose(
+        np.array(edges)[:, 5:], np.quantile(curves, [0.1, 0.9], axis=0)[:, 5:], atol=0.015
+    )
     assert "80% pointwise band" in legend(drawn.ax_)
 
 
@@ -76,14 +87,16 @@ def test_roc_band_matches_a_plain_bootstrap(task):
 def test_groups_undo_the_false_precision_of_repeated_rows(task, display):
     def width(*data, **options):
         drawn = display.from_predictions(*data, n_resamples=399, random_state=0, **options)
-        return np.diff(drawn.bands["model"][1:], axis=0).mean()
+        return np.diff(drawn.bands["model"][1:, 80:], axis=0).mean()
 
     y, scores, groups = (np.repeat(each, 9) for each in (task.y, task.good, np.arange(400)))
     grouped = width(y, scores, groups=groups)
-    assert grouped > 2 * width(y, scores)
+    with pytest.warns(UserWarning, match="Neighbouring rows are alike"):
+        assert grouped > 2 * width(y, scores)
     assert grouped == pytest.approx(width(task.y, task.good), rel=0.1)
 
 
+@few_rows
 def test_interval_is_that_of_evaluate_whatever_the_workers(task):
     options = {"n_resamples": 999, "random_state": 3}
     one, two = (RocDisplay.from_predictions(task.y, task.good, n_jobs=n, **options) for n in (1, 2))

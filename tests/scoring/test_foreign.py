@@ -25,7 +25,7 @@ from skeval import (
     metrics,
 )
 from skeval.exceptions import SkevalWarning
-from tests.helpers import close, small_samples, two_rankers
+from tests.helpers import close, few_rows, small_samples, two_rankers
 
 X, y = make_classification(200, n_features=5, flip_y=0.2, random_state=0)
 X3, y3 = make_classification(120, n_informative=4, n_classes=3, random_state=0)
@@ -36,6 +36,7 @@ amounts, close_guess, far_guess = np.random.default_rng(0).normal(size=(3, 200))
 quick = {"n_resamples": 49, "random_state": 0}
 
 
+@few_rows
 def test_a_metric_that_writes_to_its_arguments_changes_nothing():
     def careless(truth, guess, sample_weight):
         truth[:], guess[:], sample_weight[:] = 0, 0, 1
@@ -113,6 +114,7 @@ def test_the_stand_in_passes_for_the_model(scorer):
     ],
     ids=["aligns on the index", "reads the order", "closes over an array", "is tiny"],
 )
+@few_rows
 def test_a_metric_that_cannot_follow_the_rows_warns(metric):
     with pytest.warns(SkevalWarning, match="same rows shuffled"):
         evaluate_predictions(pd.Series(amounts), close_guess, scoring=metric, **quick)
@@ -148,6 +150,7 @@ def test_a_scorer_that_merges_the_copies_of_a_group_warns():
 
 
 @pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+@few_rows
 def test_stored_scores_are_for_the_positive_class_of_any_scorer(method):
     theirs = sk.make_scorer(sk.average_precision_score, response_method=method, pos_label=0)
     chance = model.predict_proba(X)[:, 0]
@@ -227,7 +230,8 @@ def test_the_same_numbers_under_other_classes_are_not_identical():
 
 
 @pytest.mark.parametrize("whole_numbers", [False, True])
-def test_sound_metrics_of_extremes_and_quantiles_do_not_warn(whole_numbers):
+@few_rows
+def test_sound_metrics_of_extremes_and_quantiles_are_not_called_wrong(whole_numbers):
     scoring = {
         "max": sk.max_error,
         "median": sk.median_absolute_error,
@@ -243,7 +247,7 @@ def test_sound_metrics_of_extremes_and_quantiles_do_not_warn(whole_numbers):
             groups=np.arange(200) // 4,
             n_resamples=1,
         )
-        assert not found.warnings
+        assert not [text for text in found.warnings if "gives wrong results" in text]
 
 
 def test_a_metric_with_an_optional_third_parameter_is_a_metric():

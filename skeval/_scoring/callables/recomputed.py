@@ -58,10 +58,10 @@ class Recomputed(Kernel):
 
     def bind(self, units: Units) -> Statistic:
         def of_one(counts: Array) -> float:
+            counts = counts if units.of_row is None else counts[units.of_row]
             return self._on(np.repeat(np.arange(len(counts)), counts))
 
         def statistic(counts: Array) -> Floats:
-            counts = counts if units.of_row is None else counts[units.of_row]
             try:
                 # The function's warnings have been heard once, on the whole test set.
                 with muted():

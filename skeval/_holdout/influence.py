@@ -1,0 +1,136 @@
+"""How much each row, or group, moves a score or a difference of two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skeval._inference.small_samples import degrees_of_freedom
+from skeval._kernels.base import Kernel, Units
+from skeval._kernels.loops import sum_by
+from skeval._resampling.design import SamplingDesign
+from skeval._typing import Floats, Ints
+
+# Without influence values, the units are left out in this many random parts.
+_MOST_PARTS = 255
+# A difference below this share of the two influences is the error of their differentiation.
+_ROUNDING = 1e-7
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """One model's kernel, or two for their difference, with the influence of its units."""
+
+    kernels: tuple[Kernel, ...]
+    design: SamplingDesign
+    # Centred, with one for each unit, for each of the design's cells, or for each part.
+    values: Floats
+    # Before groups were added up. None for cells and for parts.
+    of_rows: Floats | None = None
+    part_of_unit: Ints | None = None
+
+    def __sub__(self, other: "Influence") -> "Influence":
+        def minus(a: Floats, b: Floats) -> Floats:
+            difference, size = a - b, max(a.max(), -a.min())
+            is_rounding = max(difference.max(), -difference.min()) <= _ROUNDING * size
+            return 0 * difference if is_rounding else difference
+
+        values = minus(self.values, other.values)
+        of_rows = values if self.of_rows is self.values else None
+        if of_rows is None and self.of_rows is not None and other.of_rows is not None:
+            of_rows = minus(self.of_rows, other.of_rows)
+        return replace(self, kernels=self.kernels + other.kernels, values=values, of_rows=of_rows)
+
+    @property
+    def sizes(self) -> Ints | None:
+        cells = self.design.cells
+        return cells.sizes if cells and self.part_of_unit is None else None
+
+    @cached_property
+    def degrees_of_freedom(self) -> float:
+        return degrees_of_freedom(self.values, self.sizes)
+
+    def of(self, rows: Ints) -> Floats | None:
+        """Return the influence of some rows, if the kernels have influence values."""
+        if self.part_of_unit is not None:
+            return None
+        if self.of_rows is not None:
+            return self.of_rows[rows]
+        return _combined([kernel.influence(rows) for kernel in self.kernels])
+
+    @cached_property
+    def leaders(self) -> Ints:
+        """Return the units that move the value most, the greatest first."""
+        if self.part_of_unit is None:
+            values = self.values if self.sizes is None else self.of(np.arange(self.design.n_rows))
+            return _largest(values)
+        # Split the most influential parts again, until each unit stands alone.
+        values, part_of_unit = self.values, self.part_of_unit
+        units = np.arange(len(part_of_unit))
+        while len(units) > len(values):
+            units = units[np.isin(part_of_unit[units], _largest(values))]
+            if not units.size:
+                return units
+            part_of_unit = _split(units, self.design.units.count)
+            values = _combined([_leave_out(k, self.design, part_of_unit) for k in self.kernels])
+        return units[np.argsort(part_of_unit[units])][_largest(values)]
+
+
+def influences(kernels: Sequence[Kernel], design: SamplingDesign) -> list[Influence]:
+    """Measure the kernels of one metric in one way, so that any two can be subtracted."""
+    rows, sizes = design.cells or (None, None)
+    units, found = design.units, []
+    for kernel in kernels:
+        of_rows = kernel.influence(rows)
+        if of_rows is None or not np.isfinite(of_rows.sum()):
+            parts = _split(np.arange(units.count), units.count)
+            return [
+                Influence((each,), design, _leave_out(each, design, parts), part_of_unit=parts)
+                for each in kernels
+            ]
+        values = of_rows if units.of_row is None else sum_by(units.of_row, of_rows)
+        values -= np.average(values, weights=sizes)
+        found.append(Influence((kernel,), design, values, of_rows if rows is None else None))
+    return found
+
+
+def _split(units: Ints, n_units: int) -> Ints:
+    """Deal some units at random into equal parts, numbered from 0. The others are in part -1."""
+    part_of_unit = np.full(n_units, -1)
+    part_of_unit[np.random.default_rng(0).permutation(units)] = np.arange(len(units)) % _MOST_PARTS
+    return part_of_unit
+
+
+def _leave_out(kernel: Kernel, design: SamplingDesign, part_of_unit: Ints) -> Floats:
+    """Return how much each part adds to the value: the jackknife."""
+    of_row, n_parts = design.units.of_row, int(part_of_unit.max()) + 1
+    part_of_row = (part_of_unit if of_row is None else part_of_unit[of_row]) + 1
+    counts = 1 - np.eye(n_parts + 1, dtype=np.int16)
+    counts[0] = 1
+    statistic = kernel.bind(Units(n_parts + 1, part_of_row))
+    try:
+        values = statistic(counts)
+    except Exception:
+        if not kernel.is_slow:
+            raise
+        # A user's function may work on resamples, yet not on fewer rows.
+        return np.full(n_parts, np.nan)
+    with np.errstate(invalid="ignore"):
+        effects = values[0] - values[1:]
+    # A part without which there is no value decides everything.
+    if not (is_defined := np.isfinite(effects)).all():
+        return np.where(is_defined, 0.0, 1.0)
+    return np.asarray(effects - effects.mean() if part_of_unit.min() == 0 else effects)
+
+
+def _combined(values: Sequence[Any]) -> Floats:
+    return np.asarray(values[0] - values[1] if len(values) == 2 else values[0])
+
+
+def _largest(values: Any) -> Ints:
+    sizes = np.abs(values)
+    order = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
+    return np.asarray(order[sizes[order] > 0.1 * sizes.max()])

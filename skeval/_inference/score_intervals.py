@@ -1,0 +1,85 @@
+"""The interval of one model's score."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from skeval._inference.resampled import Resampled
+from skeval._inference.small_samples import (
+    Basis,
+    Concordance,
+    Proportion,
+    auc_interval,
+    auc_variance,
+    with_pseudo_rows,
+)
+
+
+def score_interval(
+    score: Resampled,
+    confidence_level: float,
+    basis: Basis | None,
+    *,
+    n_biases: int = 0,
+    is_fragile: bool = False,
+) -> tuple[float, float]:
+    """Return the percentile interval, mended where it is known to fail.
+
+    It is moved back by ``n_biases`` times the resamples' bias. ``is_fragile`` marks a score that
+    a few rows decide.
+    """
+    observed, values = float(score.observed), score.values
+    if n_biases:
+        values = values - n_biases * score.bias
+    if isinstance(basis, Proportion) and math.isfinite(observed):
+        values = with_pseudo_rows(values, basis._replace(size=effective_size(score, basis)))
+    low, high = replace(score, values=values).interval(confidence_level)
+    if is_fragile and isinstance(basis, Concordance):
+        error = score.standard_error
+        return widen_auc((low, high), observed, error, basis, confidence_level, score.n_groups)
+    return min(low, observed), max(high, observed)
+
+
+def effective_size(score: Resampled, proportion: Proportion) -> float:
+    """Return the independent rows behind a proportion, after Korn and Graubard (1998).
+
+    Rows that are alike within groups count for less, by as much as the resamples show. Where
+    no row differs nothing shows that, so each group counts once.
+    """
+    share, variance = float(score.observed) - proportion.worst, score.standard_error**2
+    most = score.n_groups or math.inf
+    if 0 < share < 1:
+        most = share * (1 - share) / variance if variance > 0 else math.inf
+    return max(min(float(proportion.size), most), 1e-9)
+
+
+def widen_auc(
+    interval: Sequence[float],
+    auc: float,
+    error: float,
+    pairs: Concordance,
+    confidence_level: float,
+    n_groups: float | None,
+) -> tuple[float, float]:
+    """Join an interval with Newcombe's, which does not shrink to nothing near 0 or 1."""
+    z = special.ndtri((1 + confidence_level) / 2)
+    if n_groups is not None:
+        # The design effect, on the same reasoning as for a proportion.
+        rows_in_group = sum(pairs) / n_groups
+        effect = error**2 / auc_variance(auc, pairs) if 0 < auc < 1 else rows_in_group
+        z *= math.sqrt(max(1, effect))
+    low, high = auc_interval(auc, pairs, z)
+    return min(low, interval[0]), max(high, interval[1])
+
+
+def pooled_basis(parts: Sequence[Basis | None], overlap: float) -> Basis | None:
+    """Return the basis of a mean over folds that test each row ``overlap`` times."""
+    if all(isinstance(each, Proportion) for each in parts):
+        size, miss, worst = np.array(parts).T
+        return Proportion(size.sum() / overlap, miss[0], worst[0])
+    if all(isinstance(each, Concordance) for each in parts):
+        return Concordance(*np.array(parts).sum(axis=0) / overlap)
+    return None

@@ -1,0 +1,52 @@
+"""How alike neighbouring rows are."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from skeval._typing import Floats, Ints
+
+
+def optimal_block_length(series: Floats) -> float:
+    """Return Politis and White's (2004) length for circular blocks, with Patton's correction."""
+    n_rows, centred = len(series), series - series.mean()
+    if n_rows < 8 or not centred.any():
+        return 1.0
+    run = max(5, int(math.log10(n_rows)))
+    most = min(math.ceil(math.sqrt(n_rows)) + run, n_rows - 1)
+    size = fft.next_fast_len(n_rows + most, real=True)
+    spectrum = np.abs(fft.rfft(centred / np.abs(centred).max(), size)) ** 2
+    covariances = fft.irfft(spectrum, size)[: most + 1]
+    # The window is twice the first lag from which a run of correlations is insignificant.
+    is_small = np.abs(covariances / covariances[0]) < 2 * math.sqrt(math.log10(n_rows) / n_rows)
+    quiet = np.flatnonzero(np.convolve(is_small[:-1], np.ones(run), "valid") == run)
+    window = min(2 * quiet[0], most) if quiet.size else most
+    lags = np.arange(1, window + 1)
+    tapered = 2 * np.minimum(1, 2 - 2 * lags / window) * covariances[lags]
+    long_run = max(abs(covariances[0] + tapered.sum()), 1e-12)
+    length = (1.5 * n_rows * ((lags * tapered).sum() / long_run) ** 2) ** (1 / 3)
+    return float(min(length, math.ceil(min(3 * math.sqrt(n_rows), n_rows / 3))))
+
+
+def serial_dependence(series: Floats, classes: Ints | None) -> tuple[float, float]:
+    """Return a z-score for neighbours being alike, and the factor that it puts on the variance.
+
+    Values are centred within each class, so that rows which are sorted by class do not count.
+    """
+    largest = np.abs(series).max()
+    if not largest:
+        return 0.0, 1.0
+    values = series / largest
+    values -= values.mean()
+    variance = np.einsum("i,i->", values, values)
+    if classes is not None:
+        values -= (np.bincount(classes, values) / np.maximum(np.bincount(classes), 1))[classes]
+    width = math.ceil(len(values) ** (1 / 3)) + 1
+    # Bartlett's window, over the earlier rows only.
+    window = np.append(0, 1 - np.arange(1, width) / width)
+    products = values * np.convolve(values, window)[: len(values)]
+    total, spread = products.sum(), math.sqrt(np.einsum("i,i->", products, products))
+    if spread <= 1e-9 * variance:
+        return 0.0, 1.0
+    return float(total / spread), float(1 + 2 * total / variance)
