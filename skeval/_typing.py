@@ -1,6 +1,6 @@
 """Type aliases shared by every layer."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,3 +17,5 @@ Label: TypeAlias = Any
 # A float, or an array of them under average=None.
 Score: TypeAlias = Any
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+# What a metric needs from a model. A scorer, a function of (estimator, X, y), needs all of it.
+Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking", "estimator"]

@@ -69,7 +69,7 @@ def test_a_docstring_describes_its_signature(name):
         ".*_at_k",
         "(gain|lift)_.*",
         "log_loss|brier_score_loss",
-        ".*_error|r2_score",
+        ".*_error",
         "Scorer|make_scorer",
         r"(Roc|PrecisionRecall|Gain|Lift)Display\..*",
         r"AtKDisplay\..*",

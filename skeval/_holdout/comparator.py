@@ -14,8 +14,8 @@ from skeval._inference.methods import MethodName
 from skeval._inputs.eval_set import EvalSet
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several
-from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
+from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Seed
 
 

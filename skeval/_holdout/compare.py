@@ -13,8 +13,8 @@ from skeval._inputs.options import two_names
 from skeval._results.comparison import Comparison
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
-from skeval._scoring.responses import Stored
 from skeval._scoring.scorer import Scoring
+from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Seed
 
 

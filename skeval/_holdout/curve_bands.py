@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from skeval._holdout.curve_inputs import CurveInputs
 from skeval._holdout.curve_traces import GRID, Trace
@@ -20,7 +21,7 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._kernels.curves import Curve
 from skeval._resampling.engine import check_size
-from skeval._scoring.responses import Stored
+from skeval._scoring.stored import Stored
 from skeval._typing import Label
 from skeval._warnings import Notes, emit
 
@@ -56,7 +57,11 @@ def _resample(
     trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
     level, metric, curves = plan.options.confidence_level, trace.metric, list(kernels.values())
-    models = [plan.score(metric, name, Stored(each.scores, name)) for name, each in kernels.items()]
+    models = list(
+        plan.score(
+            metric, {k: Stored(rankdata(v.scores) + 1, k) for k, v in kernels.items()}
+        ).values()
+    )
     evidence = gather(plan, [models])
     observed = [each.score for each in models] + [y for each in curves for y in each.score([])]
     resampled = evidence.plan.resample([each.kernel for each in models] + curves, observed)

@@ -10,10 +10,12 @@ from skeval._holdout.models import by_name, default_names, fitted_models
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.headers import classes_named
 from skeval._inputs.predictions import Predictions
-from skeval._scoring.responses import Responses, Stored
+from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import read_predictions
 from skeval._scoring.scorer import get_scorer
+from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Floats, Label
 from skeval._warnings import Notes, emit
 from skeval.exceptions import SkevalWarning
@@ -49,7 +51,9 @@ class CurveInputs:
     def by_model(self, scoring: str, notes: Notes) -> dict[str, Predictions]:
         """Return, for each model, the output that the scorer of this name would read."""
         bound = get_scorer(scoring)._bound
-        notes += self.eval_set.notes
+        notes += self.eval_set.notes_with(
+            each for model in self.models.values() for each in model.inputs
+        )
         return {
             name: read_predictions(bound, responses, self.eval_set, notes)
             for name, responses in self.models.items()
@@ -102,7 +106,7 @@ def _models_as_classes(predictions: Predictions) -> Notes:
     scores, classes = predictions.output, predictions.truth.labels.classes
     if predictions.classes is not None or len(scores.headers) < 2:
         return []
-    if {*map(str, scores.headers)} == {*map(str, classes)} or np.allclose(
+    if classes_named(scores.headers, classes) or np.allclose(
         scores.numbers.sum(axis=1), 1, atol=0.02
     ):
         return []

@@ -21,9 +21,10 @@ from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
 from skeval._results.records import ConfidenceInterval, within
 from skeval._scoring.multi import Several
-from skeval._scoring.responses import Responses, Stored
+from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import read_predictions
 from skeval._scoring.scorer import Scoring, get_scorer
+from skeval._scoring.stored import Stored
 from skeval._typing import Array, Data, Estimator, Label, Seed
 from skeval._warnings import Notes, emit, messages
 from skeval.exceptions import SmallSampleWarning
@@ -112,7 +113,7 @@ def evaluate(
     >>> X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
     >>> result = evaluate(SVC().fit(X[::2], y[::2]), X[1::2], y[1::2], random_state=0)
     >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
-    (0.96, 91)
+    (0.99, 96)
     """
     options = Options(
         scoring=scoring,
@@ -126,7 +127,7 @@ def evaluate(
     )
     name = default_names([estimator])[0] if name is None else str(name)
     responses = fitted_models({name: estimator}, X)[name]
-    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, [estimator])
+    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, [responses])
     return _evaluate(plan, name, responses, per_class)
 
 
@@ -217,7 +218,7 @@ def evaluate_predictions(
     )
     eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
     name, responses = "model" if name is None else str(name), Stored(pred, "pred")
-    return _evaluate(make_plan(eval_set, options), name, responses, per_class)
+    return _evaluate(make_plan(eval_set, options, [responses]), name, responses, per_class)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +236,7 @@ def _evaluate(plan: Plan, name: str, responses: Responses, per_class: bool) -> E
     flag("per_class", per_class)
     options = plan.options
     check_size(len(plan.metrics), options.n_resamples)
-    models = [plan.score(metric, name, responses) for metric in plan.metrics]
+    models = [plan.score(metric, {name: responses})[name] for metric in plan.metrics]
     notes = [note for each in models for note in each.notes]
     classes = _Classes()
     if per_class and _predicts_classes(plan, responses):

@@ -20,7 +20,6 @@ from skeval._results.comparison import assemble
 from skeval._results.table import ComparisonTable
 from skeval._scoring.responses import Responses
 from skeval._warnings import Notes, emit, messages
-from skeval.exceptions import SkevalWarning
 
 
 def compare_models(
@@ -28,13 +27,13 @@ def compare_models(
 ) -> ComparisonTable:
     baseline = None if options.baseline is None else str(options.baseline)
     names = _choose_pairs(list(models), baseline, options.alternative)
-    plan = make_plan(eval_set, options, [each.estimator for each in models.values()])
+    plan = make_plan(eval_set, options, models.values())
     check_fit(plan)
     n_kept = (len(names) + len(models)) * len(plan.metrics)
     check_size(n_kept, options.n_resamples, ", or name a baseline to compare fewer pairs")
     pairs, by_metric = [], []
     for metric in plan.metrics:
-        scored = {name: plan.score(metric, name, responses) for name, responses in models.items()}
+        scored = plan.score(metric, models)
         by_metric.append(list(scored.values()))
         pairs += [Pair(metric, (a, b), scored[a], scored[b], len(eval_set.truth)) for a, b in names]
 
@@ -62,6 +61,7 @@ def compare_models(
                 n_samples=plan.design.n_rows,
                 n_units=plan.design.units.count,
                 notes=notes,
+                greater_is_better=pair.a.bound.greater_is_better,
                 settings=settings,
             )
         )
@@ -71,7 +71,7 @@ def compare_models(
 
 def _notes(evidence: Evidence, pair: Pair, tested: SignificanceResult, n_pairs: int) -> Notes:
     plan = evidence.plan
-    notes = [*plan.notes, *pair.a.notes, *pair.b.notes, *_labels_as_scores(pair)]
+    notes = [*plan.notes, *pair.a.notes, *pair.b.notes]
     # McNemar's test is exact however few rows differ.
     influence = None if plan.options.method == "mcnemar" else evidence.of_pair(pair)
     notes += diagnostics.of_difference(pair, influence, plan.eval_set.weight)
@@ -102,21 +102,3 @@ def _choose_pairs(
             "what is tested. Name a baseline, or use alternative='two-sided'."
         )
     return list(combinations(names, 2))
-
-
-def _labels_as_scores(pair: Pair) -> Notes:
-    if pair.a.bound.response not in ("score", "probability"):
-        return []
-    # A fitted model is asked for its scores; only stored ones can be of the wrong kind.
-    stored = [e.outputs[0] for e in (pair.a, pair.b) if e.classes is None]
-    hard = [
-        c for c in stored if (c.numbers.min(), c.numbers.max()) == (0, 1) and not c.is_continuous
-    ]
-    if len(stored) != 2 or len(hard) != 1:
-        return []
-    return [
-        SkevalWarning(
-            f"{hard[0].name} holds only 0 and 1, while the other model gives scores. If these are "
-            f"predicted labels, {pair.metric} is unfair to it; pass its scores."
-        )
-    ]

@@ -1,7 +1,7 @@
 """Everything that is settled before any model runs: the metrics, the units and the seed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
+from skeval._inputs.suspicions import nearly_all_distinct
 from skeval._kernels.base import Kernel
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import run
@@ -24,7 +25,7 @@ from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import named_scorers
 from skeval._scoring.responses import Responses
-from skeval._scoring.scored_model import ScoredModel, queries_of, score_model
+from skeval._scoring.scored_model import ScoredModel, at_one_precision, queries_of, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
 from skeval._typing import Estimator
 from skeval._warnings import Notes
@@ -44,9 +45,16 @@ class Plan:
     def metrics(self) -> dict[str, BoundMetric]:
         return {name: scorer._bound for name, scorer in self.scorers.items()}
 
-    def score(self, metric: str, model: str, responses: Responses) -> ScoredModel:
-        """Predict, and prepare one model on one metric."""
-        scored = score_model(self.metrics[metric], responses, self.eval_set, comparing=True)
+    def score(self, metric: str, models: Mapping[str, Responses]) -> dict[str, ScoredModel]:
+        """Predict, and prepare every model on one metric."""
+        bound = self.metrics[metric]
+        scored = [
+            score_model(bound, each, self.eval_set, comparing=True) for each in models.values()
+        ]
+        named = zip(models, at_one_precision(scored), strict=True)
+        return {name: self._checked(metric, name, each) for name, each in named}
+
+    def _checked(self, metric: str, model: str, scored: ScoredModel) -> ScoredModel:
         if not math.isfinite(scored.score):
             raise ValueError(
                 f"{metric} is undefined ({scored.score}) for {model!r} on the whole test set, so "
@@ -78,10 +86,11 @@ class Plan:
         )
 
 
-def make_plan(eval_set: EvalSet, options: Options, estimators: Iterable[Estimator] = ()) -> Plan:
-    """``estimators`` decide the metric where the options name none."""
-    truth, notes = eval_set.truth, list(eval_set.notes)
-    scoring = _default_scoring(truth, estimators) if options.scoring is None else options.scoring
+def make_plan(eval_set: EvalSet, options: Options, models: Collection[Responses] = ()) -> Plan:
+    truth, scoring = eval_set.truth, options.scoring
+    notes = eval_set.notes_with(each for model in models for each in model.inputs)
+    if scoring is None:
+        scoring = _default_scoring(truth, [model.estimator for model in models], notes)
     scorers = {
         name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
     }
@@ -107,9 +116,12 @@ def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) ->
     return kish(np.bincount(groups.codes, 1 / queries.counts[queries.codes]))
 
 
-def _default_scoring(truth: InputArray, estimators: Iterable[Estimator]) -> str:
+def _default_scoring(truth: InputArray, estimators: Iterable[Estimator], notes: Notes) -> str:
     regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in estimators)
-    return "neg_root_mean_squared_error" if regresses or truth.is_continuous else "f1_macro"
+    if regresses or truth.is_continuous:
+        return "neg_root_mean_squared_error"
+    notes += nearly_all_distinct(truth)
+    return "f1_macro"
 
 
 def _independent_groups(

@@ -52,7 +52,10 @@ class Resampled:
 
     @cached_property
     def standard_error(self) -> float:
-        return float(self._defined.std(ddof=1)) if len(self._defined) > 1 else math.nan
+        if len(self._defined) < 2:
+            return math.nan
+        unit = safe_unit(self._defined)
+        return unit * float((self._defined / unit).std(ddof=1))
 
     @property
     def bias(self) -> float:
@@ -87,3 +90,10 @@ def narrow(share: float, n_groups: float | None) -> float:
     if n_groups is None:
         return share
     return float(special.ndtr(special.stdtrit(n_groups - 1, share) / math.sqrt(1 - 1 / n_groups)))
+
+
+def safe_unit(values: Floats) -> float:
+    """Return 1, or a power of two near the largest value if its square is out of range."""
+    largest = float(max(values.max(), -values.min()))
+    is_safe = 2.0**-100 < largest < 2.0**100 or not 0 < largest < math.inf
+    return 1.0 if is_safe else 2.0 ** math.floor(math.log2(largest))

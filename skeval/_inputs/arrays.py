@@ -1,17 +1,27 @@
 """One argument of a call, read from any container and checked once."""
 
-from collections.abc import Mapping
+import re
+from decimal import Decimal
 from functools import cached_property
-from numbers import Number
-from typing import Any, NoReturn
+from numbers import Number, Real
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from skeval._inputs.containers import (
+    EXACT_IN_FLOAT,
+    column_names,
+    first_row,
+    missing_in,
+    read_array,
+    refuse_missing,
+)
 from skeval._inputs.encoding import Encoded, encode
-from skeval._typing import Array, Bools, Data, Floats, Label
+from skeval._typing import Array, Bools, Data, Floats
 
-_EXACT_IN_FLOAT = 2**53
+_NUMBERS = (Real, Decimal, np.bool_)
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?inf")
 
 
 class InputArray:
@@ -23,12 +33,14 @@ class InputArray:
 
     def __init__(self, data: Data, name: str) -> None:
         self.name = name
+        self.given = data
         self._pandas = data if hasattr(data, "iloc") else None
         self.index = getattr(self._pandas, "index", None)
         self.headers = column_names(data)
-        self._values = _read(data, name)
+        self._values = read_array(data, name)
         self.shape: tuple[int, ...] = self._values.shape
         self.is_matrix = len(self.shape) == 2
+        self.is_sparse: bool = sparse.issparse(self._values)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -36,19 +48,26 @@ class InputArray:
     @cached_property
     def array(self) -> Array:
         """The values as a dense array, with none missing."""
-        values: Array = self._values.toarray() if sparse.issparse(self._values) else self._values
-        missing = _missing(values)
-        if missing is not None and missing.any():
-            _refuse_missing(self.name, missing)
-        return values
+        return self.complete()
+
+    def complete(self, fix: str = "") -> Array:
+        """Return ``array``, with ``fix`` as the advice if a value is missing."""
+        if "array" not in vars(self):
+            values = self._values.toarray() if self.is_sparse else self._values
+            missing = missing_in(values)
+            if missing is not None and missing.any():
+                refuse_missing(self.name, missing, fix)
+            self.array = values
+        return self.array
 
     @cached_property
     def native(self) -> Data:
         """The values for a user's own function: NumPy, sparse, or pandas with its index."""
-        if sparse.issparse(self._values):
+        if self.is_sparse:
             return self._values
         if self.array.dtype.kind == "O" and isinstance(self.array.flat[0], Number):
-            return np.array(self.array.tolist())
+            values = np.array(self.array.tolist())
+            return self.numbers if values.dtype.kind == "O" and self.is_continuous else values
         if self._pandas is not None and self._pandas.shape == self.shape:
             return self._pandas
         return self.array
@@ -60,32 +79,37 @@ class InputArray:
                 f"{self.name} must have one value for each row; got shape {self.shape}. "
                 "Pass a single column."
             )
+        self._refuse_ragged()
         return encode(self.array, self.name)
 
     @cached_property
     def is_continuous(self) -> bool:
         """Whether any value is a number that is not whole."""
-        if sparse.issparse(self._values) or self.array.dtype.kind not in "fO":
+        if self.is_sparse or self.array.dtype.kind not in "fO":
             return False
         if self.array.dtype.kind == "O":
             return any(
-                isinstance(value, float | np.floating) and not float(value).is_integer()
+                isinstance(value, Real | Decimal) and not float(value).is_integer()
                 for value in self.array.flat
             )
         return not (np.isfinite(self.array) & (self.array == np.rint(self.array))).all()
+
+    @property
+    def is_text(self) -> bool:
+        return self._values.dtype.kind in "OUT" and isinstance(self.array.flat[0], str)
 
     @cached_property
     def is_hashable(self) -> bool:
         """Whether each row can be a label, as the token lists of a user's metric cannot."""
         try:
             return self.is_matrix or bool(self.ids)
-        except TypeError:
+        except (TypeError, ValueError):
             return False
 
     @cached_property
     def labels(self) -> Encoded:
         self._refuse_continuous()
-        if self.array.dtype.kind == "f" and np.abs(self.array).max() < _EXACT_IN_FLOAT:
+        if self.array.dtype.kind == "f" and np.abs(self.array).max() < EXACT_IN_FLOAT:
             return InputArray(self.array.astype(np.int64), self.name).ids
         return self.ids
 
@@ -94,14 +118,21 @@ class InputArray:
         """The values as float64; infinities are allowed."""
         values = self.array
         if values.dtype.kind not in "biuf":
-            for value in values.flat:
-                if not isinstance(value, Number | np.bool_) or isinstance(value, complex):
-                    shown = value.item() if isinstance(value, np.generic) else value
-                    raise TypeError(
-                        f"{self.name} must hold numbers here, but holds {shown!r}. For class "
-                        "labels, use a label metric such as F1; otherwise convert to float."
-                    )
+            self._refuse_ragged()
+            self._refuse_other_than_numbers()
         return values.astype(np.float64, copy=False)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Numbers in the same order as the values, even where float64 would tie those."""
+        values, numbers = self.array, self.numbers
+        is_exact = values.dtype.kind in "bf" and values.itemsize <= 8
+        if is_exact or (values.dtype.kind in "iu" and np.abs(numbers).max() < EXACT_IN_FLOAT):
+            return numbers
+        distinct, ranks = np.unique(values, return_inverse=True)
+        if len(distinct) == len(np.unique(numbers)):
+            return numbers
+        return np.where(np.isinf(numbers), numbers, ranks.reshape(self.shape))
 
     @cached_property
     def finite(self) -> Floats:
@@ -117,7 +148,7 @@ class InputArray:
     def indicator(self) -> Any:
         """A multilabel matrix as a sparse array of ones."""
         self._refuse_continuous()
-        source = self._values if sparse.issparse(self._values) else self.numbers
+        source = self._values if self.is_sparse else self.numbers
         matrix = sparse.csr_array(source, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
@@ -129,18 +160,41 @@ class InputArray:
             )
         return matrix
 
-    def in_column_order(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
-        """Return classes in the order of a frame's columns, if those are named after them."""
-        by_text = {str(label): label for label in classes}
-        headers = [str(header) for header in self.headers]
-        return tuple(map(by_text.get, headers)) if sorted(headers) == sorted(by_text) else classes
+    def as_type(self, dtype: Any) -> "InputArray":
+        converted = InputArray(self.array.astype(dtype), self.name)
+        converted.headers = self.headers
+        return converted
 
     def differs_from(self, other: "InputArray") -> Bools:
         """Mark the rows that differ from those of another column of the same shape."""
-        if sparse.issparse(self._values) and sparse.issparse(other._values):
+        if self.is_sparse and other.is_sparse:
             return np.asarray((self._values != other._values).sum(axis=1)).ravel() > 0
+        if isinstance(self.array.flat[0], np.ndarray):
+            return ~np.fromiter(map(np.array_equal, self.array, other.array), dtype=bool)
         differs: Bools = self.array != other.array
         return np.any(differs, axis=1) if self.is_matrix else differs
+
+    def _refuse_ragged(self) -> None:
+        first = self.array.flat[0]
+        if isinstance(first, list | np.ndarray) and len(set(map(np.size, self.array))) > 1:
+            raise ValueError(
+                f"The rows of {self.name} differ in length, and this metric needs one value a row, "
+                "or rows of one length. For ranked lists, use align_rankings; for lists of tags, "
+                "a metric that reads them, such as seqeval's; for sets of labels, a 0/1 matrix."
+            )
+
+    def _refuse_other_than_numbers(self) -> None:
+        cells = self.array.ravel().tolist()
+        others = [i for i, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
+        if not others:
+            return
+        # One bad cell turns a whole column of a file into text, so look for that cell.
+        at = next((i for i in others if not _NUMERAL.fullmatch(str(cells[i]).strip())), others[0])
+        raise TypeError(
+            f"{self.name} must hold numbers here, but holds {cells[at]!r} at position "
+            f"{at // (len(cells) // len(self))}. For class labels, use a label metric such as F1; "
+            "otherwise correct that value, and convert the rest to float."
+        )
 
     def _refuse_continuous(self) -> None:
         if self.is_continuous:
@@ -153,74 +207,3 @@ class InputArray:
 
 def as_input(data: Data, name: str) -> InputArray:
     return data if isinstance(data, InputArray) else InputArray(data, name)
-
-
-def column_names(data: Data) -> list[Any]:
-    """Return the headers of a pandas, polars or Arrow table; anything else has none."""
-    return list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
-
-
-def first_row(mask: Bools) -> int:
-    return int(np.argwhere(mask)[0, 0])
-
-
-def _read(data: Data, name: str) -> Any:
-    if type(data) is np.ndarray:
-        values: Any = data
-    elif sparse.issparse(data):
-        values = data if len(data.shape) == 2 and data.shape[1] > 1 else data.toarray()
-    elif isinstance(data, np.ma.MaskedArray) and np.ma.getmaskarray(data).any():
-        _refuse_missing(name, np.atleast_1d(np.ma.getmaskarray(data)))
-    elif hasattr(data, "__array__"):
-        values = np.asarray(data)
-    else:
-        values = _read_sequence(data, name)
-    if len(values.shape) not in (1, 2):
-        got = type(data).__name__ if not values.shape else f"shape {values.shape}"
-        raise (ValueError if values.shape else TypeError)(
-            f"{name} must be a list, an array or a Series with one entry for each row; got {got}."
-        )
-    if 0 in values.shape:
-        raise ValueError(f"{name} is empty, with shape {values.shape}. Pass at least one row.")
-    return values[:, 0] if values.shape[1:] == (1,) else values
-
-
-def _read_sequence(data: Data, name: str) -> Array:
-    try:
-        values = np.asarray(None if isinstance(data, Mapping) else data)
-    except ValueError:
-        raise ValueError(
-            f"The rows of {name} differ in length. Pass one value for each row, or rows of one "
-            "length; for queries of different lengths, pass flat arrays and groups."
-        ) from None
-    # NumPy would turn [1, "1"] into equal strings, NaN into "nan", and huge integers into floats.
-    lossy = values.dtype.kind in "US" or (
-        values.dtype.kind == "f" and (np.abs(values[np.isfinite(values)]) >= _EXACT_IN_FLOAT).any()
-    )
-    return np.asarray(data, dtype=object) if lossy else values
-
-
-def _missing(values: Array) -> Bools | None:
-    if values.dtype.kind in "fcmM":
-        return np.isnan(values)
-    if values.dtype.kind not in "OT":
-        return None
-    flat = values.ravel().tolist()
-    if set(map(type, flat)) <= {str, int, bool}:
-        return None
-    return np.fromiter(map(_is_missing, flat), dtype=bool).reshape(values.shape)
-
-
-def _is_missing(value: object) -> bool:
-    if isinstance(value, np.ndarray):
-        return False
-    # pandas' NA compares to NA, NaN and NaT compare unequal to themselves.
-    same: object = value == value
-    return value is None or not (same is True or same is np.True_)
-
-
-def _refuse_missing(name: str, missing: Bools) -> NoReturn:
-    raise ValueError(
-        f"{name} has a missing value (NaN, None or NA) at position {first_row(missing)}, and "
-        f"{int(missing.sum()):,} in all. Fill those rows, or drop them from every input."
-    )

@@ -1,11 +1,16 @@
 """Match the columns of a model's scores to classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import default_pair, positive_class, read_labels
+from skeval._inputs.headers import class_in, classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._typing import Bools, Floats, Label
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
 
 
 def is_binary(predictions: Predictions) -> bool:
@@ -17,13 +22,17 @@ def column_classes(predictions: Predictions, labels: Any = None) -> tuple[Label,
     """Return the class of each column of the output. They include every true class."""
     true = predictions.truth.labels.classes
     n_columns = predictions.output.shape[1]
+    named = classes_named(predictions.output.headers, true)
+    if named is not None and labels is not None:
+        named = classes_named(predictions.output.headers, read_labels(labels, true)) or named
     if predictions.classes is not None:
         classes, source = predictions.classes, "the model's classes_"
-    elif labels is not None:
+    # Columns that are merely numbered say nothing against labels.
+    elif labels is not None and named in (None, tuple(range(n_columns))):
         classes, source = read_labels(labels, true), "labels"
     else:
         pair = default_pair(true) if n_columns == 2 and len(true) == 1 else None
-        classes, source = predictions.output.in_column_order(pair or true), ""
+        classes, source = named or pair or true, ""
     if len(classes) != n_columns:
         raise ValueError(
             f"{predictions.output.name} has {n_columns} columns, but the classes in "
@@ -56,9 +65,23 @@ def positive_scores(
                 f"{predictions.output.name} has one score a row. Pass a column for each class, or "
                 "pos_label= to score one class against the rest."
             )
-        return truth.equals(positive_class(truth.classes, pos_label)), predictions.output.numbers
+        positive = positive_class(truth.classes, pos_label)
+        predictions.notes.extend(_named_for_another(predictions.output, truth.classes, positive))
+        return truth.equals(positive), predictions.output.scores
     classes = column_classes(predictions, labels)
     if symmetric and pos_label is None and len(classes) == 2:
         pos_label = max(classes)
     positive = positive_class(sorted(classes), pos_label)
-    return truth.equals(positive), predictions.output.numbers[:, classes.index(positive)]
+    return truth.equals(positive), predictions.output.scores[:, classes.index(positive)]
+
+
+def _named_for_another(scores: InputArray, classes: Sequence[Label], positive: Label) -> Notes:
+    title = getattr(scores.given, "name", None)
+    if not isinstance(title, str) or not isinstance(positive, str):
+        return []
+    named = class_in(title, {label.casefold(): label for label in classes})
+    note = SkevalWarning(
+        f"{scores.name} is named {title!r}, but is read as the score for {positive!r}. Pass that "
+        f"class's scores, or pos_label={named!r}."
+    )
+    return [] if named in (None, positive) else [note]

@@ -1,5 +1,6 @@
 """Rules about classes: which one is positive, and whether two inputs speak of the same ones."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,9 @@ from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Label
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_BLANKS = ("", "nan", "<na>", "#n/a")
 
 
 def label_list(name: str, value: Any) -> None:
@@ -84,6 +88,33 @@ def check_same_encoding(
     return []
 
 
+def spelling_notes(name: str, labels: Sequence[Label]) -> Notes:
+    """Note distinct labels that look like one, or like a missing value."""
+    if not isinstance(labels[0], str):
+        return []
+    spellings: dict[str, list[str]] = {}
+    for label in labels:
+        spellings.setdefault(_folded(label), []).append(label)
+    # Single letters that differ in case are an alphabet, not a slip.
+    doubles = [each for each in spellings.values() if len(each) > 1 and max(map(len, each)) > 1]
+    notes: Notes = []
+    if doubles:
+        notes.append(
+            SkevalWarning(
+                f"In {name}, {listed(doubles[0])} count as different values. If they are one, "
+                "spell it one way throughout."
+            )
+        )
+    if blanks := [label for blank in _BLANKS for label in spellings.get(blank, ())]:
+        notes.append(
+            SkevalWarning(
+                f"In {name}, {listed(blanks)} counts as a value of its own. If it marks missing "
+                "values, fill those rows, or drop them from every input."
+            )
+        )
+    return notes
+
+
 def _respelt(one: Sequence[Label], other: Sequence[Label]) -> bool:
     """Whether a label that only one side has is the other's, but for case or spaces."""
     only_one, only_other = set(one).difference(other), set(other).difference(one)
@@ -91,4 +122,8 @@ def _respelt(one: Sequence[Label], other: Sequence[Label]) -> bool:
 
 
 def _folded(label: Label) -> Label:
-    return label.strip().casefold() if isinstance(label, str) else label
+    """Return a label without the differences of case, spacing and encoding that eyes miss."""
+    if not isinstance(label, str):
+        return label
+    text = unicodedata.normalize("NFKC", label).translate(_INVISIBLE)
+    return " ".join(text.split()).casefold()

@@ -1,17 +1,19 @@
 """Inputs that pair up row by row: their lengths, their order, weights and ids."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from skeval._inputs.arrays import InputArray, as_input, column_names, first_row
+from skeval._inputs.arrays import InputArray, as_input
+from skeval._inputs.classes import spelling_notes
+from skeval._inputs.containers import column_names, first_row
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Data, Floats
-from skeval._warnings import Notes
+from skeval._warnings import Notes, one_of_a_kind
 from skeval.exceptions import SkevalWarning
 
 
@@ -24,6 +26,8 @@ class EvalSet:
     groups: Encoded | None
     X: Data
     notes: Notes
+    # The inputs that have a pandas index, by name.
+    indexes: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -39,9 +43,19 @@ class EvalSet:
         truth = as_input(y, name)
         weight = _optional_input(sample_weight, "sample_weight")
         ids = _optional_input(groups, "groups")
-        notes = check_paired(truth, [output, weight, ids], X)
+        inputs = [each for each in (truth, output, weight, ids) if each is not None]
+        check_lengths(inputs, X)
+        indexes = indexes_of(inputs) | ({"X": X.index} if hasattr(X, "iloc") else {})
+        notes = order_notes(indexes)
         truth.native  # noqa: B018 - reading it refuses missing values before any model runs
-        return cls(truth, _read_weights(weight), None if ids is None else ids.ids, X, notes)
+        if ids is not None:
+            notes += spelling_notes("groups", ids.ids.classes)
+        groups = None if ids is None else ids.ids
+        return cls(truth, _read_weights(weight), groups, X, notes, indexes)
+
+    def notes_with(self, outputs: Iterable[InputArray]) -> Notes:
+        """Return the notes, with those about the order of some stored outputs."""
+        return self.notes + order_notes({**self.indexes, **indexes_of(outputs)})
 
 
 def _optional_input(data: Data, name: str) -> InputArray | None:
@@ -50,7 +64,7 @@ def _optional_input(data: Data, name: str) -> InputArray | None:
 
 def n_rows(data: Data) -> int | None:
     """Count the rows of anything a model takes, or return None if it has no rows."""
-    if isinstance(data, str | bytes | dict):
+    if isinstance(data, str | bytes | dict) and not sparse.issparse(data):
         return None
     shape = getattr(data, "shape", None)
     if shape is None and hasattr(data, "__array__") and not hasattr(data, "__len__"):
@@ -60,26 +74,36 @@ def n_rows(data: Data) -> int | None:
     return len(data) if hasattr(data, "__len__") else None
 
 
-def check_paired(first: InputArray, others: Iterable[InputArray | None], X: Data = None) -> Notes:
-    """Check that all inputs have the same rows, and note pandas indexes that disagree."""
-    rows = [(c.name, len(c), c.index) for c in (first, *others) if c is not None]
-    if (length := n_rows(X)) is not None:
-        rows.append(("X", length, X.index if hasattr(X, "iloc") else None))
-    for name, length, _ in rows:
-        if length != len(first):
+def check_lengths(inputs: Sequence[InputArray], X: Data = None) -> None:
+    first = inputs[0]
+    for name, length in [*((each.name, len(each)) for each in inputs), ("X", n_rows(X))]:
+        if length not in (None, len(first)):
             raise ValueError(
                 f"{first.name} has {len(first):,} rows but {name} has {length:,}. Rows pair by "
                 "position, so the lengths must be the same."
             )
-    indexed = [(name, index) for name, _, index in rows if index is not None]
-    return [
-        SkevalWarning(
-            f"{indexed[0][0]} and {name} have the same index labels in a different order. Rows "
-            "pair by position, not by index: reorder one with .loc if that is not what you mean."
-        )
-        for name, index in indexed[1:]
-        if not index.equals(indexed[0][1]) and set(index) == set(indexed[0][1])
-    ]
+
+
+def indexes_of(inputs: Iterable[InputArray]) -> dict[str, Any]:
+    return {each.name: each.index for each in inputs if each.index is not None}
+
+
+def order_notes(indexes: Mapping[str, Any]) -> Notes:
+    """Note any two pandas indexes that hold the same labels in different orders."""
+    distinct: dict[str, Any] = {}
+    notes: Notes = []
+    for name, index in indexes.items():
+        if any(map(index.equals, distinct.values())):
+            continue
+        other = next((key for key, own in distinct.items() if set(own) == set(index)), None)
+        distinct[name] = index
+        if other is not None:
+            note = SkevalWarning(
+                f"{other} and {name} have the same index labels in a different order. Rows pair by "
+                "position, not by index: reorder one with .loc if that is not what you mean."
+            )
+            notes.append(one_of_a_kind(note, "index order", name, ()))
+    return notes
 
 
 def _read_weights(column: InputArray | None) -> Floats | None:

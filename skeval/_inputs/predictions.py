@@ -1,11 +1,14 @@
 """One model's output beside the truth: what a kernel is prepared from."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from skeval._inference.resampled import safe_unit
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
-from skeval._typing import Data, Floats, Label
+from skeval._inputs.suspicions import suspicions
+from skeval._typing import Data, Floats, Label, Response
 from skeval._warnings import Notes
 
 
@@ -15,7 +18,7 @@ class Predictions:
 
     truth: InputArray
     output: InputArray
-    weight: Floats | None = None
+    given_weight: Floats | None = None
     queries: Encoded | None = None
     # The model's classes, which are also the columns of its scores.
     classes: tuple[Label, ...] | None = None
@@ -25,10 +28,26 @@ class Predictions:
 
     @classmethod
     def read(
-        cls, y_true: Data, output: InputArray, sample_weight: Data = None, groups: Data = None
+        cls,
+        response: Response,
+        y_true: Data,
+        output: InputArray,
+        sample_weight: Data = None,
+        groups: Data = None,
     ) -> "Predictions":
         eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups, output=output)
-        return cls(eval_set.truth, output, eval_set.weight, eval_set.groups, notes=eval_set.notes)
+        notes = eval_set.notes + suspicions(response, eval_set.truth, output)
+        return cls(eval_set.truth, output, eval_set.weight, eval_set.groups, notes=notes)
+
+    @cached_property
+    def weight(self) -> Floats | None:
+        """The weights, brought near 1 where their products would overflow or vanish."""
+        weight = self.given_weight
+        return weight if weight is None or self.weight_unit == 1 else weight / self.weight_unit
+
+    @cached_property
+    def weight_unit(self) -> float:
+        return 1.0 if self.given_weight is None else safe_unit(self.given_weight)
 
     def check_same_shape(self) -> None:
         if self.truth.shape != self.output.shape:

@@ -12,7 +12,9 @@ from scipy import stats
 from skeval._inference.small_samples import Basis, Concordance, Proportion
 from skeval._inputs.class_scores import column_classes, is_binary, positive_scores
 from skeval._inputs.classes import read_labels
+from skeval._inputs.containers import first_row
 from skeval._inputs.encoding import positions
+from skeval._inputs.headers import classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel, Statistic, Units
@@ -22,6 +24,7 @@ from skeval._kernels.loops import divide
 from skeval._kernels.sums import Formula, Mean, Sum
 from skeval._typing import Array, Bools, Floats, Ints, Label
 from skeval._warnings import Notes
+from skeval.exceptions import UndefinedMetricWarning
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +136,7 @@ def prepare_curves(
         rows = np.repeat(np.arange(n_rows), n_classes)
         return curve(is_positive.ravel(), scores.ravel(), rows=rows)
     elif average == "samples":
-        return _mean_over_rows(along_rows(is_positive, scores, rule), predictions.weight, **traits)
+        return _mean_over_rows(along_rows(is_positive, scores, rule), predictions)
     else:
         parts = [curve(is_positive[:, c], scores[:, c]) for c in range(n_classes)]
         combine = partial(_over_classes, average, predictions.comparing)
@@ -145,13 +148,16 @@ def prepare_curves(
 
 
 def is_one_curve(predictions: Predictions, pos_label: Label) -> bool:
-    """Whether the task is binary, or a scorer has picked one class of a model's many."""
-    return is_binary(predictions) or (predictions.classes is not None and pos_label is not None)
+    """Whether the task is binary, or pos_label picks one of many columns of known classes."""
+    if is_binary(predictions) or pos_label is None or predictions.truth.is_matrix:
+        return is_binary(predictions)
+    named = classes_named(predictions.output.headers, predictions.truth.labels.classes)
+    return bool(predictions.classes or named)
 
 
 def _columns(predictions: Predictions, average: str | None, labels: Any) -> tuple[Bools, Floats]:
     """Return the truth and the scores, with a column for each class to average over."""
-    scores = predictions.output.numbers
+    scores = predictions.output.scores
     if predictions.truth.is_matrix:
         predictions.check_same_shape()
         columns = slice(None) if labels is None else label_columns(labels, scores.shape[1])
@@ -161,7 +167,7 @@ def _columns(predictions: Predictions, average: str | None, labels: Any) -> tupl
     wanted = tuple(sorted(classes))
     if labels is not None:
         wanted = read_labels(labels, classes)
-    elif predictions.comparing:
+    elif predictions.comparing or predictions.classes is None:
         wanted = truth.classes
     if not set(wanted) <= set(classes):
         raise ValueError(
@@ -172,13 +178,19 @@ def _columns(predictions: Predictions, average: str | None, labels: Any) -> tupl
     return is_positive, scores[:, positions(wanted, classes)]
 
 
-def _mean_over_rows(values: Floats, weight: Floats | None, **traits: Any) -> Kernel:
-    rows = None if weight is None else np.flatnonzero(weight)
-    traits = {"why_undefined": "some row lacks positive or negative labels", **traits}
-    traits["is_biased"] = False
-    return Mean(
-        len(values), weight, values if rows is None else values[rows], rows, is_share=True, **traits
-    )
+def _mean_over_rows(values: Floats, predictions: Predictions) -> Kernel:
+    weight, is_defined = predictions.weight, ~np.isnan(values)
+    lacking = ~is_defined if weight is None else ~is_defined & (weight > 0)
+    if lacking.any() and is_defined.any():
+        predictions.notes.append(
+            UndefinedMetricWarning(
+                f"{lacking.sum():,} of the rows, the first at position {first_row(lacking)}, have "
+                "no labels to rank against each other, and are left out of the mean over rows."
+            )
+        )
+    rows = np.flatnonzero(is_defined)
+    why_undefined = "no row has labels to rank against each other"
+    return Mean(len(values), weight, values[rows], rows, is_share=True, why_undefined=why_undefined)
 
 
 def _over_classes(

@@ -131,6 +131,8 @@ class ClassCounts(CountKernel):
     # Whether the metric is blind to the rows of classes that are not watched, as recall is.
     reads_watched_only: bool = False
     is_accuracy: bool = False
+    # Whether a class with only weightless rows is present, as it is in scikit-learn.
+    sees_weightless: bool = True
 
     @classmethod
     def of(cls, predictions: Predictions, rule: Rule, **traits: Any) -> Self:
@@ -146,7 +148,7 @@ class ClassCounts(CountKernel):
         tp_or_fn = true.copy()
         tp_or_fn[wrong] += size
         sums = [Sum(2 * size, tp_or_fn), Sum(size, predicted[wrong], wrong)]
-        if self.weight is not None and not self.weight.all():
+        if self.sees_weightless and self.weight is not None and not self.weight.all():
             rows = np.flatnonzero(self.weight == 0)
             classes = np.concatenate([true[rows], predicted[rows]])
             sums.append(Sum(size, classes, twice(rows), weighted=False))

@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.classes import positive_class
+from skeval._inputs.headers import classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel
@@ -164,16 +165,16 @@ def _grades_and_scores(predictions: Predictions, pos_label: Label) -> tuple[Floa
     if output.is_matrix and not truth.is_matrix:
         columns = predictions.classes
         if columns is None and output.shape[1] == 2:
-            columns = output.in_column_order((0, 1))
+            columns = classes_named(output.headers, (0, 1)) or (0, 1)
         if pos_label is None and columns and _is_numeric(predictions):
             # A binary classifier may rank graded rows, whose grades then stand as they are.
             positive = positive_class(sorted(columns), None)
-            return truth.finite, output.numbers[:, columns.index(positive)]
+            return truth.finite, output.scores[:, columns.index(positive)]
         is_relevant, scores = positive_scores(predictions, pos_label)
         return is_relevant.astype(np.float64), scores
     predictions.check_same_shape()
     if pos_label is None and _is_numeric(predictions):
-        return truth.finite, output.numbers
+        return truth.finite, output.scores
     labels = InputArray(truth.array.ravel(), truth.name).labels if truth.is_matrix else truth.labels
     if pos_label is None:
         raise ValueError(
@@ -181,7 +182,7 @@ def _grades_and_scores(predictions: Predictions, pos_label: Label) -> tuple[Floa
             "to name the relevant one."
         )
     is_relevant = labels.equals(positive_class(labels.classes, pos_label))
-    return is_relevant.reshape(truth.shape).astype(np.float64), output.numbers
+    return is_relevant.reshape(truth.shape).astype(np.float64), output.scores
 
 
 def _is_numeric(predictions: Predictions) -> bool:

@@ -258,10 +258,12 @@ def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
     if labels is not None:
         classes = positions(read_labels(labels, pairs.classes), pairs.classes)
     elif predictions.comparing and rule.average != "micro":
-        classes = np.arange(n_true)
+        is_weighted = predictions.weight is not None and rule.average is not None
+        support = np.bincount(pairs.truth.codes, predictions.weight) if is_weighted else None
+        classes = np.arange(n_true) if support is None else np.flatnonzero(support)
     elif rule.average is None:
         classes = positions(sorted(pairs.classes), pairs.classes)
-    if labels is not None and classes is not None:
+    if classes is not None:
         watched = classes[classes < n_true].tolist()
     else:
         watched = [] if rule.average == "micro" else range(n_true)
@@ -276,6 +278,7 @@ def _multiclass(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
         ),
         pairs,
         is_biased=_is_biased(rule),
+        sees_weightless=not predictions.comparing,
         watched=watched,
         watched_predictions=watched if rule.ratio is PRECISION else (),
         reads_watched_only=rule.ratio is RECALL and labels is not None,
@@ -295,6 +298,9 @@ def _multilabel(rule: Averaged, predictions: Predictions, labels: Any) -> Kernel
             # Only a label that the whole test set lacks counts when a resample lacks it.
             is_absent = true.sum(axis=0)[:, None] == 0
             rule = replace(rule, fixed=is_absent, needs_true_rows=rule.ratio is RECALL)
+            if predictions.weight is not None and rule.average == "macro":
+                kept = np.flatnonzero(is_absent[:, 0] | (predictions.weight @ true > 0))
+                rule = replace(rule, classes=kept, fixed=is_absent[kept])
         return MultilabelCounts(
             true.shape[0],
             predictions.weight,

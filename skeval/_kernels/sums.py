@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skeval._inference.small_samples import Basis, Proportion, kish
+from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.loops import differentiate, divide, multiplier, sum_by, twice
 from skeval._typing import Array, Floats, Ints
@@ -209,3 +210,11 @@ class Mean(SumKernel):
 
     def cautions(self) -> Sequence[Caution]:
         return self.rests_on
+
+
+def mean_or_total(values: Floats, predictions: Predictions, is_mean: bool, **traits: Any) -> Kernel:
+    if is_mean:
+        return Mean(len(values), predictions.weight, values, **traits)
+    return Formula(
+        len(values), predictions.given_weight, [Sum(values=values)], lambda t, _: t[0][0]
+    )

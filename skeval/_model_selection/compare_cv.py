@@ -12,6 +12,7 @@ from skeval._holdout.plan import make_plan
 from skeval._inference.hypothesis import Alternative
 from skeval._inputs.options import two_names
 from skeval._model_selection.folds import Folds, read_training_rows
+from skeval._model_selection.preflight import frozen_notes
 from skeval._model_selection.splits import grouped_splits, repeated_splits, test_to_train
 from skeval._model_selection.t_test import FoldTest, table_of
 from skeval._resampling.progress import progress
@@ -19,6 +20,8 @@ from skeval._results.comparison import Comparison
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
+from skeval._scoring.responses import Fitted
+from skeval._scoring.scored_model import at_one_precision
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
@@ -150,26 +153,36 @@ def compare_cv(
         if not hasattr(model, "fit"):
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
     eval_set = read_training_rows(X, y, None, groups)
-    plan = make_plan(eval_set, options, models)
+    plan = make_plan(eval_set, options, [Fitted(model, X) for model in models])
     scorers, notes, seed = plan.scorers, list(plan.notes), plan.seed
+    notes += frozen_notes(models)
     units, classifier = plan.design.groups, is_classifier(estimator_a)
     if cv is None:
         splits = repeated_splits(X, eval_set.truth, units, classifier, seed)
     else:
         splits = grouped_splits(cv, X, eval_set.truth, units, classifier, notes)
 
-    scores = []
+    scored = []
     folds = Folds(eval_set, y, groups, splits, list(scorers.values()), {}, raises=True)
     tasks = [(model, fold) for model in models for fold in range(len(splits))]
     with progress(verbose, "Fitting", len(tasks)) as advance:
         for fit in folds.run(tasks, n_jobs):
-            scores.append(fit.scores)
+            scored.append(fit.models)
             notes += fit.notes
             advance(1)
     settings = Settings(scoring=tuple(map(repr, scorers.values())), unit="folds", seed=seed)
     tester = FoldTest(options, test_to_train(splits), len(eval_set.truth), settings, notes)
-    by_metric = np.transpose(scores).reshape(len(scorers), 2, len(splits))
+    # For each metric, the first model's folds and then the second's.
+    by_metric = [at_one_precision(each) for each in zip(*scored, strict=True)]
     table = table_of(
-        [tester(metric, pair, each) for metric, each in zip(scorers, by_metric, strict=True)]
+        [
+            tester(
+                metric,
+                pair,
+                np.reshape([each.score for each in fits], (2, -1)),
+                greater_is_better=fits[0].bound.greater_is_better,
+            )
+            for metric, fits in zip(scorers, by_metric, strict=True)
+        ]
     )
     return table if is_several(scoring) else table[0]

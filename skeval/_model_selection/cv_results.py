@@ -46,7 +46,7 @@ def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
 def doubts_about(race: Race, standings: Standings, best: int, metric: str) -> Notes:
     """Check that the winner's score can be resampled, and that a few rows do not decide it."""
     fold = next(iter(standings.counted))
-    kernel = race.fits[best, fold].kernels[0]
+    kernel = race.fits[best, fold].kernel
     notes = doubts(metric, kernel, race.bootstrap.units(race.folds.splits[fold][1]))
     if kernel.basis() is None and (influence := _influence(race, standings, best)):
         notes += few_rows(f"the {metric} of the best candidate", influence)
@@ -56,7 +56,7 @@ def doubts_about(race: Race, standings: Standings, best: int, metric: str) -> No
 def _kernels(race: Race, standings: Standings, candidate: int) -> list[tuple[Kernel, Ints]]:
     """Return a candidate's kernel and the rows held out, for each fold that counts."""
     return [
-        (race.fits[candidate, fold].kernels[0], race.folds.splits[fold][1])
+        (race.fits[candidate, fold].kernel, race.folds.splits[fold][1])
         for fold in standings.counted
         if (candidate, fold) in race.fits
     ]
@@ -102,7 +102,7 @@ def cv_results(
     shape = len(candidates), len(race.folds.splits)
     scores, fit_time, score_time = (np.full(shape, np.nan) for _ in range(3))
     for key, fit in race.fits.items():
-        scores[key] = error_score if fit.error else fit.scores[0]
+        scores[key] = error_score if fit.error else fit.score
         fit_time[key], score_time[key] = fit.fit_time, fit.score_time
     ran = ~np.isnan(fit_time)
     counted = np.isin(np.arange(shape[1]), list(standings.counted))

@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from skeval._model_selection.routing import group_parameters
 from skeval._model_selection.splits import Split
 from skeval._resampling import workers
 from skeval._scoring.responses import Fitted
-from skeval._scoring.scored_model import score_model
+from skeval._scoring.scored_model import ScoredModel, score_model
 from skeval._scoring.scorer import Scorer
 from skeval._typing import Data, Estimator, Ints
 from skeval._warnings import Notes
@@ -27,10 +27,9 @@ from skeval._warnings import Notes
 
 @dataclass(eq=False)
 class FoldFit:
-    """One model on one fold, with a score and a kernel for each scorer."""
+    """One model on one fold, scored by each scorer."""
 
-    scores: list[float] = field(default_factory=list)
-    kernels: list[Kernel] = field(default_factory=list)
+    models: list[ScoredModel] = field(default_factory=list)
     notes: Notes = field(default_factory=list)
     fit_time: float = 0.0
     score_time: float = 0.0
@@ -39,8 +38,16 @@ class FoldFit:
     is_type_error: bool = False
 
     @property
+    def score(self) -> float:
+        return self.models[0].score
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.models[0].kernel
+
+    @property
     def is_defined(self) -> bool:
-        return self.error is None and math.isfinite(self.scores[0])
+        return self.error is None and math.isfinite(self.score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +101,8 @@ class Folds:
         for scorer in self.scorers:
             scored = score_model(scorer._bound, responses, held_out)
             is_weightless = weight is not None and not weight.any()
-            fit.scores.append(math.nan if is_weightless else scored.score)
-            fit.kernels.append(scored.kernel)
+            score = math.nan if is_weightless else scored.score
+            fit.models.append(replace(scored, score=score, outputs=()))
             fit.notes += scored.notes
 
     def _X(self, model: Estimator, rows: Ints, train: Ints) -> Data:

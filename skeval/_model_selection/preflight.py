@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import positive_class
@@ -11,9 +13,12 @@ from skeval._inputs.copies import take_rows
 from skeval._inputs.eval_set import EvalSet
 from skeval._model_selection.splits import Split
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.responses import RESPONSE_METHODS, Stored
+from skeval._scoring.responses import RESPONSE_METHODS
 from skeval._scoring.scored_model import score_model
+from skeval._scoring.stored import Stored
 from skeval._typing import Estimator
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
 
 
 def check_scoring(
@@ -21,7 +26,7 @@ def check_scoring(
 ) -> None:
     if not bound.metric.is_builtin:
         return
-    if bound.response in ("score", "probability") and not bound.methods:
+    if bound.response in ("score", "probability") and "predict" not in (bound.methods or ()):
         has_scores = any(hasattr(model, name) for model in models for name in RESPONSE_METHODS[1:])
         if not has_scores and all(map(is_regressor, models)):
             raise ValueError(
@@ -37,3 +42,20 @@ def check_scoring(
         score_model(bound, Stored(tested, "the predictions"), EvalSet.read(tested, target.name))
     elif bound.params.get("pos_label") is not None and not target.is_matrix:
         positive_class(target.labels.classes, bound.params["pos_label"])
+
+
+def frozen_notes(models: Sequence[Estimator]) -> Notes:
+    """Note a model that no fold can train, so that nothing is held out from it."""
+
+    def is_frozen(model: Estimator) -> bool:
+        return (
+            is_frozen(model.steps[-1][1])
+            if isinstance(model, Pipeline)
+            else isinstance(model, FrozenEstimator)
+        )
+
+    note = SkevalWarning(
+        "A FrozenEstimator is not fitted again on each fold, so it may be scored on rows that it "
+        "was trained on. Pass it unfrozen, or use compare on rows that it has never seen."
+    )
+    return [note] if any(map(is_frozen, models)) else []

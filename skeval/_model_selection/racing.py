@@ -11,6 +11,7 @@ from skeval._kernels.loops import divide
 from skeval._model_selection.folds import FoldFit, Folds
 from skeval._model_selection.out_of_fold import OutOfFold
 from skeval._resampling.progress import Advance
+from skeval._scoring.scored_model import at_one_precision
 from skeval._typing import Bools, Estimator, Floats, Ints
 
 # A candidate is dropped when the leader beats it in this share of the resamples.
@@ -97,11 +98,12 @@ class Race:
                 standings.failed[i] = fit.error is not None or (bool(scored) and i not in scored)
             if not scored:
                 continue
-            values = self.bootstrap.in_bag([fit.kernels[0] for fit in scored.values()], test)
+            leveled = at_one_precision([fit.models[0] for fit in scored.values()])
+            for fit, model in zip(scored.values(), leveled, strict=True):
+                fit.models[0] = model
+            values = self.bootstrap.in_bag([fit.kernel for fit in scored.values()], test)
             standings.resampled.add(values, standings.alive)
-            standings.observed.add(
-                np.array([t.scores[0] for t in scored.values()]), standings.alive
-            )
+            standings.observed.add(np.array([t.score for t in scored.values()]), standings.alive)
             standings.counted[fold] = np.isfinite(values).sum(axis=0) > 0
             if drop and fold + 1 < len(self.folds.splits):
                 _drop_hopeless(standings)
@@ -111,7 +113,7 @@ class Race:
         """Return the candidates' scores on the rows left out of each resample."""
         scores = FoldMeans((len(candidates), self.bootstrap.n_resamples))
         for fold, is_defined in standings.counted.items():
-            kernels = [self.fits[i, fold].kernels[0] for i in candidates.tolist()]
+            kernels = [self.fits[i, fold].kernel for i in candidates.tolist()]
             values = self.bootstrap.out_of_bag(kernels, self.folds.splits[fold][1])
             scores.add(np.where(is_defined, values, np.nan))
         return scores.means()

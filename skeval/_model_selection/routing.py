@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn.feature_selection import RFECV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from skeval._scoring.scorer import Scorer, routing_is_on
 from skeval._typing import Data, Estimator
 
-# With routing off, other meta-estimators refuse groups, even for a search inside them.
-_TAKE_GROUPS = ("SearchCV", "RFECV")
+# With routing off, scikit-learn's other meta-estimators refuse groups even if their splitter
+# asks for them. The first class is the base of all its searches.
+_PASS_GROUPS_ON = (GridSearchCV.__base__, RFECV)
 
 
 def weight_parameter(model: Estimator) -> str:
@@ -25,17 +29,23 @@ def group_parameters(model: Estimator, groups: Data) -> dict[str, Data]:
     """Return the fit parameters that take groups to whatever in a model splits its own rows."""
     if groups is None:
         return {}
-    if not routing_is_on():
-        if isinstance(model, Pipeline):
-            steps = ((name, group_parameters(step, groups)) for name, step in model.steps)
-            return {f"{name}__{key}": groups for name, keys in steps for key in keys}
-        if not any(kind.__name__.endswith(_TAKE_GROUPS) for kind in type(model).__mro__):
-            return {}
+    if isinstance(model, Pipeline) and not routing_is_on():
+        steps = ((name, group_parameters(step, groups)) for name, step in model.steps)
+        return {f"{name}__{key}": groups for name, keys in steps for key in keys}
+    return {"groups": groups} if _wants_groups(model) else {}
+
+
+def _wants_groups(model: Estimator) -> bool:
     try:
-        wanted = get_routing_for_object(model).consumes("fit", ["groups"])
+        routing = get_routing_for_object(model)
+        is_requested = bool(routing.consumes("fit", ["groups"]))
     except (NotImplementedError, ValueError, RecursionError):  # not every estimator can say
-        return {}
-    return {"groups": groups} if wanted else {}
+        routing, is_requested = None, False
+    if routing_is_on() or isinstance(model, _PASS_GROUPS_ON):
+        return is_requested
+    if isinstance(routing, MetadataRequest) and routing.fit.requests.get("groups") is not None:
+        return is_requested
+    return bool(has_fit_parameter(model, "groups"))
 
 
 def weight_request(scorer: Scorer) -> bool | str | None:

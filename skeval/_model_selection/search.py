@@ -25,7 +25,7 @@ from skeval._model_selection.cv_results import check_scored, cv_results, doubts_
 from skeval._model_selection.delegation import Delegating
 from skeval._model_selection.folds import Folds, read_training_rows
 from skeval._model_selection.out_of_fold import OutOfFold
-from skeval._model_selection.preflight import check_scoring
+from skeval._model_selection.preflight import check_scoring, frozen_notes
 from skeval._model_selection.racing import Race
 from skeval._model_selection.routing import score_weight, weight_parameter, weight_request
 from skeval._model_selection.selection_bias import corrected
@@ -192,7 +192,9 @@ class BootstrapSearchCV(Delegating):
         chosen = self._check_options()
         level, seed = chosen.confidence_level, options.as_seed(self.random_state)
         candidates = self._candidates(seed)
-        models = [clone(self.estimator).set_params(**clone(c, safe=False)) for c in candidates]
+        models = [clone(self.estimator) for _ in candidates]
+        for model, params in zip(models, candidates, strict=True):
+            model.set_params(**clone(params, safe=False))
         eval_set = read_training_rows(X, y, sample_weight, groups)
         scorer, notes = self._scorer(), list[Warning]()
         bound = scorer._bound
@@ -204,7 +206,7 @@ class BootstrapSearchCV(Delegating):
             eval_set = read_training_rows(X, y, weight, groups)
         fit_params = self._fit_params(fit_params, sample_weight)
         plan = make_plan(eval_set, replace(chosen, scoring=scorer, random_state=seed))
-        design, notes = plan.design, plan.notes + notes
+        design, notes = plan.design, plan.notes + notes + frozen_notes(models)
         classifier = is_classifier(self.estimator)
         splits = grouped_splits(self.cv, X, eval_set.truth, design.groups, classifier, notes)
         check_scoring(bound, models, eval_set.truth, splits)

@@ -68,7 +68,7 @@ def _scores_of_winners(race: Race, standings: Standings, candidates: Resampled) 
     This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
     """
     alive, observed, resampled = standings.alive, candidates.observed, candidates.values
-    if not race.fits[int(alive[0]), next(iter(standings.counted))].kernels[0].is_size_free:
+    if not race.fits[int(alive[0]), next(iter(standings.counted))].kernel.is_size_free:
         return "a fixed k on one list means something else on the fewer rows left out of a resample"
     chosen = np.nan_to_num(resampled, nan=-math.inf).argmax(axis=0)
     winners, place, wins = np.unique(chosen, return_inverse=True, return_counts=True)

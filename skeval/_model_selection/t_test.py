@@ -28,7 +28,12 @@ class FoldTest:
     notes: Notes
 
     def __call__(
-        self, metric: str, names: tuple[str, str], scores: Floats, adjusted: float = 0.0
+        self,
+        metric: str,
+        names: tuple[str, str],
+        scores: Floats,
+        adjusted: float = 0.0,
+        greater_is_better: bool | None = True,
     ) -> tuple[Comparison, Notes]:
         """Test two rows of fold scores. ``adjusted`` is the p-value after any correction."""
         notes, counted = list(self.notes), _counted_folds(metric, names, scores)
@@ -62,6 +67,7 @@ class FoldTest:
             n_samples=self.n_samples,
             n_units=len(differences),
             notes=notes,
+            greater_is_better=greater_is_better,
             settings=self.settings,
         )
         return comparison, notes

@@ -92,7 +92,7 @@ def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Flo
     n_workers = workers.count(n_jobs)
     # NumPy and SciPy release the GIL, so only the slow path needs processes.
     prefer = "processes" if job.is_slow else "threads"
-    is_worth_it = workers.backend_was_chosen() or seconds * n_batches > _WORTH_SECONDS[prefer]
+    is_worth_it = workers.chosen_backend() or seconds * n_batches > _WORTH_SECONDS[prefer]
     per_task = max(1, min(int(_SECONDS_PER_TASK / seconds), n_batches // (4 * n_workers)))
     step = per_task * job.batch
     spans = [(at, min(at + step, n_resamples)) for at in range(done, n_resamples, step)]

@@ -2,12 +2,12 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import joblib
 import numpy as np
 import sklearn
-from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._typing import Array
@@ -18,17 +18,28 @@ _TASKS_PER_WORKER_IN_A_ROUND = 8
 
 
 def count(n_jobs: int | None) -> int:
-    return int(joblib.effective_n_jobs(n_jobs))
+    configured = _config()["n_jobs"]
+    wanted = configured if n_jobs is None and isinstance(configured, int) else n_jobs
+    return int(joblib.effective_n_jobs(wanted))
 
 
-def backend_was_chosen() -> bool:
-    """Whether ``joblib.parallel_config`` names a back end, which then overrides any preference."""
-    threads, processes = (get_active_backend(prefer=kind)[0] for kind in ("threads", "processes"))
-    return type(threads) is type(processes)
+def _config() -> dict[str, Any]:
+    with joblib.parallel_config() as config:
+        return dict(config)
 
 
-def shares_memory(prefer: str | None) -> bool:
-    return bool(getattr(get_active_backend(prefer=prefer)[0], "supports_sharedmem", False))
+def chosen_backend() -> Any:
+    """Return the back end that ``joblib.parallel_config`` names, which overrides any preference."""
+    backend = _config()["backend"]
+    return backend if hasattr(backend, "effective_n_jobs") else None
+
+
+def _shares_memory(prefer: str) -> bool:
+    if _config()["require"] == "sharedmem":
+        return True
+    if backend := chosen_backend():
+        return bool(getattr(backend, "supports_sharedmem", False))
+    return prefer == "threads" or _config()["prefer"] == "threads"
 
 
 def pack(work: Any) -> Array:
@@ -50,17 +61,23 @@ def spread(
     work: Any,
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,
-    prefer: str | None = None,
+    prefer: str = "processes",
 ) -> Iterator[Any]:
     """Yield ``function(work, *task)`` for each task, in order, as the results come."""
-    if shares_memory(prefer):
-        # scikit-learn's own Parallel would reset the warning filters of every thread.
-        config = sklearn.get_config()
-        calls = [joblib.delayed(_in_thread)(config, function, work, *task) for task in tasks]
-        return _stream(joblib.Parallel, calls, n_jobs, prefer)
-    packed = pack(work)
-    calls = [delayed(_in_process)(function, packed, *task) for task in tasks]
-    return map(unpack, _stream(Parallel, calls, n_jobs, prefer))
+    packed = None
+    if not _shares_memory(prefer):
+        # Work that cannot be pickled stays in threads, so that it never fails only when it is long.
+        with suppress(pickle.PicklingError, TypeError, RuntimeError):
+            packed = pack(work)
+    if packed is not None:
+        calls = [delayed(_in_process)(function, packed, *task) for task in tasks]
+        return map(unpack, _stream(calls, count(n_jobs)))
+    # scikit-learn's own Parallel would reset the warning filters of every thread.
+    config = sklearn.get_config()
+    calls = [joblib.delayed(_in_thread)(config, function, work, *task) for task in tasks]
+    pool = joblib.Parallel(count(n_jobs), backend="threading", return_as="generator")
+    results: Iterator[Any] = pool(calls)
+    return results
 
 
 def _in_thread(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
@@ -72,14 +89,11 @@ def _in_process(function: Callable[..., Any], packed: Array, *task: Any) -> Arra
     return pack(function(unpack(packed), *task))
 
 
-def _stream(
-    parallel: Any, calls: Sequence[Any], n_jobs: int | None, prefer: str | None
-) -> Iterator[Any]:
-    options = {"prefer": prefer, "max_nbytes": _MAP_FROM_BYTES}
-    if getattr(get_active_backend(prefer=prefer)[0], "supports_return_generator", False):
-        yield from parallel(n_jobs, return_as="generator", **options)(calls)
+def _stream(calls: Sequence[Any], n_workers: int) -> Iterator[Any]:
+    if getattr(chosen_backend(), "supports_return_generator", chosen_backend() is None):
+        yield from Parallel(n_workers, return_as="generator", max_nbytes=_MAP_FROM_BYTES)(calls)
         return
-    size = _TASKS_PER_WORKER_IN_A_ROUND * count(n_jobs)
-    with parallel(n_jobs, **options) as pool:
+    size = _TASKS_PER_WORKER_IN_A_ROUND * n_workers
+    with Parallel(n_workers, max_nbytes=_MAP_FROM_BYTES) as pool:
         for start in range(0, len(calls), size):
             yield from pool(calls[start : start + size])

@@ -90,6 +90,8 @@ class Comparison(Result):
     warnings: tuple[str, ...]
     settings: Settings
     _row_share: float = 0.0
+    # The direction of the metric before any negation, or None if nobody has declared one.
+    _greater_is_better: bool | None = True
 
     def equivalent(self, margin: float) -> bool:
         """Return whether the models are shown to be within ``margin`` of each other.
@@ -201,12 +203,12 @@ class Comparison(Result):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a result from the ``to_dict`` output of this or any earlier release."""
-        content = records.check_format("Comparison", stored)
-        content |= {name: float(content[name]) for name in _FLOATS if content[name] is not None}
-        content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
-        if content["distribution"] is not None:
-            content["distribution"] = np.array(list(map(float, content["distribution"])))
-        return cls(**content)
+        with records.reading("Comparison", stored) as content:
+            content |= {name: float(content[name]) for name in _FLOATS if content[name] is not None}
+            content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
+            if content["distribution"] is not None:
+                content["distribution"] = np.array(list(map(float, content["distribution"])))
+            return records.build(cls, content)
 
     def _report(self, *, whole: bool) -> Report:
         return wording.of_one(self)
@@ -225,6 +227,7 @@ def assemble(
     n_samples: int,
     n_units: int,
     notes: Notes,
+    greater_is_better: bool | None,
     settings: Settings,
 ) -> Comparison:
     """Make a Comparison from a test, for every method."""
@@ -259,5 +262,6 @@ def assemble(
         distribution=values,
         warnings=messages(notes),
         settings=settings,
+        _greater_is_better=greater_is_better,
         _row_share=tested.row_share,
     )

@@ -139,16 +139,16 @@ class Evaluation(Result, Mapping[str, Estimate]):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a result from the ``to_dict`` output of this or any earlier release."""
-        content = records.check_format("Evaluation", stored)
-        content["_metrics"] = tuple((k, _read(v)) for k, v in content.pop("metrics").items())
-        content["_classes"] = tuple(
-            (row["label"], row["support"], tuple(_read(row[name]) for name in PER_CLASS))
-            for row in content.pop("per_class")
-        )
-        content["labels"] = tuple(content["labels"])
-        if content["confusion_matrix"] is not None:
-            content["confusion_matrix"] = np.array(content["confusion_matrix"])
-        return cls(**content)
+        with records.reading("Evaluation", stored) as content:
+            content["_metrics"] = tuple((k, _read(v)) for k, v in content.pop("metrics").items())
+            content["_classes"] = tuple(
+                (row["label"], row["support"], tuple(_read(row[name]) for name in PER_CLASS))
+                for row in content.pop("per_class")
+            )
+            content["labels"] = tuple(content["labels"])
+            if content["confusion_matrix"] is not None:
+                content["confusion_matrix"] = np.array(content["confusion_matrix"])
+            return records.build(cls, content)
 
     def _report(self, *, whole: bool) -> Report:
         header = ["metric", "score", wording.interval_header(self.confidence_level)]

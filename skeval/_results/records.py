@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from skeval._results import report
 from skeval._version import __version__
 
 # Raise this only for a change that older output needs a migration for, and add that migration
-# to `check_format`. A new field needs a default instead, which old pickles and dicts then get.
+# to `reading`. A new field needs a default instead, which old pickles and dicts then get.
 FORMAT_VERSION = 1
+_AS_WRITTEN = "Pass the whole dict, as to_dict wrote it."
+
+Record = TypeVar("Record")
 
 
 class ConfidenceInterval(NamedTuple):
@@ -121,21 +125,36 @@ def stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
     return {"kind": kind, "format_version": FORMAT_VERSION, **content}
 
 
-def check_format(kind: str, stored: Any) -> dict[str, Any]:
-    """Return the content of ``to_dict`` output, with its settings and warnings read."""
+@contextmanager
+def reading(kind: str, stored: Any) -> Iterator[dict[str, Any]]:
+    """Yield the content of ``to_dict`` output, with its settings and warnings read."""
     found = stored.get("kind") if isinstance(stored, Mapping) else type(stored).__name__
     if found != kind:
         raise ValueError(f"{kind}.from_dict needs the output of {kind}.to_dict; got {found!r}.")
-    if stored.get("format_version") != FORMAT_VERSION:
+    version = stored.get("format_version")
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        is_later = type(version) is int and version > FORMAT_VERSION
         raise ValueError(
-            f"This dict has format_version={stored.get('format_version')!r}, and skeval "
-            f"{__version__} reads up to {FORMAT_VERSION}. Upgrade scikit-eval to open it."
+            f"This dict has format_version={version!r}, and skeval {__version__} reads the whole "
+            f"numbers from 1 to {FORMAT_VERSION}. "
+            + ("Upgrade scikit-eval to open it." if is_later else _AS_WRITTEN)
         )
-    content = {name: stored[name] for name in stored if name not in ("kind", "format_version")}
-    if settings := content["settings"]:
-        content["settings"] = Settings(**{**settings, "scoring": tuple(settings["scoring"])})
-    content["warnings"] = tuple(content["warnings"])
-    return content
+    try:
+        content: dict[str, Any] = {**stored, "warnings": tuple(stored["warnings"])}
+        if settings := content["settings"]:
+            content["settings"] = build(
+                Settings, {**settings, "scoring": tuple(settings["scoring"])}
+            )
+        yield content
+    except KeyError as error:
+        raise ValueError(f"This {kind} dict lacks the key {error}. {_AS_WRITTEN}") from None
+
+
+def build(kind: type[Record], content: Mapping[str, Any]) -> Record:
+    """Make a dataclass from stored fields, without those that a later release may have added."""
+    fields: Any = dataclasses.fields(kind)  # type: ignore[arg-type]
+    wanted = [each.name for each in fields if each.name in content or each.default is MISSING]
+    return kind(**{name: content[name] for name in wanted})
 
 
 def read_interval(stored: Any) -> Any:

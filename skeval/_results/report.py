@@ -58,6 +58,8 @@ def _markdown(text: str) -> str:
     text = html.escape(one_line(text).strip(), quote=False)
     # An underscore inside a word is plain text already, and reads better left alone.
     text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|:(?=\w|//)", r"\\\g<0>", text)
+    # GitHub finds an address even across an escape, but not across a comment.
+    text = re.sub(r"(?i)(?<=www)\.", r"\\.", re.sub(r"@(?=[\w-]+\.[^\W\d])", "<!-- -->@", text))
     return re.sub(r"^(\d+(?=[.)] )|(?=[-+]))", r"\1\\", text)
 
 

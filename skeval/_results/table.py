@@ -92,11 +92,11 @@ class ComparisonTable(Result, Sequence[Comparison]):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a table from the ``to_dict`` output of this or any earlier release."""
-        content = records.check_format("ComparisonTable", stored)
-        return cls(
-            tuple(map(Comparison.from_dict, content["comparisons"])),
-            _merged_warnings=content["warnings"],
-        )
+        with records.reading("ComparisonTable", stored) as content:
+            return cls(
+                tuple(map(Comparison.from_dict, content["comparisons"])),
+                _merged_warnings=content["warnings"],
+            )
 
     def _report(self, *, whole: bool) -> Report:
         if not self:

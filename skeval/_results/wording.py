@@ -68,6 +68,10 @@ def _is_above(result: "Comparison") -> bool:
     return (result.difference if bounds is None else bounds.low) > result.null_difference
 
 
+def _comparatives(result: "Comparison") -> tuple[str, str]:
+    return ("higher", "lower") if result._greater_is_better is None else ("better", "worse")
+
+
 def verdict(result: "Comparison") -> str:
     a, b, margin = result.name_a, result.name_b, result.null_difference
     level = f"at the {rounding.percent(_alpha(result))} level"
@@ -76,11 +80,12 @@ def verdict(result: "Comparison") -> str:
         return f"These data cannot tell {claim} {level}; a real difference may still exist."
     if not _is_above(result):
         a, b, margin = b, a, -margin
-    claim = f"{a} is better than {b}"
+    better, worse = _comparatives(result)
+    claim = f"{a} is {better} than {b}"
     if margin > 0:
         claim += f" by more than {margin:g}"
     elif margin < 0:
-        claim = f"{a} is not worse than {b} by {-margin:g} or more"
+        claim = f"{a} is not {worse} than {b} by {-margin:g} or more"
     if result.significant:
         return f"{claim}, significant {level}."
     return f"These data do not show {level} that {claim}; it may still be so."
@@ -91,7 +96,7 @@ def _finding(result: "Comparison") -> str:
         return "no"
     if result.null_difference:
         return "yes"
-    return f"yes, {'A' if _is_above(result) else 'B'} is better"
+    return f"yes, {'A' if _is_above(result) else 'B'} is {_comparatives(result)[0]}"
 
 
 def _correction(result: "Comparison") -> str:

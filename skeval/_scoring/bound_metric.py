@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skeval._scoring.callables import inspection
-from skeval.metrics._definition import Metric, Response
+from skeval._typing import Response
+from skeval.metrics._definition import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,14 @@ class BoundMetric:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        low, high = self.metric.bounds
+        bounds = self.metric.bounds
+        low, high = bounds(self.options) if callable(bounds) else bounds
         return (low, high) if self.sign > 0 else (-high, 0.0 - low)
+
+    @property
+    def greater_is_better(self) -> bool | None:
+        """Return the direction of the metric before its sign, or None if nobody has said."""
+        return None if self.metric.greater_is_better is None else self.sign > 0
 
     @property
     def is_ranking(self) -> bool:

@@ -1,13 +1,16 @@
 """Several scorings at once."""
 
 import copy
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from skeval._scoring.callables.inspection import UNNAMED, bound_options, brackets
 from skeval._scoring.responses import Fitted
-from skeval._scoring.scorer import Scorer, Scoring, get_scorer, routing_is_on, score_with
+from skeval._scoring.scorer import Scorer, Scoring, as_scorer, routing_is_on, score_with
+from skeval._scoring.sklearn_protocol import SeveralProtocol
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
 from skeval.exceptions import SkevalWarning
@@ -24,23 +27,34 @@ def named_scorers(scoring: Any) -> dict[str, Scorer]:
     if isinstance(scoring, Mapping):
         if not all(isinstance(name, str) for name in scoring):
             raise TypeError(f"The keys of a scoring dict must be strings; got {list(scoring)!r}.")
-        scorers = {name: get_scorer(each) for name, each in scoring.items()}
+        scorers = {name: as_scorer(each) for name, each in scoring.items()}
     else:
-        scorers = {}
         entries = sorted(scoring, key=repr) if isinstance(scoring, set) else scoring
-        for scorer in map(get_scorer, entries if is_several(scoring) else [scoring]):
-            if scorer.name in scorers:
-                raise ValueError(
-                    f"Two scorings are both named {scorer.name!r}. Pass a dict, to give each "
-                    "its own name."
-                )
-            scorers[scorer.name] = scorer
+        scorers = _by_name(
+            [as_scorer(each) for each in (entries if is_several(scoring) else [scoring])]
+        )
     if not scorers:
         raise ValueError("scoring is empty. Pass at least one metric, such as ['f1_macro'].")
     return scorers
 
 
-class MultiScorer:
+def _by_name(scorers: Sequence[Scorer]) -> dict[str, Scorer]:
+    """Where names clash, add the options that names leave out otherwise."""
+    counts, named = Counter(scorer.name for scorer in scorers), {}
+    for scorer in scorers:
+        name, bound = scorer.name, scorer._bound
+        if counts[name] > 1:
+            given = bound_options(bound.function) | bound.params
+            name += brackets({key: given[key] for key in UNNAMED if key in given}, skipped=())
+        if name in named:
+            raise ValueError(
+                f"Two scorings are both named {name!r}. Pass a dict, to give each its own name."
+            )
+        named[name] = scorer
+    return named
+
+
+class MultiScorer(SeveralProtocol):
     """Several scorers as one callable that returns a dict, and predicts once for each response.
 
     Parameters

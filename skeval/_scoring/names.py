@@ -14,6 +14,31 @@ from skeval._scoring.callables.inspection import UNNAMED, brackets
 from skeval.metrics._definition import METRICS, Metric
 
 _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,18})?"
+# What the abbreviations of other tools and of papers stand for.
+_MEANT = {
+    abbreviation: name
+    for name, abbreviations in {
+        "average_precision": "pr_auc auc_pr auprc aucpr prauc ap",
+        "roc_auc": "auc auroc auc_roc roc",
+        "mean_average_precision": "map",
+        "mean_reciprocal_rank": "mrr recip_rank",
+        "precision": "p ppv",
+        "recall": "r tpr",
+        "specificity": "tnr",
+        "hit": "hr hit_rate hits success",
+        "matthews_corrcoef": "mcc",
+        "cohen_kappa": "kappa",
+        "f1_macro": "macro_f1",
+        "f1_micro": "micro_f1",
+        "neg_log_loss": "logloss cross_entropy",
+        "neg_brier_score": "brier",
+        "neg_mean_absolute_error": "mae",
+        "neg_mean_absolute_percentage_error": "mape",
+        "neg_mean_squared_error": "mse",
+        "neg_root_mean_squared_error": "rmse",
+    }.items()
+    for abbreviation in abbreviations.split()
+}
 _LISTED_BETAS = ("f0.5", "f1", "f2")
 
 
@@ -104,9 +129,14 @@ def get_scorer_names() -> list[str]:
 
 
 def unknown_name(name: str) -> ValueError:
-    negated = f" Did you mean 'neg_{name}'?" if f"neg_{name}" in get_scorer_names() else ""
+    stem, at, cutoff = name.lower().replace("-", "_").replace(" ", "_").partition("@")
+    known = get_scorer_names()
+    meant = _MEANT.get(stem, stem)
+    spellings = [f"mean_{meant}", meant] if at else [meant, f"neg_{meant}"]
+    stems = {each.partition("@")[0] for each in known if "@" in each} if at else known
+    hint = next((f" Did you mean '{each}{at}{cutoff}'?" for each in spellings if each in stems), "")
     return ValueError(
-        f"{name!r} is not a scorer name.{negated or did_you_mean(name, get_scorer_names())} "
+        f"{name!r} is not a scorer name.{hint or did_you_mean(name, known)} "
         "skeval.get_scorer_names() lists them all."
     )
 

@@ -8,13 +8,15 @@ import sklearn.metrics
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import flag, one_of
 from skeval._kernels.ratios import ignored_pos_label
+from skeval._kernels.regression import is_raw
 from skeval._scoring import names
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables import inspection
 from skeval._scoring.callables.reading import read_callable
 from skeval._scoring.callables.sklearn_metrics import declaration, function_named
 from skeval._scoring.responses import RESPONSE_METHODS
-from skeval.metrics._definition import Metric, Response
+from skeval._typing import Response
+from skeval.metrics._definition import Metric
 
 
 def resolve(
@@ -43,6 +45,11 @@ def resolve(
         )
     if metric and params.get("average", "") is None:
         raise ValueError("A scorer returns one number, so average cannot be None. Choose one.")
+    if metric and is_raw(params.get("multioutput")):
+        raise ValueError("A scorer returns one number, so multioutput cannot be 'raw_values'.")
+    if metric and not methods and params.get("multi_class") in ("ovr", "ovo"):
+        # What scikit-learn's scorers of these read, even of two classes.
+        methods = ("predict_proba", "decision_function")
     if metric and metric.is_builtin:
         params = {**metric.scorer_defaults, **params}
         _check_average(metric, metric.options(params))
@@ -51,10 +58,11 @@ def resolve(
         metric = read_callable(function, params, methods, greater_is_better)
         name = inspection.full_name(function, params)
     _check_methods(methods, metric.response, name)
-    rises = metric.greater_is_better if greater_is_better == "auto" else greater_is_better
+    usually_rises = metric.greater_is_better is not False
+    rises = usually_rises if greater_is_better == "auto" else greater_is_better
     name = name if rises else f"neg_{name}"
     if isinstance(scoring, str):
-        if rises != metric.greater_is_better:
+        if rises != usually_rises:
             raise ValueError(
                 f"{scoring!r} is already greater for better models, and greater_is_better="
                 f"{rises} would turn it round. Leave that out."
@@ -114,7 +122,7 @@ def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str,
 
 
 def _read_methods(response_method: Any) -> tuple[str, ...] | None:
-    if isinstance(response_method, str) and response_method == "auto":
+    if response_method is None or (isinstance(response_method, str) and response_method == "auto"):
         return None
     several = isinstance(response_method, list | tuple) and len(response_method) > 0
     methods = tuple(response_method) if several else (response_method,)

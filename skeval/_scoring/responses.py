@@ -1,7 +1,7 @@
 """Where a model's responses come from: a fitted estimator, or stored predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -10,16 +10,17 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.classes import default_pair
 from skeval._inputs.copies import protected
-from skeval._inputs.encoding import plain, positions
-from skeval._inputs.options import did_you_mean, listed
-from skeval._typing import Array, Data, Estimator, Label
-from skeval.metrics._definition import Response
+from skeval._inputs.encoding import plain
+from skeval._inputs.options import listed
+from skeval._inputs.suspicions import ANY_SCORES, hard_labels, labels_as_scores
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._typing import Data, Estimator, Label, Response
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
 
 ResponseMethod: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
 RESPONSE_METHODS: tuple[str, ...] = get_args(ResponseMethod)
-_ROLES = ("y_pred", "y_score")
 
 
 class Responses(ABC):
@@ -39,6 +40,15 @@ class Responses(ABC):
         self, response: Response, methods: Sequence[str] | None, truth: InputArray
     ) -> tuple[InputArray, tuple[Label, ...] | None]:
         """Return what a metric reads, and the model's classes where they are known."""
+
+    @property
+    def inputs(self) -> Sequence[InputArray]:
+        """Return the outputs that the user has stored."""
+        return ()
+
+    @abstractmethod
+    def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
+        """Note where this metric reads something other than what the user means."""
 
     @abstractmethod
     def offers(self, method: str) -> bool: ...
@@ -74,6 +84,24 @@ class Fitted(Responses):
     def offers(self, method: str) -> bool:
         return hasattr(self.estimator, method)
 
+    def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
+        if truth.is_matrix or bound.metric.greater_is_better is None or bound.response == "label":
+            return []
+        if self._is_outlier_detector and self._outlier_classes(truth) is None:
+            return [
+                SkevalWarning(
+                    f"{truth.name} holds {listed(truth.ids.classes)}, but {self.name!r} is an "
+                    "outlier detector, whose labels are -1 for outliers and 1 for inliers, and "
+                    "which scores inliers higher. If these mean the same classes, use one encoding."
+                )
+            ]
+        reads_scores = bound.response in ("score", "probability")
+        if reads_scores and bound.methods and self._choose(bound.methods) == "predict":
+            if self.classes is not None:
+                return labels_as_scores(f"{self.name!r} is read through predict")
+            return hard_labels(truth, self.output(bound.response, bound.methods, truth)[0])
+        return []
+
     def class_array(self, truth: InputArray) -> Any:
         return getattr(self.estimator, "classes_", None)
 
@@ -97,9 +125,11 @@ class Fitted(Responses):
 
     def _outlier_classes(self, truth: InputArray) -> tuple[Label, ...] | None:
         """An outlier detector has no ``classes_``, yet its margin faces the inliers, or 1."""
-        if hasattr(self.estimator, "__sklearn_tags__") and is_outlier_detector(self.estimator):
-            return (-1, 1) if set(truth.ids.classes) <= {-1, 1} else None
-        return None
+        return (-1, 1) if self._is_outlier_detector and set(truth.ids.classes) <= {-1, 1} else None
+
+    @cached_property
+    def _is_outlier_detector(self) -> bool:
+        return hasattr(self.estimator, "__sklearn_tags__") and is_outlier_detector(self.estimator)
 
     def _usual_methods(self, response: Response, classes: Sequence[Label] | None) -> Sequence[str]:
         if response in ("label", "value"):
@@ -114,14 +144,16 @@ class Fitted(Responses):
         return scores
 
     def _choose(self, methods: Sequence[str]) -> str:
-        for method in methods:
-            if self.offers(method):
-                return method
+        offered = list(filter(self.offers, methods))
+        if offered[:1] == ["decision_function"] and len(self.classes or ()) > 2 and offered[1:]:
+            return offered[1] if _has_pair_margins(self.estimator) else offered[0]
+        if offered:
+            return offered[0]
         self.check()
         raise ValueError(
             f"This metric needs {' or '.join(methods)}, which {self.name!r} does not have. Use a "
             "model or a metric that fits; if its predict returns scores, pass "
-            "response_method='predict' to make_scorer."
+            f"response_method={ANY_SCORES} to make_scorer, so that each model gives its best."
         )
 
     def _array(self, method: str, truth: InputArray) -> Any:
@@ -163,77 +195,3 @@ def _has_pair_margins(model: Estimator) -> bool:
         if getattr(model, inner, None) is not None:
             return _has_pair_margins(getattr(model, inner))
     return False
-
-
-class Stored(Responses):
-    def __init__(self, prediction: Any, name: str) -> None:
-        self.name = name
-        self._roles_asked: set[str] = set()
-        self.is_plain = not isinstance(prediction, Mapping)
-        if self.is_plain:
-            self.columns = dict.fromkeys(_ROLES, InputArray(prediction, name))
-            return
-        for key in prediction or [None]:
-            if key not in _ROLES:
-                raise ValueError(
-                    f"{name} is a dict, so its keys must be 'y_pred', 'y_score' or both; got "
-                    f"{listed(prediction) or 'none'}." + did_you_mean(key, _ROLES)
-                )
-        self.columns = {key: InputArray(prediction[key], f"{name}[{key!r}]") for key in prediction}
-
-    def _column(self, role: str) -> InputArray:
-        self._roles_asked.add(role)
-        column = self.columns.get(role)
-        doubled = len(self._roles_asked) == 2 and self.is_plain
-        if column is None or (doubled and not column.is_continuous):
-            needs = "both predictions and scores" if doubled else repr(role)
-            raise ValueError(
-                f"The metrics need {needs}, which {self.name} does not give. Pass "
-                "{'y_pred': <predictions>, 'y_score': <scores>}."
-            )
-        return column
-
-    def output(
-        self, response: Response, methods: Sequence[str] | None, truth: InputArray
-    ) -> tuple[InputArray, None]:
-        predicted = response in ("label", "value") and (not methods or methods[0] == "predict")
-        return self._column("y_pred" if predicted else "y_score"), None
-
-    def offers(self, method: str) -> bool:
-        column = self.columns.get("y_pred" if method == "predict" else "y_score")
-        return column is not None and not (method == "decision_function" and column.is_matrix)
-
-    def class_array(self, truth: InputArray) -> Any:
-        if truth.is_continuous:
-            return None
-        return np.arange(truth.shape[1]) if truth.is_matrix else np.array(truth.labels.classes)
-
-    def respond(self, method: str, truth: InputArray, pos_label: Label = None) -> Any:
-        if method == "predict":
-            return as_array(self._column("y_pred"))
-        column = self._column("y_score")
-        check_whose_scores(column, truth)
-        if not column.is_matrix:
-            # The scores are for the positive class, where an estimator's are for the last.
-            is_last, scores = pos_label in (None, 1), column.numbers
-            if method == "decision_function":
-                return scores if is_last else -scores
-            return np.column_stack([1 - scores, scores] if is_last else [scores, 1 - scores])
-        if truth.is_matrix or column.shape[1] != len(classes := truth.labels.classes):
-            return column.numbers
-        return column.numbers[:, positions(classes, column.in_column_order(classes))]
-
-
-def check_whose_scores(scores: InputArray, truth: InputArray) -> None:
-    """Refuse one score a row where scikit-learn would guess the class that it is for."""
-    if not scores.is_matrix and not default_pair(truth.labels.classes):
-        raise ValueError(
-            f"scikit-learn cannot tell which of {listed(truth.labels.classes)} the scores in "
-            f"{scores.name} are for. Pass a column for each class, in sorted order, or use a "
-            "skeval name with pos_label, as in make_scorer('roc_auc', pos_label=<label>)."
-        )
-
-
-def as_array(column: InputArray) -> Array:
-    """Return an output for a user's function, without an index that pandas would align on."""
-    return column.array if hasattr(column.native, "iloc") else column.native

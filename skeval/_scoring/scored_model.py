@@ -1,5 +1,6 @@
 """Bring a metric, a model's responses and a test set together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -9,11 +10,16 @@ import numpy as np
 from skeval._inference.small_samples import Basis
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
-from skeval._inputs.eval_set import EvalSet, check_paired, query_ids
+from skeval._inputs.eval_set import EvalSet, check_lengths, query_ids
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
+from skeval._inputs.suspicions import suspicions
 from skeval._kernels.base import Kernel, Negated
 from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.callables.arguments import positive_for
+from skeval._scoring.callables.inspection import is_sklearn_scorer
+from skeval._scoring.callables.recomputed import Recomputed
+from skeval._scoring.callables.trials import doubts_of_metric, doubts_of_scorer
 from skeval._scoring.responses import Responses
 from skeval._typing import Bools, Label
 from skeval._warnings import Notes
@@ -35,6 +41,8 @@ class ScoredModel:
     # What the metric read of the model.
     outputs: tuple[InputArray, ...]
     classes: tuple[Label, ...] | None
+    # Kept only if the model may have to be scored again, at a lower precision.
+    predictions: Predictions | None = None
 
     @cached_property
     def basis(self) -> Basis | None:
@@ -63,13 +71,45 @@ def score_model(
     if bound.response == "estimator":
         call: Any = bound.metric.prepare(responses, eval_set, **bound.options)
         score = score_once(call, bound.name, notes)
+        if is_sklearn_scorer(bound.function):
+            notes += responses.doubts(bound, eval_set.truth)
+        notes += doubts_of_scorer(bound, call, score, eval_set)
         classes = None if eval_set.truth.is_matrix else responses.classes
         return ScoredModel(bound, score, call.closed(), notes, call.outputs(), classes)
     predictions = read_predictions(bound, responses, eval_set, notes, comparing)
-    kernel = bound.metric.prepare(predictions, **bound.options)
-    kernel = kernel if bound.sign > 0 else Negated.of(kernel)
+    return _score(bound, predictions)
+
+
+def _score(bound: BoundMetric, predictions: Predictions) -> ScoredModel:
+    notes, unsigned = predictions.notes, bound.metric.prepare(predictions, **bound.options)
+    kernel = unsigned if bound.sign > 0 else Negated.of(unsigned)
     score = score_once(kernel, bound.name, notes)
-    return ScoredModel(bound, score, kernel, notes, (predictions.output,), predictions.classes)
+    if isinstance(unsigned, Recomputed):
+        notes += doubts_of_metric(bound, unsigned, score, predictions)
+    kept = predictions if bound.metric.clips else None
+    return ScoredModel(
+        bound, score, kernel, notes, (predictions.output,), predictions.classes, kept
+    )
+
+
+def at_one_precision(models: Sequence[ScoredModel]) -> list[ScoredModel]:
+    """Score models of one metric at the precision of the coarsest, if the metric clips by that."""
+
+    def precision(predictions: Predictions) -> Any:
+        dtype = predictions.output.array.dtype
+        return np.dtype(dtype if dtype.kind == "f" else np.float64)
+
+    coarsest = min(
+        (precision(each.predictions) for each in models if each.predictions), default=None
+    )
+
+    def leveled(model: ScoredModel) -> ScoredModel:
+        if model.predictions is None or precision(model.predictions) == coarsest:
+            return model
+        output = model.predictions.output.as_type(coarsest)
+        return _score(model.bound, replace(model.predictions, output=output))
+
+    return list(map(leveled, models))
 
 
 def read_predictions(
@@ -81,9 +121,12 @@ def read_predictions(
 ) -> Predictions:
     queries = queries_of(bound, eval_set)
     output, classes = responses.output(bound.response, bound.methods, eval_set.truth)
-    notes.extend(check_paired(eval_set.truth, [output]))
+    check_lengths([eval_set.truth, output])
+    notes += suspicions(bound.response, eval_set.truth, output)
+    notes += responses.doubts(bound, eval_set.truth)
     if bound.response == "value" and output.shape[1:] == (2,) and classes is not None:
-        output = InputArray(output.numbers[:, classes.index(max(classes))], output.name)
+        positive = positive_for(bound.function, bound.params, sorted(classes))
+        output = InputArray(output.numbers[:, classes.index(positive)], output.name)
     predictions = Predictions(
         eval_set.truth, output, eval_set.weight, queries, classes, comparing, notes
     )
@@ -132,5 +175,9 @@ def _with_every_true_class(predictions: Predictions) -> Predictions:
         )
     )
     lowest = min(output.numbers.min(), 0.0)
-    scores = np.pad(output.numbers, [(0, 0), (0, len(unseen))], constant_values=2 * lowest)
+    scores = np.pad(
+        output.array if output.array.dtype.kind == "f" else output.numbers,
+        [(0, 0), (0, len(unseen))],
+        constant_values=2 * lowest,
+    )
     return replace(predictions, output=InputArray(scores, output.name), classes=(*classes, *unseen))

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, cast, overload
 
 import numpy as np
 import sklearn
@@ -11,11 +11,11 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routi
 
 from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.callables.inspection import bound_options
+from skeval._scoring.callables.inspection import bound_options, full_name
 from skeval._scoring.resolve import resolve
 from skeval._scoring.responses import Fitted, ResponseMethod
 from skeval._scoring.scored_model import score_model
-from skeval._scoring.sklearn_protocol import SklearnProtocol
+from skeval._scoring.sklearn_protocol import SklearnProtocol, default_request
 from skeval._typing import Data, Estimator
 from skeval._warnings import Notes, emit
 
@@ -38,10 +38,11 @@ class Scorer(SklearnProtocol):
     ----------
     metric : str or callable
         A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
-        function of ``(y_true, y_pred)``.
+        function of ``(y_true, y_pred)``. :func:`make_scorer` also takes it as ``score_func``.
     response_method : str or list of str, default="auto"
         "predict", "predict_proba" or "decision_function"; of a list, the first that the model
-        has. "auto" is what the metric needs, and "predict" for an unknown function.
+        has. "auto" is what the metric needs: for an unknown function "predict", or scores if its
+        second parameter is named like ``y_score``.
     greater_is_better : bool or "auto", default="auto"
         False negates the metric. "auto" is the metric's own direction, and True for an unknown
         function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.
@@ -124,12 +125,14 @@ class Scorer(SklearnProtocol):
     def get_metadata_routing(self) -> Any:
         """Return the metadata that this scorer asks for."""
         bound = self._bound
-        requests: dict[str, Any] = {"sample_weight": None} if bound.takes("sample_weight") else {}
+        requests: dict[str, Any] = {}
         if bound.response == "estimator":
-            requests |= get_routing_for_object(bound.function).score.requests
+            # A scorer that calls a pipeline's score has a router, with no requests of its own.
+            own = getattr(get_routing_for_object(bound.function), "score", None)
+            requests = {k: v for k, v in (own.requests if own else {}).items() if v is not None}
         if bound.per_query and bound.query_column is None:
             requests["groups"] = True
-        routing = MetadataRequest(owner=repr(self))
+        routing = default_request(repr(self), bound.takes("sample_weight"))
         for name, alias in (requests | self._state["requests"]).items():
             routing.score.add_request(param=name, alias=alias)
         return routing
@@ -138,7 +141,9 @@ class Scorer(SklearnProtocol):
         state, metric = self._state, self._state["metric"]
         settings = {name: state[name] for name in _DEFAULTS if state[name] != _DEFAULTS[name]}
         shown = [f"{name}={value!r}" for name, value in (settings | state["params"]).items()]
-        return f"make_scorer({', '.join([getattr(metric, '__name__', repr(metric)), *shown])})"
+        title = getattr(metric, "__name__", repr(metric))
+        title = full_name(metric, {}) if " at 0x" in title else title
+        return f"make_scorer({', '.join([title, *shown])})"
 
     def _identity(self) -> tuple[Any, ...]:
         bound = self._bound
@@ -192,7 +197,7 @@ def score_with(
 
 
 def make_scorer(
-    metric: Scoring,
+    metric: Scoring | None = None,
     *,
     response_method: ResponseMethod | Sequence[ResponseMethod] | Literal["auto"] = "auto",
     greater_is_better: bool | Literal["auto"] = "auto",
@@ -205,10 +210,11 @@ def make_scorer(
     ----------
     metric : str or callable
         A scorer name, a function of :mod:`skeval.metrics` or :mod:`sklearn.metrics`, or any
-        function of ``(y_true, y_pred)``.
+        function of ``(y_true, y_pred)``. :func:`make_scorer` also takes it as ``score_func``.
     response_method : str or list of str, default="auto"
         "predict", "predict_proba" or "decision_function"; of a list, the first that the model
-        has. "auto" is what the metric needs, and "predict" for an unknown function.
+        has. "auto" is what the metric needs: for an unknown function "predict", or scores if its
+        second parameter is named like ``y_score``.
     greater_is_better : bool or "auto", default="auto"
         False negates the metric. "auto" is the metric's own direction, and True for an unknown
         function, unless its name ends in ``_loss``, ``_error`` or ``_deviance``.
@@ -233,10 +239,11 @@ def make_scorer(
     >>> make_scorer("fbeta", beta=2, average="macro").name
     'f2_macro'
     """
+    metric = params.pop("score_func", None) if metric is None else metric
     if isinstance(metric, Scorer):
         raise TypeError(f"{metric!r} is already a scorer. Use it as it is, or pass its metric.")
     return Scorer(
-        metric,
+        cast(Scoring, metric),
         response_method=response_method,
         greater_is_better=greater_is_better,
         query_column=query_column,
@@ -244,14 +251,22 @@ def make_scorer(
     )
 
 
-def get_scorer(name: Scoring) -> Scorer:
+@overload
+def get_scorer(name: Scoring) -> Scorer: ...
+@overload
+def get_scorer(*, scoring: Scoring) -> Scorer: ...
+@overload
+def get_scorer(name: None = None, *, scoring: None = None) -> None: ...
+def get_scorer(name: Scoring | None = None, *, scoring: Scoring | None = None) -> Scorer | None:
     """Return the scorer of a name.
 
     Parameters
     ----------
     name : str or callable
         A name such as :func:`get_scorer_names` lists. A :class:`Scorer` is returned as it is,
-        and any other callable is wrapped in one.
+        and any other callable is wrapped in one. None gives None.
+    scoring : str or callable, optional
+        The same, under scikit-learn's keyword.
 
     Returns
     -------
@@ -269,7 +284,12 @@ def get_scorer(name: Scoring) -> Scorer:
     >>> get_scorer("lift@10%")
     make_scorer('lift@10%')
     """
-    return name if isinstance(name, Scorer) else Scorer(name)
+    name = scoring if name is None else name
+    return None if name is None else as_scorer(name)
+
+
+def as_scorer(scoring: Any) -> Scorer:
+    return scoring if isinstance(scoring, Scorer) else Scorer(scoring)
 
 
 def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:

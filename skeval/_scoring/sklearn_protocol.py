@@ -5,12 +5,15 @@ attributes, and a partial set breaks them. A scorer must not get them by subclas
 scikit-learn's: that class shares predictions between scorers without regard to ``pos_label``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
+
+import sklearn
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from skeval._scoring.bound_metric import BoundMetric
 
-# LogisticRegressionCV rebuilds the scorer from these, and multiclass AUC must get probabilities.
 _USUAL_METHODS = {
     "label": "predict",
     "value": "predict",
@@ -18,6 +21,31 @@ _USUAL_METHODS = {
     "score": ("predict_proba", "decision_function"),
     "ranking": ("predict_proba", "decision_function", "predict"),
 }
+
+
+def _without_signature(function: Callable[..., Any], /, *data: Any, **options: Any) -> Any:
+    """Hide ``labels``, for which LogisticRegressionCV would rebuild the scorer with one method.
+
+    The method that a metric of scores reads must depend on the number of classes.
+    """
+    return function(*data, **options)
+
+
+def default_request(owner: str, takes_weights: bool) -> Any:
+    """Ask for weights as the installed version's own scorers do."""
+    routing = MetadataRequest(owner=owner)
+    if takes_weights and sklearn.get_config().get("enable_metadata_auto_requests"):
+        routing.score.add_auto_request("sample_weight")
+    elif takes_weights:
+        routing.score.add_request(param="sample_weight", alias=None)
+    return routing
+
+
+class SeveralProtocol:
+    _scorers: Mapping[str, "SklearnProtocol"]
+
+    def _accept_sample_weight(self) -> bool:
+        return any(scorer._accept_sample_weight() for scorer in self._scorers.values())
 
 
 class SklearnProtocol:
@@ -32,7 +60,9 @@ class SklearnProtocol:
 
     @property
     def _score_func(self) -> Callable[..., Any]:
-        return self._read("_score_func", self._bound.function)  # type: ignore[no-any-return]
+        function: Callable[..., Any] = self._read("_score_func", self._bound.function)
+        is_own = self._bound.response == "score" and self._bound.metric.is_builtin
+        return partial(_without_signature, function) if is_own else function
 
     @property
     def _sign(self) -> int:

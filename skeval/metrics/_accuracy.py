@@ -12,21 +12,34 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.labels import ClassCounts, Counts, overlap, read_indicators
 from skeval._kernels.loops import divide
 from skeval._kernels.ratios import RECALL, Averaged, two_classes
-from skeval._kernels.sums import Mean
+from skeval._kernels.sums import mean_or_total
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import Notes
 from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 
-def _accuracy(predictions: Predictions) -> Kernel:
+def _accuracy(predictions: Predictions, *, normalize: bool) -> Kernel:
     if predictions.truth.is_matrix:
         _, fn, fp = overlap(*read_indicators(predictions))
-        right = (fn + fp).sum(axis=1) == 0
-        return Mean(len(right), predictions.weight, right.astype(np.float64), is_share=True)
-    return ClassCounts.of(
-        predictions, Averaged(RECALL, "micro", np.nan), watched=(), is_accuracy=True
-    )
+        right = ((fn + fp).sum(axis=1) == 0).astype(np.float64)
+        return mean_or_total(right, predictions, normalize, is_share=True)
+    if normalize:
+        return ClassCounts.of(
+            predictions, Averaged(RECALL, "micro", np.nan), watched=(), is_accuracy=True
+        )
+    unit = predictions.weight_unit
+    return ClassCounts.of(predictions, lambda counts, _: unit * counts.tp.sum(axis=0), watched=())
+
+
+def _balanced_accuracy(predictions: Predictions, *, adjusted: bool) -> Kernel:
+    mean_recall = Averaged(RECALL, "macro", np.nan)
+
+    def beyond_chance(counts: Counts, notes: Notes | None) -> Floats:
+        chance = divide(1, (counts.true > 0).sum(axis=0))
+        return divide(mean_recall(counts, notes) - chance, 1 - chance)
+
+    return ClassCounts.of(predictions, beyond_chance if adjusted else mean_recall)
 
 
 def _matthews(counts: Counts, notes: Notes | None) -> Floats:
@@ -43,6 +56,8 @@ def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float
     seen = two_classes(predictions, "Reduce them to one class against the rest first.")
     if pos_label is not None:
         positive_class(seen, pos_label)
+    if (weight := predictions.weight) is not None:
+        correction *= weight[weight > 0].min()
 
     def rule(counts: Counts, notes: Notes | None) -> Floats:
         # With one class, the other one's hits are missing from the table, and are zero.
@@ -60,8 +75,17 @@ def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float
 _EMPTY_CELL = "a cell of the 2x2 table is empty (pass correction=0.5 to keep it finite)"
 
 
-@metric("accuracy", "label", _accuracy, test="mcnemar")
-def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+@metric(
+    "accuracy",
+    "label",
+    _accuracy,
+    checks={"normalize": options.flag},
+    bounds=lambda chosen: (0.0, 1.0) if chosen["normalize"] else UNBOUNDED,
+    test="mcnemar",
+)
+def accuracy_score(
+    y_true: Data, y_pred: Data, *, normalize: bool = True, sample_weight: Data = None
+) -> float:
     """Return the share of rows predicted right. A multilabel row needs every label right.
 
     Parameters
@@ -70,6 +94,8 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
         The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    normalize : bool, default=True
+        False returns the number, or the weight, of the rows that are right.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
@@ -88,13 +114,21 @@ def accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) ->
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
-    return float(compute(accuracy_score, y_true, y_pred, sample_weight=sample_weight))
+    return float(
+        compute(accuracy_score, y_true, y_pred, normalize=normalize, sample_weight=sample_weight)
+    )
 
 
 @metric(
-    "balanced_accuracy", "label", partial(ClassCounts.of, rule=Averaged(RECALL, "macro", np.nan))
+    "balanced_accuracy",
+    "label",
+    _balanced_accuracy,
+    checks={"adjusted": options.flag},
+    bounds=lambda chosen: (-1.0 if chosen["adjusted"] else 0.0, 1.0),
 )
-def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+def balanced_accuracy_score(
+    y_true: Data, y_pred: Data, *, adjusted: bool = False, sample_weight: Data = None
+) -> float:
     """Return the mean recall of the classes in ``y_true``.
 
     Parameters
@@ -103,6 +137,8 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
         The true classes, of any type.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    adjusted : bool, default=False
+        Rescale, so that chance scores 0.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
@@ -121,7 +157,11 @@ def balanced_accuracy_score(y_true: Data, y_pred: Data, *, sample_weight: Data =
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    return float(compute(balanced_accuracy_score, y_true, y_pred, sample_weight=sample_weight))
+    return float(
+        compute(
+            balanced_accuracy_score, y_true, y_pred, adjusted=adjusted, sample_weight=sample_weight
+        )
+    )
 
 
 @metric(
@@ -192,7 +232,8 @@ def odds_ratio_score(
     pos_label : label, optional
         The positive class. Either class gives the same ratio.
     correction : float, default=0.0
-        Added to every cell of the table. The scorer ``"odds_ratio"`` adds 0.5.
+        Added to every cell of the table, in units of the smallest weight. The scorer
+        ``"odds_ratio"`` adds 0.5.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 

@@ -26,7 +26,7 @@ class _Options(TypedDict, total=False):
 
 class _RocOptions(_Options, total=False):
     max_fpr: float | None
-    multi_class: Literal["ovr", "ovo"]
+    multi_class: Literal["ovr", "ovo", "raise"]
 
 
 def auc(steps: Steps) -> Floats:
@@ -84,11 +84,16 @@ def _average_precision_slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
 
 
 def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) -> Kernel:
+    is_multiclass = not (
+        predictions.truth.is_matrix or is_one_curve(predictions, rest["pos_label"])
+    )
+    if is_multiclass and rest["multi_class"] == "raise":
+        raise ValueError("The input is multiclass. Pass multi_class='ovr' or 'ovo'.")
     if max_fpr is None or max_fpr == 1:
         return prepare_curves(
             predictions, auc, symmetric=True, slopes=_auc_slopes, basis_of=Concordance, **rest
         )
-    if not (predictions.truth.is_matrix or is_one_curve(predictions, rest["pos_label"])):
+    if is_multiclass:
         raise ValueError(
             "max_fpr is for binary or multilabel input, and this is multiclass. Leave it out, or "
             "score one class against the rest with pos_label."
@@ -128,7 +133,7 @@ def roc_auc_score(
     checks={
         "average": _AVERAGE,
         "max_fpr": options.optional(options.share),
-        "multi_class": options.one_of("ovr", "ovo"),
+        "multi_class": options.one_of("ovr", "ovo", "raise"),
     },
     suffixes={
         "_ovr": {"multi_class": "ovr"},
@@ -147,7 +152,7 @@ def roc_auc_score(
     labels: Data = None,
     pos_label: Label = None,
     max_fpr: float | None = None,
-    multi_class: Literal["ovr", "ovo"] = "ovr",
+    multi_class: Literal["ovr", "ovo", "raise"] = "ovr",
     sample_weight: Data = None,
 ) -> Score:
     """Return the chance that a positive row outscores a negative one, with ties counted half.
@@ -171,8 +176,8 @@ def roc_auc_score(
         The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
     max_fpr : float, optional
         Use the curve up to this false positive rate only, scaled so that chance is 0.5.
-    multi_class : {"ovr", "ovo"}, default="ovr"
-        Set each class against the rest, or against each other class.
+    multi_class : {"ovr", "ovo", "raise"}, default="ovr"
+        Set each class against the rest, or against each other class; or refuse more than two.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
@@ -219,7 +224,13 @@ def average_precision_score(
 def average_precision_score(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@metric("average_precision", "score", _average_precision, checks={"average": _AVERAGE})
+@metric(
+    "average_precision",
+    "score",
+    _average_precision,
+    checks={"average": _AVERAGE},
+    methods=("decision_function", "predict_proba"),
+)
 def average_precision_score(
     y_true: Data,
     y_score: Data,

@@ -67,7 +67,7 @@ def confusion_matrix(
     Returns
     -------
     ndarray of shape (n_classes, n_classes)
-        Integer counts, or floats with weights or ``normalize``.
+        Integer counts, or floats with fractional weights or ``normalize``.
 
     See Also
     --------
@@ -82,7 +82,7 @@ def confusion_matrix(
     optional(label_list)("labels", labels)
     one_of(*_SUMMED_AXIS, None)("normalize", normalize)
     one_of("true", "predicted")("rows", rows)
-    predictions = Predictions.read(y_true, InputArray(y_pred, "y_pred"), sample_weight)
+    predictions = Predictions.read("label", y_true, InputArray(y_pred, "y_pred"), sample_weight)
     pairs = LabelPairs.read(predictions, labels)
     classes = sorted(pairs.classes) if labels is None else read_labels(labels, pairs.classes)
     if set(classes).isdisjoint(pairs.truth.classes):
@@ -90,7 +90,11 @@ def confusion_matrix(
             f"None of labels is in y_true, which holds {listed(pairs.truth.classes)}. Name at "
             "least one of those."
         )
-    table = count_table(pairs, classes, predictions.weight, "choose some classes with labels=")
+    table = count_table(
+        pairs, classes, predictions.given_weight, "choose some classes with labels="
+    )
+    if sample_weight is not None and np.asarray(sample_weight).dtype.kind in "biu":
+        table = table.astype(np.int64)
     if normalize is not None:
         table = divide(table, table.sum(axis=_SUMMED_AXIS[normalize], keepdims=True), 0.0)
     emit(predictions.notes)

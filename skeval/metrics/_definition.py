@@ -14,15 +14,14 @@ from skeval._inputs.classes import label_list
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._typing import Data, Score
+from skeval._typing import Data, Response, Score
 from skeval._warnings import Notes, emit
 from skeval.exceptions import UndefinedMetricWarning
 
-# What a metric needs from a model. A scorer, a function of (estimator, X, y), needs all of it.
-Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking", "estimator"]
+Bounds: TypeAlias = tuple[float, float]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DATA_ARGUMENTS = ("sample_weight", "groups")
+_DATA_ARGUMENTS = ("sample_weight", "groups", "y_pred")
 _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
 
 
@@ -37,8 +36,10 @@ class Metric:
     # Takes Predictions and every option of the function.
     prepare: Callable[..., Kernel]
     checks: Mapping[str, Check] = field(default_factory=dict)
-    greater_is_better: bool = True
-    bounds: tuple[float, float] = (0.0, 1.0)
+    # None for a user's function, which has not said.
+    greater_is_better: bool | None = True
+    # The range of its values, or a function from its options to that.
+    bounds: Bounds | Callable[[Mapping[str, Any]], Bounds] = (0.0, 1.0)
     # Endings of scorer names, and the options that they stand for.
     suffixes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # The option that follows "@" in a scorer name.
@@ -49,6 +50,8 @@ class Metric:
     test: Literal["mcnemar", "delong"] | None = None
     # The model's methods to read, where the response leaves that open.
     methods: tuple[str, ...] | None = None
+    # Whether it clips probabilities by their precision, which must then be one for all models.
+    clips: bool = False
     is_builtin: bool = False
 
     @cached_property
@@ -122,7 +125,7 @@ def compute(
     declared = METRICS[function]
     options = declared.options(options)
     output = InputArray(output, declared.output_name)
-    predictions = Predictions.read(y_true, output, sample_weight, groups)
+    predictions = Predictions.read(declared.response, y_true, output, sample_weight, groups)
     kernel = declared.prepare(predictions, **options)
     value = score_once(kernel, function.__name__, predictions.notes)
     emit(predictions.notes)

@@ -192,7 +192,7 @@ def gain_curve(
     ([0.0, 0.25, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0])
     """
     options.optional(options.one_label)("pos_label", pos_label)
-    predictions = Predictions.read(y_true, InputArray(y_score, "y_score"), sample_weight)
+    predictions = Predictions.read("score", y_true, InputArray(y_score, "y_score"), sample_weight)
     points = gain_points(predictions, pos_label)
     emit(predictions.notes)
     return points

@@ -1,15 +1,16 @@
 """Losses of predicted probabilities."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from skeval._inputs.arrays import first_row
+from skeval._inputs import options
 from skeval._inputs.class_scores import column_classes, positive_scores
+from skeval._inputs.containers import first_row
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel
-from skeval._kernels.sums import Mean
+from skeval._kernels.sums import Mean, mean_or_total
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.exceptions import SkevalWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
@@ -47,33 +48,50 @@ def _hot_column(predictions: Predictions) -> Ints:
     return np.asarray(truth.indices, dtype=np.intp)
 
 
-def _log_loss(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel:
+def _log_loss(
+    predictions: Predictions, *, labels: Any, pos_label: Label, normalize: bool
+) -> Kernel:
     chances, column = _read(predictions, labels, pos_label)
     dtype = predictions.output.array.dtype
     eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
     n_certain = int(np.count_nonzero((chances == 0).any(axis=1)))
     rests_on = [Caution("certain", n_certain)] if n_certain else []
-    return Mean(len(column), predictions.weight, -np.log(of_truth), rests_on=rests_on)
+    return mean_or_total(-np.log(of_truth), predictions, normalize, rests_on=rests_on)
 
 
-def _brier(predictions: Predictions, *, labels: Any, pos_label: Label) -> Kernel:
+def _brier(
+    predictions: Predictions, *, labels: Any, pos_label: Label, scale_by_half: Any
+) -> Kernel:
     chances, column = _read(predictions, labels, pos_label)
     errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
-    return Mean(len(column), predictions.weight, errors / 2 if chances.shape[1] == 2 else errors)
+    is_halved = chances.shape[1] == 2 if scale_by_half == "auto" else scale_by_half
+    return Mean(len(column), predictions.weight, errors / 2 if is_halved else errors)
 
 
-_loss = partial(metric, response="probability", greater_is_better=False)
+def _check_scale(name: str, value: Any) -> None:
+    if not (isinstance(value, str) and value == "auto"):
+        options.flag(f"{name}, unless it is 'auto',", value)
 
 
-@_loss("log_loss", prepare=_log_loss, bounds=UNBOUNDED)
+_loss = partial(
+    metric,
+    response="probability",
+    greater_is_better=False,
+    checks={"normalize": options.flag, "scale_by_half": _check_scale},
+)
+
+
+@_loss("log_loss", prepare=_log_loss, bounds=UNBOUNDED, clips=True)
 def log_loss(
     y_true: Data,
-    y_proba: Data,
+    y_proba: Data = None,
     *,
     labels: Data = None,
     pos_label: Label = None,
+    normalize: bool = True,
     sample_weight: Data = None,
+    y_pred: Data = None,
 ) -> float:
     """Return the mean of minus the log of the probability given to the true class.
 
@@ -89,8 +107,12 @@ def log_loss(
         The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.
     pos_label : label, optional
         The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    normalize : bool, default=True
+        False returns the sum over the rows, not their mean.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
+    y_pred : array-like, optional
+        The name of ``y_proba`` before scikit-learn 1.9.
 
     Returns
     -------
@@ -107,6 +129,7 @@ def log_loss(
     >>> round(log_loss([0, 1], [0.5, 0.5]), 4)
     0.6931
     """
+    y_proba = y_pred if y_proba is None else y_proba
     return float(
         compute(
             log_loss,
@@ -114,6 +137,7 @@ def log_loss(
             y_proba,
             labels=labels,
             pos_label=pos_label,
+            normalize=normalize,
             sample_weight=sample_weight,
         )
     )
@@ -126,6 +150,7 @@ def brier_score_loss(
     *,
     labels: Data = None,
     pos_label: Label = None,
+    scale_by_half: bool | Literal["auto"] = "auto",
     sample_weight: Data = None,
 ) -> float:
     """Return the mean squared error of the probabilities.
@@ -142,6 +167,8 @@ def brier_score_loss(
         The class of each column of ``y_proba``; by default the sorted classes of ``y_true``.
     pos_label : label, optional
         The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    scale_by_half : bool or "auto", default="auto"
+        Halve the sum over the classes; "auto" does so for two classes.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
@@ -167,6 +194,7 @@ def brier_score_loss(
             y_proba,
             labels=labels,
             pos_label=pos_label,
+            scale_by_half=scale_by_half,
             sample_weight=sample_weight,
         )
     )

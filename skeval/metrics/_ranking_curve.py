@@ -102,7 +102,7 @@ def precision_recall_at_k_curve(
     >>> precision.tolist(), recall.tolist(), k.tolist()
     ([1.0, 0.5], [0.5, 0.5], [1, 2])
     """
-    predictions = Predictions.read(y_true, InputArray(y_score, "y_score"), groups=groups)
+    predictions = Predictions.read("ranking", y_true, InputArray(y_score, "y_score"), groups=groups)
     points = curve_points(predictions, k, pos_label, ties, empty, average)
     emit(predictions.notes)
     return points

@@ -1,72 +1,67 @@
 """Errors of predicted values."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
+from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._kernels.loops import divide
-from skeval._kernels.sums import Formula, Mean, Sum
-from skeval._typing import Data, Floats
-from skeval._warnings import Notes
+from skeval._kernels.regression import explained, mean_error, residuals, root_mean_square
+from skeval._typing import Array, Data, Floats, Score
 from skeval.metrics._definition import UNBOUNDED, compute, metric
 
-
-def _errors(predictions: Predictions) -> Floats:
-    """Return the residuals, with a column for each output."""
-    predictions.check_same_shape()
-    return (predictions.truth.finite - predictions.output.finite).reshape(
-        len(predictions.truth), -1
-    )
+_Multioutput: TypeAlias = Literal["uniform_average"] | Sequence[float] | Array
 
 
-def _by_output(values: Floats) -> Sum:
-    n_rows, n_outputs = values.shape
-    if n_outputs == 1:
-        return Sum(values=values[:, 0])
-    rows, outputs = np.divmod(np.arange(n_rows * n_outputs), n_outputs)
-    return Sum(n_outputs, outputs, rows, values.ravel())
+def _mean_absolute(predictions: Predictions, *, multioutput: Any) -> Kernel:
+    return mean_error(np.abs(residuals(predictions)), predictions, multioutput)
 
 
-def _mean_power(power: int, predictions: Predictions) -> Kernel:
-    losses = (np.abs(_errors(predictions)) ** power).mean(axis=1)
-    return Mean(len(losses), predictions.weight, losses)
+def _mean_squared(predictions: Predictions, *, multioutput: Any) -> Kernel:
+    return mean_error(residuals(predictions) ** 2, predictions, multioutput)
 
 
-def _root_mean_square(predictions: Predictions) -> Kernel:
-    return Formula(
-        len(predictions.truth),
-        predictions.weight,
-        [_by_output(_errors(predictions) ** 2), Sum()],
-        lambda totals, _: np.sqrt(divide(totals[0], totals[1])).mean(axis=0),
-    )
+def _root_mean_squared(predictions: Predictions, *, multioutput: Any) -> Kernel:
+    return root_mean_square(residuals(predictions), predictions, multioutput)
 
 
-def _r2(predictions: Predictions) -> Kernel:
-    errors = _errors(predictions)
-    truth = predictions.truth.finite.reshape(errors.shape)
-    # Centring first keeps the variance accurate when the mean is far from zero.
-    truth = truth - np.average(truth, axis=0, weights=predictions.weight)
+def _check_multioutput(*choices: str) -> options.Check:
+    def check(name: str, value: Any) -> None:
+        if isinstance(value, str):
+            options.one_of("uniform_average", "raw_values", *choices)(name, value)
 
-    def finish(totals: list[Floats], notes: Notes | None) -> Floats:
-        residual, first, second, weight, n_rows = totals
-        spread = second - divide(first * first, weight)
-        spread[spread <= 1e-13 * second] = 0
-        values = np.where(residual == 0, 1.0, 1 - divide(residual, spread, 1.0))
-        return np.where((n_rows[0] < 2) | (weight[0] == 0), np.nan, values.mean(axis=0))
-
-    sums = [*map(_by_output, (errors**2, truth, truth**2)), Sum(), Sum(weighted=False)]
-    why_undefined = "it needs at least two rows"
-    return Formula(len(truth), predictions.weight, sums, finish, why_undefined=why_undefined)
+    return check
 
 
-_loss = partial(metric, response="value", greater_is_better=False, bounds=UNBOUNDED)
+_loss = partial(
+    metric,
+    response="value",
+    checks={"multioutput": _check_multioutput()},
+    greater_is_better=False,
+    bounds=UNBOUNDED,
+)
 
 
-@_loss("mean_absolute_error", prepare=partial(_mean_power, 1))
-def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+@overload
+def mean_absolute_error(
+    y_true: Data, y_pred: Data, *, multioutput: _Multioutput = ..., sample_weight: Data = ...
+) -> float: ...
+@overload
+def mean_absolute_error(
+    y_true: Data, y_pred: Data, *, multioutput: Literal["raw_values"], sample_weight: Data = ...
+) -> Floats: ...
+@_loss("mean_absolute_error", prepare=_mean_absolute)
+def mean_absolute_error(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: _Multioutput | Literal["raw_values"] = "uniform_average",
+    sample_weight: Data = None,
+) -> Score:
     """Return the mean distance between prediction and truth.
 
     Parameters
@@ -75,13 +70,15 @@ def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = Non
         The true values.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    multioutput : {"uniform_average", "raw_values"} or array-like, default="uniform_average"
+        Take the plain mean over several outputs, return a value for each, or weight them.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
     Returns
     -------
-    float
-        The value, as a plain mean over outputs where there are several.
+    float or ndarray
+        The value, or one for each output.
 
     See Also
     --------
@@ -93,11 +90,27 @@ def mean_absolute_error(y_true: Data, y_pred: Data, *, sample_weight: Data = Non
     >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
     2.0
     """
-    return float(compute(mean_absolute_error, y_true, y_pred, sample_weight=sample_weight))
+    return compute(
+        mean_absolute_error, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
+    )
 
 
-@_loss("mean_squared_error", prepare=partial(_mean_power, 2))
-def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+@overload
+def mean_squared_error(
+    y_true: Data, y_pred: Data, *, multioutput: _Multioutput = ..., sample_weight: Data = ...
+) -> float: ...
+@overload
+def mean_squared_error(
+    y_true: Data, y_pred: Data, *, multioutput: Literal["raw_values"], sample_weight: Data = ...
+) -> Floats: ...
+@_loss("mean_squared_error", prepare=_mean_squared)
+def mean_squared_error(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: _Multioutput | Literal["raw_values"] = "uniform_average",
+    sample_weight: Data = None,
+) -> Score:
     """Return the mean squared distance between prediction and truth.
 
     Parameters
@@ -106,13 +119,15 @@ def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None
         The true values.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    multioutput : {"uniform_average", "raw_values"} or array-like, default="uniform_average"
+        Take the plain mean over several outputs, return a value for each, or weight them.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
     Returns
     -------
-    float
-        The value, as a plain mean over outputs where there are several.
+    float or ndarray
+        The value, or one for each output.
 
     See Also
     --------
@@ -124,11 +139,27 @@ def mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None
     >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
     5.0
     """
-    return float(compute(mean_squared_error, y_true, y_pred, sample_weight=sample_weight))
+    return compute(
+        mean_squared_error, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
+    )
 
 
-@_loss("root_mean_squared_error", prepare=_root_mean_square)
-def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+@overload
+def root_mean_squared_error(
+    y_true: Data, y_pred: Data, *, multioutput: _Multioutput = ..., sample_weight: Data = ...
+) -> float: ...
+@overload
+def root_mean_squared_error(
+    y_true: Data, y_pred: Data, *, multioutput: Literal["raw_values"], sample_weight: Data = ...
+) -> Floats: ...
+@_loss("root_mean_squared_error", prepare=_root_mean_squared)
+def root_mean_squared_error(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: _Multioutput | Literal["raw_values"] = "uniform_average",
+    sample_weight: Data = None,
+) -> Score:
     """Return the square root of the mean squared error.
 
     Parameters
@@ -137,13 +168,15 @@ def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data =
         The true values.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    multioutput : {"uniform_average", "raw_values"} or array-like, default="uniform_average"
+        Take the plain mean over several outputs, return a value for each, or weight them.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
     Returns
     -------
-    float
-        The value, as a plain mean over outputs where there are several.
+    float or ndarray
+        The value, or one for each output.
 
     See Also
     --------
@@ -155,11 +188,48 @@ def root_mean_squared_error(y_true: Data, y_pred: Data, *, sample_weight: Data =
     >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
     5.0
     """
-    return float(compute(root_mean_squared_error, y_true, y_pred, sample_weight=sample_weight))
+    return compute(
+        root_mean_squared_error,
+        y_true,
+        y_pred,
+        multioutput=multioutput,
+        sample_weight=sample_weight,
+    )
 
 
-@metric("r2", "value", _r2, bounds=(-math.inf, 1.0))
-def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+@overload
+def r2_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: _Multioutput | Literal["variance_weighted"] = ...,
+    force_finite: bool = ...,
+    sample_weight: Data = ...,
+) -> float: ...
+@overload
+def r2_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: Literal["raw_values"],
+    force_finite: bool = ...,
+    sample_weight: Data = ...,
+) -> Floats: ...
+@metric(
+    "r2",
+    "value",
+    explained,
+    checks={"multioutput": _check_multioutput("variance_weighted"), "force_finite": options.flag},
+    bounds=(-math.inf, 1.0),
+)
+def r2_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    multioutput: _Multioutput | Literal["raw_values", "variance_weighted"] = "uniform_average",
+    force_finite: bool = True,
+    sample_weight: Data = None,
+) -> Score:
     """Return the share of the truth's variance that the predictions explain.
 
     For a constant truth this is 1 if the predictions are exact and 0 if not, as in scikit-learn.
@@ -170,13 +240,18 @@ def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float
         The true values.
     y_pred : array-like
         The predictions, in the shape of ``y_true``.
+    multioutput : {"uniform_average", "raw_values"} or array-like, default="uniform_average"
+        Take the plain mean over several outputs, return a value for each, or weight them.
+        "variance_weighted" weights each by the variance of its truth.
+    force_finite : bool, default=True
+        False leaves the score of a constant truth NaN or ``-inf``.
     sample_weight : array-like of shape (n_samples,), optional
         A weight of 0 or more for each row.
 
     Returns
     -------
-    float
-        The value, as a plain mean over outputs where there are several.
+    float or ndarray
+        The value, or one for each output.
 
     See Also
     --------
@@ -188,4 +263,11 @@ def r2_score(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float
     >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
     0.5
     """
-    return float(compute(r2_score, y_true, y_pred, sample_weight=sample_weight))
+    return compute(
+        r2_score,
+        y_true,
+        y_pred,
+        multioutput=multioutput,
+        force_finite=force_finite,
+        sample_weight=sample_weight,
+    )

@@ -91,7 +91,7 @@ def every(cases):
 
 def kernel_of(case, y, output, weight=None):
     declared = METRICS[case.function]
-    sample = Predictions.read(y, InputArray(output, "output"), weight)
+    sample = Predictions.read(declared.response, y, InputArray(output, "output"), weight)
     return declared.prepare(sample, **declared.options(case.options))
 
 
@@ -142,7 +142,8 @@ def test_the_fast_path_equals_recomputing_from_copied_rows(case, n, n_units, wei
     y, output = case.inputs(n)
     if case.task == "grades":
         output[output < 0] = -np.inf
-    weight = rng.random(n) if weighted and case.name not in RANKED else None
+    # The smallest weight, which is the unit of a correction, is then in every resample.
+    weight = np.maximum(rng.random(n), 0.6) if weighted and case.name not in RANKED else None
     unit = np.arange(n) % n_units
     counts = rng.multinomial(n_units, [1 / n_units] * n_units, size=2 if n > 100 else 6).T
     units = Units(n_units, None if n == n_units else unit)

@@ -100,6 +100,7 @@ def test_a_scorer_that_writes_to_x_gets_new_predictions(wrap):
         sk.check_scoring(model),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_the_stand_in_passes_for_the_model(scorer):
     assert get_scorer(scorer)(model, X, y) == scorer(model, X, y)
 
@@ -231,6 +232,7 @@ def test_the_same_numbers_under_other_classes_are_not_identical():
 
 @pytest.mark.parametrize("whole_numbers", [False, True])
 @few_rows
+@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_sound_metrics_of_extremes_and_quantiles_are_not_called_wrong(whole_numbers):
     scoring = {
         "max": sk.max_error,

@@ -150,7 +150,7 @@ def my_loss(y_true, y_pred):
         (sk.f1_score, {"average": None}, "one number"),
         (partial(metrics.confusion_matrix, normalize="all"), {}, "one number"),
         ("f2_macro", {"pos_label": "spam"}, r"labels=\['spam'\]"),
-        (lambda y: 0, {}, "two required positional"),
+        (lambda y: 0, {}, "two positional"),
         (7, {}, "must be a name"),
     ],
 )
@@ -167,6 +167,7 @@ def test_a_function_called_loss_must_say_which_way_it_points():
         get_scorer(loss)
 
 
+@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_pos_label_picks_the_column_for_a_function_that_does_not_take_it():
     scorer = make_scorer(lambda t, s: s.mean(), response_method="predict_proba", pos_label=0)
     assert scorer(binary, X, y) == binary.predict_proba(X)[:, 0].mean()

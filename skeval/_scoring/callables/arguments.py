@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,16 +12,19 @@ import sklearn.metrics
 
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.classes import positive_class
+from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import positions
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.labels import LabelPairs
-from skeval._scoring.callables.inspection import bound_options, name_of, takes
+from skeval._scoring.callables.inspection import bound_options, name_of, parameters, takes
 from skeval._scoring.callables.recomputed import MetricCall, ScorerCall
 from skeval._scoring.callables.replay import Recording
-from skeval._scoring.responses import Responses, as_array, check_whose_scores
-from skeval._typing import Floats, Label
-from skeval.metrics._definition import Metric, Response
+from skeval._scoring.responses import Responses
+from skeval._scoring.stored import as_array, check_whose_scores
+from skeval._typing import Data, Floats, Label, Response
+from skeval._warnings import muted
+from skeval.metrics._definition import Metric
 
 # The ones that read nothing but the order of a binary model's scores.
 _ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
@@ -37,7 +41,7 @@ def recomputed_metric(
     function: Callable[..., Any],
     response: Response,
     within: Callable[..., Any] | None,
-    greater_is_better: bool = True,
+    greater_is_better: bool | None,
     methods: tuple[str, ...] | None = None,
 ) -> Metric:
     """Declare a function of ``(y_true, y_pred)``. ``within`` is the known one that it calls."""
@@ -49,6 +53,7 @@ def recomputed_metric(
         greater_is_better=greater_is_better,
         bounds=_ANY_VALUE,
         methods=methods,
+        clips="log_loss" in getattr(within, "__name__", ""),
     )
 
 
@@ -78,9 +83,8 @@ def _metric_call(
         is_known, columns = within is function, None
         if predictions.output.is_matrix and not truth.is_matrix:
             columns = column_classes(predictions, params.get("labels"))
-            output = _in_sklearn_layout(
-                function, params, within is not None, predictions.output.numbers, columns
-            )
+            scores = output if output.dtype.kind == "f" else predictions.output.scores
+            output = _in_sklearn_layout(function, params, within is not None, scores, columns)
         elif is_known and "pos_label" not in params and response != "ranking":
             check_whose_scores(predictions.output, truth)
         if is_known and takes(function, "labels") and not truth.is_matrix:
@@ -92,15 +96,43 @@ def _metric_call(
             params.pop("pos_label", None)
         by_rank = function in _ORDER_ONLY and output.ndim == 1
         can_swap = by_rank or (is_known and response == "probability")
+    call: Callable[..., Any] = partial(function, **params)
+    if within is None and not truth.is_sparse and truth.array.dtype.kind in "OUT":
+        call = _taking_text(call, truth.native, output)
     return MetricCall(
         name_of(function),
-        partial(function, **params),
+        call,
         truth.native,
-        predictions.weight,
+        predictions.given_weight if within is None else predictions.weight,
         output,
         can_swap,
         is_relative=by_rank,
     )
+
+
+def _taking_text(function: Callable[..., Any], truth: Data, output: Data) -> Callable[..., Any]:
+    """Hand over lists if the function refuses arrays, as libraries for text often do."""
+    first = np.arange(min(len(truth), 20))
+    for candidate in (function, partial(_on_lists, function)):
+        with muted(), suppress(Exception):
+            candidate(take_rows(truth, first), take_rows(output, first))
+            return candidate
+    return function
+
+
+def _on_lists(function: Callable[..., Any], truth: Data, output: Data, **weight: Any) -> Any:
+    return function(np.asarray(truth).tolist(), np.asarray(output).tolist(), **weight)
+
+
+def positive_for(
+    function: Callable[..., Any], params: Mapping[str, Any], classes: Sequence[Label]
+) -> Label:
+    """Return the class that a function takes as positive: the one it names, or else the last."""
+    pos_label = {**bound_options(function), **params}.get("pos_label")
+    defaults = {each.name: each.default for each in parameters(function)}
+    if pos_label is None and defaults.get("pos_label") is not inspect.Parameter.empty:
+        pos_label = defaults.get("pos_label")
+    return classes[1] if pos_label is None else positive_class(classes, pos_label)
 
 
 def _in_sklearn_layout(
@@ -121,8 +153,4 @@ def _in_sklearn_layout(
         )
     if len(classes) > 2 and (pos_label is None or takes(function, "pos_label")):
         return scores[:, positions(classes, columns)]
-    parameter = inspect.signature(function).parameters.get("pos_label")
-    if pos_label is None and parameter is not None and parameter.default is not parameter.empty:
-        pos_label = parameter.default
-    positive = classes[1] if pos_label is None else positive_class(classes, pos_label)
-    return scores[:, columns.index(positive)]
+    return scores[:, columns.index(positive_for(function, params, classes))]

@@ -2,7 +2,7 @@
 
 import inspect
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,7 +36,9 @@ def bound_options(function: Callable[..., Any]) -> dict[str, Any]:
     """Return the keyword arguments that a partial, or a scikit-learn scorer, carries."""
     if isinstance(function, partial):
         return bound_options(function.func) | function.keywords
-    return dict(getattr(function, "_kwargs", None) or {})
+    if is_sklearn_scorer(function) and hasattr(function, "_score_func"):
+        return bound_options(function._score_func) | getattr(function, "_kwargs", {})
+    return {}
 
 
 def is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
@@ -48,11 +50,11 @@ def is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
     required = [p.name for p in positional if p.default is p.empty and p.name not in by_name]
     if is_sklearn_scorer(function) or [p.name for p in positional[1:3]] == ["X", "y"]:
         return True  # even as (estimator, X, y=None)
-    if len(required) not in (2, 3):
+    if len(required) > 3 or len(positional) < 2:
         raise TypeError(
-            "A callable scoring needs two required positional parameters (y_true, y_pred) or "
-            f"three (estimator, X, y); {name_of(function)} has {len(required)}. Wrap it in a "
-            "function that has."
+            "A callable scoring needs two positional parameters (y_true, y_pred) or "
+            f"three (estimator, X, y); {name_of(function)} has "
+            f"{len(required) or len(positional)}. Wrap it in a function that has."
         )
     return len(required) == 3
 
@@ -75,9 +77,11 @@ def full_name(function: Callable[..., Any], params: Mapping[str, Any]) -> str:
 UNNAMED = ("pos_label", "zero_division")
 
 
-def brackets(params: Mapping[str, Any]) -> str:
+def brackets(params: Mapping[str, Any], skipped: Sequence[str] = UNNAMED) -> str:
     def brief(value: Any) -> str:
+        if isinstance(value, partial) or " at 0x" in repr(value):
+            return name_of(value)
         return " ".join(str(getattr(value, "__name__", None) or reprlib.repr(value)).split())
 
-    shown = [f"{k}={brief(value)}" for k, value in params.items() if k not in UNNAMED]
+    shown = [f"{k}={brief(value)}" for k, value in params.items() if k not in skipped]
     return f"({', '.join(shown)})" if shown else ""

@@ -53,13 +53,13 @@ class Recomputed(Kernel):
         # Copies, since the function may write to what it gets, and other metrics read the same.
         return np.array(self._value(protected))
 
-    def _on(self, rows: Ints) -> float:
+    def on(self, rows: Ints) -> float:
         return self._value(lambda data: take_rows(data, rows)) if rows.size else np.nan
 
     def bind(self, units: Units) -> Statistic:
         def of_one(counts: Array) -> float:
             counts = counts if units.of_row is None else counts[units.of_row]
-            return self._on(np.repeat(np.arange(len(counts)), counts))
+            return self.on(np.repeat(np.arange(len(counts)), counts))
 
         def statistic(counts: Array) -> Floats:
             try:
@@ -73,7 +73,7 @@ class Recomputed(Kernel):
         return statistic
 
     def doubt(self, units: Units) -> str | None:
-        return why_not_resamplable(self._on, np.shape(self.truth)[0], units.of_row)
+        return why_not_resamplable(self.on, np.shape(self.truth)[0], units.of_row)
 
     def _refuse_permutation(self) -> ValueError:
         return ValueError(

@@ -8,7 +8,8 @@ import sklearn.metrics
 
 from skeval._scoring.callables.arguments import recomputed_metric
 from skeval._scoring.callables.inspection import unbound
-from skeval.metrics._definition import METRICS, Metric, Response
+from skeval._typing import Response
+from skeval.metrics._definition import METRICS, Metric
 
 # By response, whether greater is better, and the methods to read.
 _TABLE: dict[tuple[Response, bool, tuple[str, ...] | None], str] = {
@@ -24,8 +25,9 @@ _TABLE: dict[tuple[Response, bool, tuple[str, ...] | None], str] = {
         mean_gamma_deviance mean_pinball_loss mean_poisson_deviance mean_squared_error
         mean_squared_log_error mean_tweedie_deviance median_absolute_error
         root_mean_squared_error root_mean_squared_log_error""",
-    ("score", True, None): """average_precision_score label_ranking_average_precision_score
-        roc_auc_score top_k_accuracy_score""",
+    ("score", True, None): "label_ranking_average_precision_score roc_auc_score",
+    ("score", True, ("decision_function", "predict_proba")): """average_precision_score
+        top_k_accuracy_score""",
     ("score", False, None): "coverage_error label_ranking_loss",
     ("score", False, ("decision_function",)): "hinge_loss",
     ("ranking", True, None): "dcg_score ndcg_score",

@@ -62,7 +62,7 @@ def metric_entry(name):
     options = {"beta": 2} if "beta" in takes else {}
     if "groups" in takes:
         return lambda y, score, groups: function(y, score, groups=groups, k=2, **options)
-    if "y_pred" in takes:
+    if list(takes)[1] == "y_pred":
         return lambda y, pred, weight: function(y, pred, sample_weight=weight, **options)
     return lambda y, score, weight: function(y, score, sample_weight=weight, **options)
 

@@ -1,0 +1,96 @@
+"""Get an array out of whatever holds it, and find its missing values."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from skeval._typing import Array, Bools, Data
+
+EXACT_IN_FLOAT = 2**53
+
+
+def column_names(data: Data) -> list[Any]:
+    """Return the headers of a pandas, polars or Arrow table; anything else has none."""
+    # A Series would answer with its entry of that name.
+    if len(getattr(data, "shape", ())) != 2:
+        return []
+    return list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
+
+
+def first_row(mask: Bools) -> int:
+    return int(np.argwhere(mask)[0, 0])
+
+
+def read_array(data: Data, name: str) -> Any:
+    if type(data) is np.ndarray:
+        values: Any = data
+    elif sparse.issparse(data):
+        values = data if len(data.shape) == 2 and data.shape[1] > 1 else data.toarray()
+        values = sparse.csr_array(values) if isinstance(values, dict) else values
+    elif isinstance(data, np.ma.MaskedArray) and np.ma.getmaskarray(data).any():
+        refuse_missing(name, np.atleast_1d(np.ma.getmaskarray(data)))
+    elif hasattr(data, "__array__"):
+        values = np.asarray(data)
+    else:
+        values = _read_sequence(data, name)
+    if len(values.shape) not in (1, 2):
+        got = type(data).__name__ if not values.shape else f"shape {values.shape}"
+        raise (ValueError if values.shape else TypeError)(
+            f"{name} must be a list, an array or a Series with one entry for each row; got {got}."
+        )
+    if 0 in values.shape:
+        raise ValueError(f"{name} is empty, with shape {values.shape}. Pass at least one row.")
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _read_sequence(data: Data, name: str) -> Array:
+    if _is_list_of_tables(data):
+        # A multilabel predict_proba. A label that was constant has one column, and no chance.
+        return np.column_stack([table[:, 1:].sum(axis=1) for table in data])
+    try:
+        values = np.asarray(None if isinstance(data, Mapping) else data)
+    except ValueError:
+        # Rows of different lengths, such as lists of tags, which only a user's function can read.
+        return np.fromiter(data, dtype=object, count=len(data))
+    # NumPy would turn [1, "1"] into equal strings, NaN into "nan", and huge integers into floats.
+    lossy = values.dtype.kind in "US" or (
+        values.dtype.kind == "f" and (np.abs(values[np.isfinite(values)]) >= EXACT_IN_FLOAT).any()
+    )
+    return np.asarray(data, dtype=object) if lossy else values
+
+
+def _is_list_of_tables(data: Data) -> bool:
+    return (
+        isinstance(data, list | tuple)
+        and all(isinstance(table, np.ndarray) and table.shape[1:] in ((1,), (2,)) for table in data)
+        and len({len(table) for table in data}) == 1
+    )
+
+
+def missing_in(values: Array) -> Bools | None:
+    if values.dtype.kind in "fcmM":
+        return np.isnan(values)
+    if values.dtype.kind not in "OT":
+        return None
+    flat = values.ravel().tolist()
+    if set(map(type, flat)) <= {str, int, bool}:
+        return None
+    return np.fromiter(map(_is_missing, flat), dtype=bool).reshape(values.shape)
+
+
+def _is_missing(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return False
+    # pandas' NA compares to NA, NaN and NaT compare unequal to themselves.
+    same: object = value == value
+    return value is None or not (same is True or same is np.True_)
+
+
+def refuse_missing(name: str, missing: Bools, fix: str = "") -> NoReturn:
+    raise ValueError(
+        f"{name} has a missing value (NaN, None or NA) at position {first_row(missing)}, and "
+        f"{int(missing.sum()):,} in all. "
+        + (fix or "Fill those rows, or drop them from every input.")
+    )

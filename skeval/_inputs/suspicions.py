@@ -1,0 +1,131 @@
+"""Notice inputs that can be read as asked, but were probably meant otherwise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.classes import default_pair, spelling_notes
+from skeval._inputs.options import listed
+from skeval._typing import Label, Response
+from skeval._warnings import Notes, one_of_a_kind
+from skeval.exceptions import SkevalWarning
+
+_GLANCE = 200
+ANY_SCORES = ["predict_proba", "decision_function", "predict"]
+_NOT_RETRIEVED = (
+    "Give a row that was not retrieved the score -inf; any finite filler would still take a rank."
+)
+
+
+def suspicions(response: Response, truth: InputArray, output: InputArray) -> Notes:
+    """Return what is doubtful about one model's output beside the truth."""
+    if response == "ranking":
+        output.complete(_NOT_RETRIEVED)
+    if truth.is_matrix:
+        return _columns_reordered(truth, output) + _ids_as_grades(response, truth, output)
+    if response == "value" or not truth.is_text:
+        return []
+    notes = spelling_notes(truth.name, truth.labels.classes)
+    if response == "label" and not output.is_matrix and output.is_text and not notes:
+        predicted = output.labels.classes
+        if not set(predicted) <= set(truth.labels.classes):
+            return spelling_notes(output.name, predicted)
+    return notes
+
+
+def _columns_reordered(truth: InputArray, output: InputArray) -> Notes:
+    if truth.headers == output.headers or set(truth.headers) != set(output.headers):
+        return []
+    return [
+        SkevalWarning(
+            f"{truth.name} has the columns {listed(truth.headers)}, but {output.name} has "
+            f"{listed(output.headers)}. Columns pair by position, so put them in one order."
+        )
+    ]
+
+
+def _ids_as_grades(response: Response, truth: InputArray, output: InputArray) -> Notes:
+    if response != "ranking" or truth.shape != output.shape:
+        return []
+    if not (_holds_ids(truth) and _holds_ids(output)):
+        return []
+    return [
+        SkevalWarning(
+            f"{truth.name} and {output.name} look like lists of item ids, but are read as grades "
+            "and scores. Turn ids into those with skeval.align_rankings."
+        )
+    ]
+
+
+def _holds_ids(table: InputArray) -> bool:
+    """Whether the rows hold whole numbers of a wide range, none of them twice."""
+    if table.is_sparse or table.array.dtype.kind not in "iuf":
+        return False
+    rows = table.array[:_GLANCE]
+    if (rows[0] != rows[0].round()).any():
+        return False
+    rows = np.sort(rows, axis=1)
+    # Lists are often padded with 0 or -1.
+    repeats = (rows[:, 1:] == rows[:, :-1]) & (rows[:, 1:] > 0)
+    return bool(repeats.mean() < 0.1 and len(np.unique(rows)) > 2 * rows.shape[1])
+
+
+def hard_labels(truth: InputArray, scores: InputArray) -> Notes:
+    """Note stored scores that are only predicted labels."""
+    glance = scores.array[:_GLANCE]
+    if glance.dtype.kind not in "biuf" or len(np.unique(glance)) > 2 or scores.is_continuous:
+        return []
+    values = tuple(np.unique(scores.array).tolist())
+    if len(values) != 2 or not (default_pair(values) or _are_classes(values, truth)):
+        return []
+    return labels_as_scores(f"{scores.name} holds only {values[0]:g} and {values[1]:g}")
+
+
+def _are_classes(values: tuple[Label, ...], truth: InputArray) -> bool:
+    return not truth.is_matrix and not truth.is_continuous and values == truth.labels.classes
+
+
+def labels_as_scores(finding: str) -> Notes:
+    note = SkevalWarning(
+        f"{finding}. A metric of scores is unfair to predicted labels: pass the scores, or "
+        f"response_method={ANY_SCORES}, or use 'balanced_accuracy'."
+    )
+    return [one_of_a_kind(note, "hard labels", finding, ())]
+
+
+def labels_against_scores(
+    labels: InputArray, scores: InputArray, columns: Sequence[Label]
+) -> Notes:
+    """Note scores whose columns are in another order than the labels beside them imply."""
+    predicted, size = labels.labels, len(labels.labels.classes)
+    if len(labels) != len(scores) or len(columns) * size > 10**7:
+        return []
+    cells = scores.scores.argmax(axis=1) * size + predicted.codes
+    table = np.bincount(cells, minlength=len(columns) * size).reshape(-1, size)
+    used = np.flatnonzero(table.any(axis=1)).tolist()
+    implied = [predicted.classes[code] for code in table[used].argmax(axis=1)]
+    clashes = [(columns[i], own) for i, own in zip(used, implied, strict=True) if columns[i] != own]
+    if not clashes or len(set(implied)) < max(len(implied), 2):
+        return []
+    return [
+        SkevalWarning(
+            f"{labels.name} and the largest columns of {scores.name} disagree: where the column "
+            f"read as {clashes[0][0]!r} is largest, the label is {clashes[0][1]!r}. Columns are "
+            f"read as {listed(columns)}; name them after their classes, or pass labels=."
+        )
+    ]
+
+
+def nearly_all_distinct(truth: InputArray) -> Notes:
+    """Note a truth that is about to be taken for classes by default, and looks like amounts."""
+    if truth.is_matrix or len(truth) < 20 or 2 * len(truth.labels.classes) <= len(truth):
+        return []
+    return [
+        SkevalWarning(
+            f"{truth.name} has {len(truth.labels.classes):,} different values in {len(truth):,} "
+            f"rows, such as {listed(truth.labels.classes, 3)}, and they are scored as classes. If "
+            "they are amounts, convert them to numbers, and pass scoring='neg_mean_absolute_error' "
+            "or another metric of values."
+        )
+    ]
