@@ -137,6 +137,15 @@ def _curves() -> Iterator[Case]:
     yield crossing_ap(200).using(alternative="less")
 
 
+def _operating_points() -> Iterator[Case]:
+    for metric in (
+        *("sensitivity@specificity=95%", "specificity@sensitivity=90%", "ks"),
+        *("precision@recall=80%", "recall@precision=80%"),
+    ):
+        case = Case("30% positives, 600 rows", hard.operating_point(600, metric), metric)
+        yield from (case, covered(case))
+
+
 def _tails() -> Iterator[Case]:
     prices = Case("lognormal prices, 200 rows", hard.prices(200), RMSE)
     yield from (prices, one(prices))
@@ -198,7 +207,7 @@ SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
     each.__name__[1:]: each
     for each in (
         *(_mild, _sound, _proportions, _classes, _curves, _tails, _time, _clusters),
-        *(_methods, _folds),
+        *(_operating_points, _methods, _folds),
     )
 }
 

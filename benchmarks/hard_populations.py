@@ -238,3 +238,19 @@ def two_features(n_rows: int, shift: float = 1.0) -> Known:
         return _two(y, *(shift * y + rng.normal(size=(2, n_rows))))
 
     return Known(f"two features {n_rows}", draw)
+
+
+def operating_point(n_rows: int, metric: str, prevalence: float = 0.3) -> Known:
+    """Two models with the same binormal curve, of AUC 0.86."""
+    model, thresholds = Binormal(1.5), np.linspace(-4, 6, 200_001)
+    tpr, fpr = special.ndtr(model.mean - thresholds), special.ndtr(-thresholds)
+    precision = prevalence * tpr / (prevalence * tpr + (1 - prevalence) * fpr)
+    scores = {
+        "sensitivity@specificity=95%": tpr[fpr <= 0.05].max(),
+        "specificity@sensitivity=90%": 1 - fpr[tpr >= 0.9].min(),
+        "precision@recall=80%": precision[tpr >= 0.8].max(),
+        "recall@precision=80%": tpr[precision >= 0.8].max(),
+        "ks": (tpr - fpr).max(),
+    }
+    population = Population(Scorers(prevalence, {"reference": model, "equal": model}), Rows(n_rows))
+    return Known(f"operating point {n_rows}", population.draw, scores[metric])

@@ -74,9 +74,9 @@ def workers() -> None:
         ("Macro-F1, 199,999 resamples", "labels(100_000, 10)", "n_resamples=199_999"),
         ("AUC, 24,999 resamples", "scores(100_000)", "scoring='roc_auc', n_resamples=24_999"),
         (
-            "Slow path: Jaccard, 5,000 rows, 2,999 resamples",
+            "A function for each resample: Rand index, 5,000 rows, 2,999 resamples",
             "labels(5000, 2)",
-            "scoring='jaccard', n_resamples=2999",
+            "scoring='rand_score', n_resamples=2999",
         ),
     ):
         one, two = (timed(data, options, n_jobs, 3) for n_jobs in (1, 2))
@@ -108,7 +108,7 @@ def start_up() -> None:
 def interruption() -> None:
     for name, data, scoring in (
         ("fast", "scores(1_000_000)", "roc_auc"),
-        ("slow", "labels(100_000, 2)", "jaccard"),
+        ("slow", "labels(100_000, 2)", "rand_score"),
     ):
         code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\nif True:"
         code += TIMED_CALL.format(data=data, options=f"scoring={scoring!r}, n_jobs=2")

@@ -4,6 +4,7 @@ from skeval import exceptions, metrics
 from skeval._holdout.comparator import PairedBootstrapComparator
 from skeval._holdout.compare import compare, compare_predictions
 from skeval._holdout.evaluate import evaluate, evaluate_predictions
+from skeval._inputs.rankings import AlignedRankings, align_rankings
 from skeval._model_selection.compare_cv import compare_cv
 from skeval._model_selection.compare_search import compare_search
 from skeval._model_selection.search import BootstrapSearchCV
@@ -16,8 +17,10 @@ from skeval._scoring.multi import MultiScorer
 from skeval._scoring.names import get_scorer_names
 from skeval._scoring.scorer import Scorer, get_scorer, make_scorer
 from skeval._version import __version__
+from skeval.metrics._custom import make_metric
 
 __all__ = [
+    "AlignedRankings",
     "BootstrapSearchCV",
     "Comparison",
     "ComparisonTable",
@@ -29,6 +32,7 @@ __all__ = [
     "Scorer",
     "Settings",
     "__version__",
+    "align_rankings",
     "compare",
     "compare_cv",
     "compare_predictions",
@@ -38,6 +42,7 @@ __all__ = [
     "exceptions",
     "get_scorer",
     "get_scorer_names",
+    "make_metric",
     "make_scorer",
     "metrics",
 ]

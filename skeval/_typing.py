@@ -19,3 +19,4 @@ Score: TypeAlias = Any
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 # What a metric needs from a model. A scorer, a function of (estimator, X, y), needs all of it.
 Response: TypeAlias = Literal["label", "value", "score", "probability", "ranking", "estimator"]
+ResponseMethod: TypeAlias = Literal["predict", "predict_proba", "decision_function"]

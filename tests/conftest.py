@@ -26,8 +26,11 @@ class DataSet:
     def table(self, name, **options):
         return pd.read_csv(self.folder / name, **options)
 
+    def answers(self):
+        return json.loads((self.folder / "expected.json").read_text())
+
     def expected(self, key):
-        answers = json.loads((self.folder / "expected.json").read_text())
+        answers = self.answers()
         return (answers["published"] | answers["computed"])[key]["value"]
 
 

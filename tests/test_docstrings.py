@@ -15,7 +15,7 @@ PUBLIC = {
     name: getattr(module, name)
     for module in (skeval, skeval.metrics, skeval.plot)
     for name in module.__all__
-    if callable(getattr(module, name)) and name not in {*RESULTS, "Settings"}
+    if callable(getattr(module, name)) and name not in {*RESULTS, "Settings", "AlignedRankings"}
 }
 METHODS = {
     f"{name}.{method}": getattr(owner, method)
@@ -64,10 +64,11 @@ def test_a_docstring_describes_its_signature(name):
     "family",
     [
         "compare|compare_predictions|evaluate.*|PairedBootstrapComparator.*",
-        "(precision|recall|specificity|f1|fbeta)_score",
+        "(precision|recall|specificity|npv|f1|fbeta)_score",
         "roc_auc_score|average_precision_score",
         ".*_at_k",
         "(gain|lift)_.*",
+        ".*_at_(specificity|fpr|sensitivity|recall|precision)|(gini|ks)_score",
         "log_loss|brier_score_loss",
         ".*_error",
         "Scorer|make_scorer",

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator
 
-from skeval._holdout.models import by_name, default_names, fitted_models
+from skeval._holdout.models import by_name, default_names, fitted_models, stored_eval_set
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
 from skeval._inference.corrections import Correction
@@ -162,8 +162,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
 
         Parameters
         ----------
-        y_true : array-like
-            The true labels, grades or values.
+        y_true : array-like or None
+            The true labels, grades or values. With None, each model gives a score for each item,
+            or a row of scores that are averaged, and the metric is "mean" or "neg_mean".
         predictions : dict or list
             Each model's predictions or scores, by name, as :func:`compare_predictions` takes them.
             A DataFrame with a column for each model works too.
@@ -181,7 +182,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         options = Options(**self.get_params(deep=False))
         named = by_name(predictions, "predictions", _numbered)
         models = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
-        eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
+        eval_set = stored_eval_set(y_true, models, sample_weight, groups)
         self.results_ = compare_models(eval_set, models, options)
         return self
 

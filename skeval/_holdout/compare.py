@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict, Unpack, overload
 
-from skeval._holdout.models import default_names, fitted_models
+from skeval._holdout.models import default_names, fitted_models, stored_eval_set
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
 from skeval._inference.hypothesis import Alternative
@@ -210,8 +210,9 @@ def compare_predictions(
 
     Parameters
     ----------
-    y_true : array-like
-        The true labels, grades or values.
+    y_true : array-like or None
+        The true labels, grades or values. With None, each model gives a score for each item, or a
+        row of scores that are averaged, and the metric is "mean" or "neg_mean".
     pred_a : array-like or dict
         A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
         ``{"y_pred": ..., "y_score": ...}``.
@@ -292,7 +293,7 @@ def compare_predictions(
         verbose=verbose,
     )
     name_a, name_b = two_names(("A", "B") if names is None else names)
-    eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
     responses = {name_a: Stored(pred_a, "pred_a"), name_b: Stored(pred_b, "pred_b")}
+    eval_set = stored_eval_set(y_true, responses, sample_weight, groups)
     table = compare_models(eval_set, responses, options)
     return table if is_several(scoring) else table[0]

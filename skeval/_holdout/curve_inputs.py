@@ -12,8 +12,8 @@ from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.headers import classes_named
 from skeval._inputs.predictions import Predictions
+from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
-from skeval._scoring.scored_model import read_predictions
 from skeval._scoring.scorer import get_scorer
 from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Floats, Label

@@ -39,6 +39,11 @@ _CAUTIONS = {
         50,
         "the rarest class is in only {size} of the rows (fewer than {least}). Collect more of it",
     ),
+    "beyond the cut": (
+        10,
+        "only {size} of the rows set its threshold (fewer than {least}). Collect more, or choose a "
+        "less extreme condition",
+    ),
     "kept queries": (
         MIN_GROUPS,
         "empty='skip' leaves only {size} of the queries (fewer than {least}). Judge more queries",
@@ -173,7 +178,7 @@ def of_score(
     subject, basis = f"the {metric} of {name!r}", model.basis
     if basis is not None and unless_mended:
         return []
-    if not isinstance(basis, Proportion) or model.bound.response == "score":
+    if not isinstance(basis, Proportion) or model.kernel.is_relative:
         return few_rows(subject, influence)
     share = model.score - basis.worst
     outcome, count = min(

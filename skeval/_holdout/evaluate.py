@@ -7,7 +7,7 @@ import numpy as np
 
 from skeval._holdout import diagnostics
 from skeval._holdout.evidence import gather
-from skeval._holdout.models import default_names, fitted_models
+from skeval._holdout.models import default_names, fitted_models, stored_eval_set
 from skeval._holdout.options import Options
 from skeval._holdout.plan import Plan, make_plan
 from skeval._inference.resampled import Resampled
@@ -21,8 +21,8 @@ from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
 from skeval._results.records import ConfidenceInterval, within
 from skeval._scoring.multi import Several
+from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
-from skeval._scoring.scored_model import read_predictions
 from skeval._scoring.scorer import Scoring, get_scorer
 from skeval._scoring.stored import Stored
 from skeval._typing import Array, Data, Estimator, Label, Seed
@@ -152,8 +152,9 @@ def evaluate_predictions(
 
     Parameters
     ----------
-    y_true : array-like
-        The true labels, grades or values.
+    y_true : array-like or None
+        The true labels, grades or values. With None, each model gives a score for each item, or a
+        row of scores that are averaged, and the metric is "mean" or "neg_mean".
     pred : array-like or dict
         A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
         ``{"y_pred": ..., "y_score": ...}``.
@@ -216,8 +217,8 @@ def evaluate_predictions(
         random_state=random_state,
         verbose=verbose,
     )
-    eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups)
     name, responses = "model" if name is None else str(name), Stored(pred, "pred")
+    eval_set = stored_eval_set(y_true, {name: responses}, sample_weight, groups)
     return _evaluate(make_plan(eval_set, options, [responses]), name, responses, per_class)
 
 
@@ -299,6 +300,11 @@ def _predicts_classes(plan: Plan, responses: Responses) -> bool:
 def _read_classes(plan: Plan, responses: Responses, notes: Notes) -> _Classes:
     truth, weight = plan.eval_set.truth, plan.eval_set.weight
     metrics = [get_scorer(name)._bound for name in PER_CLASS]
+    # The table is of the same labels as the first metric that reads any.
+    if of_labels := [each for each in plan.metrics.values() if each.response == "label"]:
+        metrics[0] = replace(
+            metrics[0], threshold=of_labels[0].threshold, methods=of_labels[0].methods
+        )
     predictions = read_predictions(metrics[0], responses, plan.eval_set, notes, comparing=True)
     true = tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
     check_size(len(PER_CLASS) * len(true), plan.options.n_resamples, f", or {_WITHOUT_CLASSES}")

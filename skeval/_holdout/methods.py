@@ -17,6 +17,7 @@ from skeval._inference.resampled import Resampled
 from skeval._inference.resampling_tests import permutation
 from skeval._inference.score_intervals import effective_size, widen_auc
 from skeval._inference.small_samples import Concordance, Proportion
+from skeval._inputs.arrays import InputArray
 from skeval._resampling.engine import run
 from skeval._resampling.progress import progress
 from skeval._resampling.swaps import swap_job
@@ -123,12 +124,22 @@ def _permutation(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
 
 def _mcnemar(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
     plan = evidence.plan
-    wrong = {each: plan.eval_set.truth.differs_from(each.outputs[0]) for each in models_in(pairs)}
+    wrong = {each: _wrong_rows(each, plan.eval_set.truth) for each in models_in(pairs)}
 
     def test(a: Bools, b: Bools) -> SignificanceResult:
         return analytic.mcnemar(int((b & ~a).sum()), int((a & ~b).sum()), plan.options.hypothesis())
 
     return [test(wrong[pair.a], wrong[pair.b]) for pair in pairs], {}
+
+
+def _wrong_rows(model: ScoredModel, truth: InputArray) -> Bools:
+    if (values := model.kernel.row_values()) is None:
+        return truth.differs_from(model.outputs[0])
+    if model.basis is None:
+        raise ValueError(
+            "method='mcnemar' needs every row to score 0 or 1. Use 'percentile' or 'permutation'."
+        )
+    return np.equal(values, 0)
 
 
 def _delong(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:

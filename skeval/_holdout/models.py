@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from skeval._inputs.eval_set import n_rows
+import numpy as np
+
+from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._inputs.options import listed
 from skeval._scoring.responses import Fitted, Responses
 from skeval._typing import Data, Estimator
@@ -45,3 +48,16 @@ def by_name(models: Any, argument: str, name_all: Callable[[Any], list[str]]) ->
     if len(named) < len(keys):
         raise ValueError(f"The names in {argument} must differ as text; got {listed(keys)}.")
     return named
+
+
+def stored_eval_set(
+    y_true: Data, models: Mapping[str, Responses], sample_weight: Data, groups: Data
+) -> EvalSet:
+    """Read the test set of stored predictions, which need no truth if they are scores of items."""
+    outputs = [each for model in models.values() for each in model.inputs]
+    if y_true is not None or not outputs:
+        return EvalSet.read(y_true, "y_true", sample_weight, groups)
+    placeholder = np.zeros(len(outputs[0]), dtype=np.intp)
+    return replace(
+        EvalSet.read(placeholder, outputs[0].name, sample_weight, groups), has_truth=False
+    )

@@ -24,12 +24,14 @@ from skeval._resampling.progress import progress
 from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import named_scorers
+from skeval._scoring.reading import queries_of
 from skeval._scoring.responses import Responses
-from skeval._scoring.scored_model import ScoredModel, at_one_precision, queries_of, score_model
+from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
 from skeval._typing import Estimator
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
+from skeval.metrics._custom import PER_ITEM
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +91,16 @@ class Plan:
 def make_plan(eval_set: EvalSet, options: Options, models: Collection[Responses] = ()) -> Plan:
     truth, scoring = eval_set.truth, options.scoring
     notes = eval_set.notes_with(each for model in models for each in model.inputs)
-    if scoring is None:
+    if scoring is None and not eval_set.has_truth:
+        scoring = "mean"
+    elif scoring is None:
         scoring = _default_scoring(truth, [model.estimator for model in models], notes)
     scorers = {
         name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
     }
     metrics = [scorer._bound for scorer in scorers.values()]
+    if not eval_set.has_truth:
+        _check_per_item(metrics, options)
     design = SamplingDesign.read(
         eval_set,
         groups=_independent_groups(eval_set, metrics, notes),
@@ -107,6 +113,15 @@ def make_plan(eval_set: EvalSet, options: Options, models: Collection[Responses]
         design = replace(design, effective_groups=effective)
     notes += diagnostics.few_groups(design, eval_set.weight)
     return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
+
+
+def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
+    needy = [each.name for each in metrics if each.function not in PER_ITEM]
+    if needy or options.stratify:
+        raise ValueError(
+            f"{needy[0] if needy else 'stratify=True'} needs y_true, which is None. Pass the truth "
+            "or, for one score an item, use scoring='mean' or 'neg_mean' alone."
+        )
 
 
 def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) -> float:

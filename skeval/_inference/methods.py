@@ -33,7 +33,9 @@ METHODS = {
     "shift": Method("paired shift bootstrap", "resamples", shift),
     "permutation": Method("paired permutation test", "permutations", refuses=_UNPAIRED),
     "mcnemar": Method(
-        "exact McNemar test", refuses=(*_UNPAIRED, "groups", "sample_weight"), only_for="accuracy"
+        "exact McNemar test",
+        refuses=(*_UNPAIRED, "groups", "sample_weight"),
+        only_for="accuracy, or a mean of 0 and 1",
     ),
     "delong": Method(
         "DeLong test",

@@ -176,11 +176,14 @@ class InputArray:
 
     def _refuse_ragged(self) -> None:
         first = self.array.flat[0]
-        if isinstance(first, list | np.ndarray) and len(set(map(np.size, self.array))) > 1:
+        sizes = list(map(np.size, self.array)) if isinstance(first, list | np.ndarray) else []
+        if len(set(sizes)) > 1:
             raise ValueError(
-                f"The rows of {self.name} differ in length, and this metric needs one value a row, "
-                "or rows of one length. For ranked lists, use align_rankings; for lists of tags, "
-                "a metric that reads them, such as seqeval's; for sets of labels, a 0/1 matrix."
+                f"The rows of {self.name} differ in length, first at position "
+                f"{first_row(np.not_equal(sizes, sizes[0]))}, and this metric needs one value a "
+                "row, or rows of one length. For ranked lists, use align_rankings; for lists of "
+                "tags, a metric that reads them, such as seqeval's; for sets of labels, a 0/1 "
+                "matrix."
             )
 
     def _refuse_other_than_numbers(self) -> None:
@@ -207,3 +210,8 @@ class InputArray:
 
 def as_input(data: Data, name: str) -> InputArray:
     return data if isinstance(data, InputArray) else InputArray(data, name)
+
+
+def as_array(column: InputArray) -> Array:
+    """Return an output for a user's function, without an index that pandas would align on."""
+    return column.array if hasattr(column.native, "iloc") else column.native

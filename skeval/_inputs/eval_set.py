@@ -28,6 +28,8 @@ class EvalSet:
     notes: Notes
     # The inputs that have a pandas index, by name.
     indexes: Mapping[str, Any] = field(default_factory=dict)
+    # False for one score an item, where the truth is only a placeholder.
+    has_truth: bool = True
 
     @classmethod
     def read(

@@ -79,6 +79,8 @@ finite = number("a finite number", math.isfinite)
 positive = number("a finite number above 0", lambda value: 0 < value < math.inf)
 probability = number("between 0 and 1, such as 0.95", lambda value: 0 < value < 1)
 share = number("above 0 and at most 1, such as 0.1 for 10%", lambda value: 0 < value <= 1)
+rate = number("from 0 to 1, such as 0.01 for 1%", lambda value: 0 <= value <= 1)
+amount = number("0 or more", lambda value: 0 <= value < math.inf)
 beta = number("a number from 0 to inf", lambda value: value >= 0)
 jobs = optional(number("None, -1 for all cores, or a number of jobs", bool, Integral))
 _seed = number(

@@ -30,7 +30,13 @@ class Caution(NamedTuple):
     """A count that a metric rests on. The diagnostics decide whether it is too small."""
 
     kind: Literal[
-        "true rows", "predicted rows", "rarest side", "kept queries", "top of one list", "certain"
+        "true rows",
+        "predicted rows",
+        "rarest side",
+        "kept queries",
+        "top of one list",
+        "certain",
+        "beyond the cut",
     ]
     size: int
     label: Label = None

@@ -51,6 +51,7 @@ class Curve(SumKernel):
     slopes: Callable[[Steps], tuple[Floats, Floats, Floats]] | None = None
     # From the effective numbers of positives and negatives to the basis of the rule.
     basis_of: Callable[[float, float], Basis] | None = None
+    rests_on: Callable[[], Sequence[Caution]] = tuple
     _: KW_ONLY
     why_undefined: str = "it needs a positive and a negative class, and y_true has only one"
     is_relative: bool = True
@@ -154,7 +155,8 @@ class Curve(SumKernel):
         counted = self.is_positive
         if self.weight is not None:
             counted = counted[(self.weight if self.rows is None else self.weight[self.rows]) > 0]
-        return [Caution("rarest side", int(min(map(np.count_nonzero, (counted, ~counted)))))]
+        rarest = int(min(map(np.count_nonzero, (counted, ~counted))))
+        return [Caution("rarest side", rarest), *self.rests_on()]
 
 
 def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:

@@ -18,12 +18,13 @@ def fbeta(lists: Lists, beta: float) -> Floats:
     return divide(*f_terms(hits, lists.n_relevant, lists.depth, beta), 0.0)
 
 
-def ndcg(lists: Lists) -> Floats:
-    def dcg(ties: Ties) -> Floats:
-        discount = _over_ranks(ties, 1 / np.log2(_ranks(ties) + 1))
-        return lists.total(ties.gain / ties.size * discount, ties)
+def dcg(lists: Lists, ties: Ties) -> Floats:
+    discount = _over_ranks(ties, 1 / np.log2(_ranks(ties) + 1))
+    return lists.total(ties.gain / ties.size * discount, ties)
 
-    return np.minimum(divide(dcg(lists.ties), dcg(lists.ideal()), 0.0), 1)
+
+def ndcg(lists: Lists) -> Floats:
+    return np.minimum(divide(dcg(lists, lists.ties), dcg(lists, lists.ideal()), 0.0), 1)
 
 
 def average_precision(lists: Lists) -> Floats:

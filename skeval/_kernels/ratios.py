@@ -56,6 +56,15 @@ RECALL = Ratio("Recall", lambda c: (c.tp, c.true), "true rows", uses_negatives=F
 SPECIFICITY = Ratio("Specificity", _specificity, "negative rows", uses_positives=False)
 
 
+def _npv(counts: Counts) -> tuple[Floats, Floats]:
+    tn = _specificity(counts)[0]
+    return tn, tn + counts.fn
+
+
+NPV = Ratio("The negative predictive value", _npv, "rows predicted negative")
+JACCARD = Ratio("Jaccard", lambda c: (c.tp, c.true + c.fp), "true or predicted rows")
+
+
 def f_terms(tp: Any, true: Any, predicted: Any, beta: float) -> tuple[Floats, Floats]:
     """Return the numerator and denominator of F-beta, which stay finite for any beta."""
     on_precision = 1 / (1 + float(beta) * float(beta))

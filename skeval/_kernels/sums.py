@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skeval._inference.small_samples import Basis, Proportion, kish
+from skeval._inputs.encoding import Encoded, encode
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.loops import differentiate, divide, multiplier, sum_by, twice
@@ -19,6 +20,7 @@ from skeval._warnings import Notes
 # Totals of shape (size, batch) in. Notes are collected for the whole test set only.
 Finish: TypeAlias = Callable[[list[Floats], Notes | None], Floats]
 _MAX_TOTALS = 2**23
+_GLANCE = 512
 # Differentiating a formula numerically costs the square of its number of totals.
 _MAX_DIFFERENTIATED = 1024
 
@@ -193,6 +195,15 @@ class Mean(SumKernel):
     def gradient(self) -> Sequence[Floats]:
         total, weight = (each[0] for each in self.totals)
         return [divide(1, weight), divide(-divide(total, weight), weight)]
+
+    def cell_codes(self) -> Sequence[Encoded] | None:
+        if self.weight is not None or self.rows is not None:
+            return None
+        has_few_values = len(np.unique(self.values[:_GLANCE])) <= _GLANCE // 16
+        return [encode(self.values, "the values")] if has_few_values else None
+
+    def take(self, rows: Ints) -> Kernel:
+        return replace(self, n_rows=len(rows), values=self.values[rows])
 
     def basis(self) -> Basis | None:
         if not self.is_share or not np.isin(self.values, (0, 1)).all():

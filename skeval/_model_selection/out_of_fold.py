@@ -20,9 +20,9 @@ class OutOfFold:
     seed: int
     n_jobs: int | None
 
-    def in_bag(self, kernels: Sequence[Kernel], test: Ints) -> Floats:
+    def in_bag(self, kernels: Sequence[Kernel], test: Ints, n_runs: int) -> Floats:
         """Return each kernel's score on the fold's drawn rows: (n_kernels, n_resamples)."""
-        return self._scores(kernels, test, lambda counts: counts)
+        return self._scores(kernels, test, lambda counts: counts, n_runs)
 
     def out_of_bag(self, kernels: Sequence[Kernel], test: Ints) -> Floats:
         """Return each kernel's score on the fold's rows that were not drawn."""
@@ -32,7 +32,7 @@ class OutOfFold:
         return self._units(test)[1]
 
     def _scores(
-        self, kernels: Sequence[Kernel], test: Ints, used: Callable[[Array], Array]
+        self, kernels: Sequence[Kernel], test: Ints, used: Callable[[Array], Array], n_runs: int = 0
     ) -> Floats:
         members, units, with_weight = self._units(test)
         statistics = [kernel.bind(units) for kernel in kernels]
@@ -44,7 +44,7 @@ class OutOfFold:
 
         draw = Uniform(self.design.units.count)
         job = Job(draw, statistic, self.design.n_rows, self.seed, kernels[0].is_slow)
-        values = run(job, self.n_resamples, self.n_jobs, lambda steps: None)
+        values = run(job, self.n_resamples, self.n_jobs, lambda steps: None, n_runs)
         return np.where(np.isfinite(values), values, np.nan)
 
     def _units(self, test: Ints) -> tuple[Ints, Units, Ints]:

@@ -36,7 +36,7 @@ def check_scoring(
             )
     if not all(map(is_classifier, models)) or target.is_continuous:
         return
-    if bound.response == "label":
+    if bound.response == "label" and bound.threshold is None:
         # If perfect predictions cannot be scored, none can.
         tested = take_rows(target.native, np.unique(np.concatenate([test for _, test in splits])))
         score_model(bound, Stored(tested, "the predictions"), EvalSet.read(tested, target.name))

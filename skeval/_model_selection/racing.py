@@ -101,7 +101,9 @@ class Race:
             leveled = at_one_precision([fit.models[0] for fit in scored.values()])
             for fit, model in zip(scored.values(), leveled, strict=True):
                 fit.models[0] = model
-            values = self.bootstrap.in_bag([fit.kernel for fit in scored.values()], test)
+            # Each fold is resampled twice, for the rows drawn and for those left out.
+            n_runs = 0 if standings.counted or failed.any() else 2 * len(self.folds.splits)
+            values = self.bootstrap.in_bag([fit.kernel for fit in scored.values()], test, n_runs)
             standings.resampled.add(values, standings.alive)
             standings.observed.add(np.array([t.score for t in scored.values()]), standings.alive)
             standings.counted[fold] = np.isfinite(values).sum(axis=0) > 0

@@ -14,6 +14,8 @@ from skeval._resampling import workers
 from skeval._resampling.draws import Draw
 from skeval._resampling.progress import Advance
 from skeval._typing import Array, Floats
+from skeval._warnings import emit
+from skeval.exceptions import SkevalWarning
 
 MAX_RESAMPLES = 10_000_000
 _MAX_KEPT_VALUES = 250_000_000
@@ -21,6 +23,7 @@ _MAX_KEPT_VALUES = 250_000_000
 _BATCH_COUNTS = 2**18
 _MAX_BLOCK_COUNTS = 2**25
 _SECONDS_PER_TASK = 0.25
+_LONG_SECONDS = 30
 # Less work than this is over before the workers have paid for their start.
 _WORTH_SECONDS = {"threads": 0.1, "processes": 3.0}
 
@@ -77,19 +80,27 @@ def check_size(n_values: int, n_resamples: int, fix: str = "") -> None:
         )
 
 
-def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Floats:
-    """Return the job's values, of shape (n_values, n_resamples)."""
+def run(
+    job: Job, n_resamples: int, n_jobs: int | None, advance: Advance, n_runs: int = 1
+) -> Floats:
+    """Return the job's values, of shape (n_values, n_resamples).
+
+    ``n_runs`` like this one are ahead, for a notice if that is long; 0 if it has been given.
+    """
     _keep_freed_memory()
-    began = time.perf_counter()
-    done = min(job.batch, n_resamples)
-    first = job.evaluate(0, done)
-    seconds = max(time.perf_counter() - began, 1e-6)
+    done, n_workers = min(job.batch, n_resamples), workers.count(n_jobs)
+    first, seconds = _timed(job, done)
+    to_whole = n_runs * n_resamples / done / n_workers
+    if seconds * to_whole > _LONG_SECONDS and seconds < 1:
+        # The first batch of a process also pays for warming up.
+        seconds = _timed(job, done)[1]
+    if seconds * to_whole > _LONG_SECONDS:
+        emit([_notice(seconds * to_whole, job.is_slow, n_workers)])
     values = np.empty((len(first), n_resamples))
     values[:, :done] = first
     advance(done)
 
     n_batches = -(-(n_resamples - done) // job.batch)
-    n_workers = workers.count(n_jobs)
     # NumPy and SciPy release the GIL, so only the slow path needs processes.
     prefer = "processes" if job.is_slow else "threads"
     is_worth_it = workers.chosen_backend() or seconds * n_batches > _WORTH_SECONDS[prefer]
@@ -104,6 +115,23 @@ def run(job: Job, n_resamples: int, n_jobs: int | None, advance: Advance) -> Flo
         values[:, start:stop] = part
         advance(stop - start)
     return values
+
+
+def _timed(job: Job, n_resamples: int) -> tuple[Floats, float]:
+    began = time.perf_counter()
+    return job.evaluate(0, n_resamples), max(time.perf_counter() - began, 1e-6)
+
+
+def _notice(seconds: float, is_slow: bool, n_workers: int) -> Warning:
+    ways = ["lower n_resamples"]
+    if n_workers == 1:
+        ways.append("pass n_jobs=-1")
+    if is_slow:
+        ways.append("write the metric with make_metric, so that it is not called for each resample")
+    wait = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+    return SkevalWarning(
+        f"Resampling will take about {wait}. To be faster, {', or '.join(ways[::-1])}."
+    )
 
 
 def _keep_freed_memory() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skeval._scoring.callables import inspection
+from skeval._scoring.threshold import Threshold
 from skeval._typing import Response
 from skeval.metrics._definition import Metric
 
@@ -20,6 +21,7 @@ class BoundMetric:
     methods: tuple[str, ...] | None = None
     sign: int = 1
     query_column: Any = None
+    threshold: Threshold | None = None
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -46,7 +48,7 @@ class BoundMetric:
 
     @property
     def is_ranking(self) -> bool:
-        return self.metric.cutoff == "k"
+        return self.metric.is_builtin and self.response == "ranking"
 
     def takes(self, argument: str) -> bool:
         return inspection.takes(self.function, argument)

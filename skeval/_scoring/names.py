@@ -11,7 +11,9 @@ import sklearn.metrics
 from skeval._inputs.options import did_you_mean
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import UNNAMED, brackets
-from skeval.metrics._definition import METRICS, Metric
+from skeval._scoring.callables.sklearn_metrics import MORE_NAMES
+from skeval.metrics._custom import PER_ITEM
+from skeval.metrics._definition import METRICS, Cutoff
 
 _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,18})?"
 # What the abbreviations of other tools and of papers stand for.
@@ -39,12 +41,13 @@ _MEANT = {
     }.items()
     for abbreviation in abbreviations.split()
 }
-_LISTED_BETAS = ("f0.5", "f1", "f2")
+_LISTED_VALUES = ("0.5", "1", "2")
 
 
 def _stems() -> Iterator[tuple[str, BoundMetric]]:
-    """Yield every name without its cutoff. A plain metric comes before a ranked namesake."""
-    for metric in sorted(METRICS.values(), key=lambda each: each.cutoff is not None):
+    """Yield every name without its cutoff. A plain metric comes before a namesake that has one."""
+    metrics = [*METRICS.values(), *(each.metric for each in PER_ITEM)]
+    for metric in sorted(metrics, key=lambda each: each.cutoff is not None):
         sign = "" if metric.greater_is_better else "neg_"
         for stem in (metric.name, *metric.aliases):
             for suffix, params in {"": {}, **metric.suffixes}.items():
@@ -55,45 +58,51 @@ def _stems() -> Iterator[tuple[str, BoundMetric]]:
 
 def parse(name: str) -> BoundMetric | None:
     """Read one of skeval's own names."""
-    stem, at, cutoff = name.partition("@")
-    spellings: dict[str, dict[str, Any]] = {stem: {}}
-    if match := re.fullmatch(rf"(mean_)?f({_NUMBER})(_[a-z]+)?", stem):
-        spellings[f"{match[1] or ''}fbeta{match[3] or ''}"] = {"beta": float(match[2])}
+    stem, at, text = name.partition("@")
+    forms = []
     for known, bound in _STEMS:
-        if known in spellings and (bound.metric.cutoff or not at):
-            params = bound.params | spellings[known]
-            if at:
-                params |= _read_cutoff(name, bound.metric, cutoff)
-            return replace(bound, params=params)
+        params, cutoff = _read_stem(stem, known, bound.metric.inline), bound.metric.cutoff
+        if params is None or (at and not cutoff):
+            continue
+        if at and cutoff and (value := _read_cutoff(text, cutoff)) is None:
+            forms.append(f"{stem}@{cutoff.prefix}{cutoff.example}")
+            continue
+        params |= {cutoff.option: value} if at and cutoff else {}
+        return replace(bound, params=bound.params | params)
+    if forms:
+        raise ValueError(
+            f"In the scorer name {name!r}, '@' must be followed by a whole number k of 1 or more, "
+            f"or by a percentage, as in {' or '.join(map(repr, forms))}."
+        )
     return None
 
 
-def _read_cutoff(name: str, metric: Metric, text: str) -> dict[str, Any]:
-    if metric.cutoff == "k" and re.fullmatch("[0-9]{1,18}", text):
-        return {"k": int(text)}
-    if metric.cutoff == "fraction" and re.fullmatch(f"{_NUMBER}%", text):
-        return {"fraction": float(Decimal(text[:-1]) / 100)}
-    wanted = "a whole number k of 1 or more" if metric.cutoff == "k" else "a percentage"
-    example = name.partition("@")[0] + _cutoff(metric)
-    raise ValueError(f"In the scorer name {name!r}, '@' must be followed by {wanted}: {example!r}.")
+def _read_stem(stem: str, known: str, inline: str | None) -> dict[str, Any] | None:
+    if stem == known:
+        return {}
+    match = inline and re.fullmatch(known.replace(inline, f"({_NUMBER})"), stem)
+    return {inline: float(match[1])} if inline and match else None
 
 
-def _cutoff(metric: Metric) -> str:
-    return {None: "", "k": "@10", "fraction": "@10%"}[metric.cutoff]
+def _read_cutoff(text: str, cutoff: Cutoff) -> float | None:
+    pattern = f"({_NUMBER})%" if cutoff.is_percentage else "([0-9]{1,18})"
+    if not (match := re.fullmatch(cutoff.prefix + pattern, text)):
+        return None
+    return float(Decimal(match[1]) / 100) if cutoff.is_percentage else int(match[1])
 
 
 def spell(bound: BoundMetric) -> str:
     """Name a metric with its options, without the sign."""
-    metric = bound.metric
+    metric, cutoff = bound.metric, bound.metric.cutoff
     rest = {name: value for name, value in bound.params.items() if name not in UNNAMED}
     name = metric.name
-    if "beta" in metric.defaults:
-        name = f"f{rest.pop('beta', metric.defaults['beta']):g}"
+    if inline := metric.inline:
+        name = name.replace(inline, f"{rest.pop(inline, metric.defaults[inline]):g}")
     fitting = [each for each in metric.suffixes.items() if each[1].items() <= rest.items()]
     suffix, implied = max(fitting, key=lambda each: len(each[1]), default=("", {}))
     name = f"mean_{name}{suffix}" if bound.per_query else name + suffix
-    if metric.cutoff and (cutoff := rest.pop(metric.cutoff, metric.defaults[metric.cutoff])):
-        name += f"@{cutoff}" if metric.cutoff == "k" else f"@{100 * cutoff:g}%"
+    if cutoff and (value := rest.pop(cutoff.option, metric.defaults[cutoff.option])) is not None:
+        name += f"@{cutoff.prefix}" + (f"{100 * value:g}%" if cutoff.is_percentage else str(value))
     usual = {**metric.defaults, **metric.scorer_defaults, **implied}
     return name + brackets({k: v for k, v in rest.items() if repr(v) != repr(usual[k])})
 
@@ -119,11 +128,13 @@ def get_scorer_names() -> list[str]:
     >>> [name for name in get_scorer_names() if name.startswith("lift")]
     ['lift@10%']
     """
-    names = set(sklearn.metrics.get_scorer_names())
+    names = {*sklearn.metrics.get_scorer_names(), *MORE_NAMES}
     for stem, bound in _STEMS:
-        for each in {stem.replace("fbeta", beta) for beta in _LISTED_BETAS}:
-            names.add(each + _cutoff(bound.metric))
-            if bound.metric.cutoff == "k":
+        inline, cutoff = bound.metric.inline, bound.metric.cutoff
+        for each in [stem.replace(inline, value) for value in _LISTED_VALUES] if inline else [stem]:
+            if cutoff:
+                names.add(f"{each}@{cutoff.prefix}{cutoff.example}")
+            if not cutoff or cutoff.is_optional:
                 names.add(each)
     return sorted(names)
 

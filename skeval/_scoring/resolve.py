@@ -13,8 +13,14 @@ from skeval._scoring import names
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables import inspection
 from skeval._scoring.callables.reading import read_callable
-from skeval._scoring.callables.sklearn_metrics import declaration, function_named
+from skeval._scoring.callables.sklearn_metrics import (
+    MORE_NAMES,
+    declaration,
+    function_named,
+    is_declared,
+)
 from skeval._scoring.responses import RESPONSE_METHODS
+from skeval._scoring.threshold import split_threshold
 from skeval._typing import Response
 from skeval.metrics._definition import Metric
 
@@ -36,9 +42,9 @@ def resolve(
                 f"{scoring!r} means {name}={implied[name]!r}, but {name}={params[name]!r} was "
                 "passed too. Leave one out."
             )
-    params = {**implied, **params}
+    threshold, params = split_threshold(function, {**implied, **params})
     metric = declaration(function)
-    if query_column is not None and not (metric and metric.cutoff == "k"):
+    if query_column is not None and not (metric and BoundMetric(metric).is_ranking):
         raise ValueError(
             f"query_column is for ranking metrics such as 'mean_ndcg@10'; got {scoring!r}. Leave "
             "it out."
@@ -57,7 +63,10 @@ def resolve(
     else:
         metric = read_callable(function, params, methods, greater_is_better)
         name = inspection.full_name(function, params)
-    _check_methods(methods, metric.response, name)
+    if threshold is None:
+        _check_methods(methods, metric.response, name)
+    elif metric.response != "label" and (metric.response != "value" or is_declared(function)):
+        raise ValueError(f"threshold is for metrics of labels, which {name} is not. Leave it out.")
     usually_rises = metric.greater_is_better is not False
     rises = usually_rises if greater_is_better == "auto" else greater_is_better
     name = name if rises else f"neg_{name}"
@@ -70,6 +79,9 @@ def resolve(
         usual = {**metric.scorer_defaults, **implied}
         extra = {key: value for key, value in params.items() if repr(usual.get(key)) != repr(value)}
         name = name if inspection.brackets(extra) else scoring
+    if threshold is not None:
+        shown = f"threshold={threshold.level:g})"
+        name = f"{name[:-1]}, {shown}" if name.endswith(")") else f"{name}({shown}"
     return BoundMetric(
         metric,
         dict(params),
@@ -78,6 +90,7 @@ def resolve(
         methods=methods or metric.methods,
         sign=1 if rises else -1,
         query_column=query_column,
+        threshold=threshold,
     )
 
 
@@ -115,7 +128,7 @@ def _find(metric: Any, query_column: Any) -> tuple[Callable[..., Any], dict[str,
                 f"mean over queries, use 'mean_{metric}'."
             )
         return bound.metric.function, bound.params, bound.per_query
-    if metric not in sklearn.metrics.get_scorer_names():
+    if metric not in (*sklearn.metrics.get_scorer_names(), *MORE_NAMES):
         raise names.unknown_name(metric)
     function, params = function_named(metric) or (sklearn.metrics.get_scorer(metric), {})
     return function, params, False

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
@@ -15,11 +15,10 @@ from skeval._inputs.encoding import plain
 from skeval._inputs.options import listed
 from skeval._inputs.suspicions import ANY_SCORES, hard_labels, labels_as_scores
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._typing import Data, Estimator, Label, Response
+from skeval._typing import Data, Estimator, Label, Response, ResponseMethod
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
 
-ResponseMethod: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
 RESPONSE_METHODS: tuple[str, ...] = get_args(ResponseMethod)
 
 

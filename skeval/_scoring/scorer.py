@@ -13,10 +13,10 @@ from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options, full_name
 from skeval._scoring.resolve import resolve
-from skeval._scoring.responses import Fitted, ResponseMethod
+from skeval._scoring.responses import Fitted
 from skeval._scoring.scored_model import score_model
 from skeval._scoring.sklearn_protocol import SklearnProtocol, default_request
-from skeval._typing import Data, Estimator
+from skeval._typing import Data, Estimator, ResponseMethod
 from skeval._warnings import Notes, emit
 
 Scoring: TypeAlias = str | Callable[..., Any]
@@ -49,7 +49,9 @@ class Scorer(SklearnProtocol):
     query_column : str or int, optional
         The column or index level of ``X`` that holds the query ids of a ranking metric.
     params : dict
-        Keyword options of the metric, such as ``beta`` or ``pos_label``.
+        Keyword options of the metric, such as ``beta`` or ``pos_label``. Any metric of two
+        classes' labels also takes ``threshold``: the positive class is then predicted where its
+        probability, or stored score, is at least that.
 
     See Also
     --------
@@ -148,7 +150,7 @@ class Scorer(SklearnProtocol):
     def _identity(self) -> tuple[Any, ...]:
         bound = self._bound
         options = {name: _comparable(value) for name, value in bound.options.items()}
-        settings = bound.methods, bound.sign, bound.per_query, bound.query_column
+        settings = bound.methods, bound.sign, bound.per_query, bound.query_column, bound.threshold
         # scikit-learn's scorers compare by identity, so one that came by name goes by it.
         by_name = bound.response == "estimator" and isinstance(self._state["metric"], str)
         return self.name if by_name else bound.function, options, settings, self._state["requests"]
@@ -191,7 +193,7 @@ def score_with(
     if extra:
         bound = replace(bound, params=bound.params | extra)
     eval_set = EvalSet.read(y, "y", weight, groups, responses.X)
-    scored = score_model(bound, responses, eval_set)
+    scored = score_model(bound, responses, eval_set, resamples=False)
     notes += eval_set.notes + scored.notes
     return scored.score
 
@@ -221,7 +223,9 @@ def make_scorer(
     query_column : str or int, optional
         The column or index level of ``X`` that holds the query ids of a ranking metric.
     params : dict
-        Keyword options of the metric, such as ``beta`` or ``pos_label``.
+        Keyword options of the metric, such as ``beta`` or ``pos_label``. Any metric of two
+        classes' labels also takes ``threshold``: the positive class is then predicted where its
+        probability, or stored score, is at least that.
 
     Returns
     -------

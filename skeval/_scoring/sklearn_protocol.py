@@ -62,7 +62,9 @@ class SklearnProtocol:
     def _score_func(self) -> Callable[..., Any]:
         function: Callable[..., Any] = self._read("_score_func", self._bound.function)
         is_own = self._bound.response == "score" and self._bound.metric.is_builtin
-        return partial(_without_signature, function) if is_own else function
+        return (
+            partial(_without_signature, function) if is_own or self._bound.threshold else function
+        )
 
     @property
     def _sign(self) -> int:

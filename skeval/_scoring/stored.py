@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skeval._inputs.arrays import InputArray
+from skeval._inputs.arrays import InputArray, as_array
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.classes import default_pair
 from skeval._inputs.encoding import positions
@@ -16,7 +16,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import hard_labels, labels_against_scores
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
-from skeval._typing import Array, Label, Response
+from skeval._typing import Label, Response
 from skeval._warnings import Notes
 
 _ROLES = ("y_pred", "y_score")
@@ -108,8 +108,3 @@ def check_whose_scores(scores: InputArray, truth: InputArray) -> None:
             f"{scores.name} are for. Pass a column for each class, in sorted order, or use a "
             "skeval name with pos_label, as in make_scorer('roc_auc', pos_label=<label>)."
         )
-
-
-def as_array(column: InputArray) -> Array:
-    """Return an output for a user's function, without an index that pandas would align on."""
-    return column.array if hasattr(column.native, "iloc") else column.native

@@ -7,12 +7,21 @@ from skeval.metrics._accuracy import (
     matthews_corrcoef,
     odds_ratio_score,
 )
-from skeval.metrics._auc import average_precision_score, roc_auc_score
+from skeval.metrics._auc import average_precision_score, gini_score, ks_score, roc_auc_score
 from skeval.metrics._confusion_matrix import confusion_matrix
+from skeval.metrics._costs import mean_cost, net_benefit_score
 from skeval.metrics._lift import gain_curve, gain_score, lift_curve, lift_score
+from skeval.metrics._operating_points import (
+    precision_at_recall,
+    recall_at_fpr,
+    recall_at_precision,
+    sensitivity_at_specificity,
+    specificity_at_sensitivity,
+)
 from skeval.metrics._precision_recall import (
     f1_score,
     fbeta_score,
+    npv_score,
     precision_score,
     recall_score,
     specificity_score,
@@ -47,24 +56,34 @@ __all__ = [
     "fbeta_score",
     "gain_curve",
     "gain_score",
+    "gini_score",
     "hit_at_k",
+    "ks_score",
     "lift_curve",
     "lift_score",
     "log_loss",
     "matthews_corrcoef",
     "mean_absolute_error",
+    "mean_cost",
     "mean_squared_error",
     "ndcg_at_k",
+    "net_benefit_score",
+    "npv_score",
     "odds_ratio_score",
     "precision_at_k",
+    "precision_at_recall",
     "precision_recall_at_k_curve",
     "precision_score",
     "r2_score",
+    "recall_at_fpr",
     "recall_at_k",
+    "recall_at_precision",
     "recall_score",
     "reciprocal_rank_at_k",
     "roc_auc_score",
     "root_mean_squared_error",
+    "sensitivity_at_specificity",
+    "specificity_at_sensitivity",
     "specificity_score",
 ]
 

@@ -1,6 +1,5 @@
 """Scores of the whole confusion matrix: accuracy, the Matthews coefficient, the odds ratio."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -209,7 +208,7 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     "odds_ratio",
     "label",
     _odds_ratio,
-    checks={"correction": options.number("0 or more", lambda value: 0 <= value < math.inf)},
+    checks={"correction": options.amount},
     bounds=UNBOUNDED,
     scorer_defaults={"correction": 0.5},
 )

@@ -1,4 +1,4 @@
-"""The areas under the ROC and the precision-recall curve."""
+"""Summaries of a whole ROC or precision-recall curve."""
 
 from functools import partial
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
@@ -7,10 +7,11 @@ import numpy as np
 
 from skeval._inference.small_samples import Concordance, Proportion
 from skeval._inputs import options
+from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.curve_averages import is_one_curve, prepare_curves
-from skeval._kernels.curves import Steps
+from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
@@ -101,11 +102,13 @@ def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) ->
     return prepare_curves(predictions, partial(_partial_auc, max_fpr), **rest)
 
 
-def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
+def prepare_average_precision(
+    predictions: Predictions, rule: Any = average_precision, **rest: Any
+) -> Kernel:
     why_undefined = "it needs positive rows, and y_true lacks them for a class"
     return prepare_curves(
         predictions,
-        average_precision,
+        rule,
         merge=False,
         slopes=_average_precision_slopes,
         basis_of=lambda positives, _: Proportion(positives),
@@ -113,6 +116,30 @@ def _average_precision(predictions: Predictions, **rest: Any) -> Kernel:
         why_undefined=why_undefined,
         **rest,
     )
+
+
+def _gini(predictions: Predictions, *, pos_label: Label) -> Kernel:
+    def slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
+        of_positive, of_between, of_tied = _auc_slopes(steps)
+        return 2 * of_positive, 2 * of_between, 2 * of_tied
+
+    sides = positive_scores(predictions, pos_label, symmetric=True)
+    return Curve(len(sides[0]), predictions.weight, *sides, lambda s: 2 * auc(s) - 1, slopes=slopes)
+
+
+def _largest_gap(steps: Steps) -> Floats:
+    """The gap between the two distributions is widest just after a positive, or just before one."""
+    rises = steps.tp * divide(steps.negatives, steps.positives)
+    after = running_total(rises)
+    after -= steps.passed
+    rises -= after if steps.tied is None else after + steps.tied
+    widest = np.maximum(after.max(axis=0, initial=0), rises.max(axis=0, initial=0))
+    return divide(widest, steps.negatives * (steps.positives > 0))
+
+
+def _ks(predictions: Predictions, *, pos_label: Label) -> Kernel:
+    sides = positive_scores(predictions, pos_label, symmetric=True)
+    return Curve(len(sides[0]), predictions.weight, *sides, _largest_gap, is_biased=True)
 
 
 _AVERAGE = options.one_of(*get_args(_Average), None)
@@ -227,7 +254,7 @@ def average_precision_score(
 @metric(
     "average_precision",
     "score",
-    _average_precision,
+    prepare_average_precision,
     checks={"average": _AVERAGE},
     methods=("decision_function", "predict_proba"),
 )
@@ -286,4 +313,80 @@ def average_precision_score(
         labels=labels,
         pos_label=pos_label,
         sample_weight=sample_weight,
+    )
+
+
+@metric("gini", "score", _gini, bounds=(-1.0, 1.0))
+def gini_score(
+    y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
+) -> float:
+    """Return the Gini coefficient of a ranking: twice the AUC, minus 1.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score.
+
+    See Also
+    --------
+    roc_auc_score : The same on a scale from 0 to 1.
+
+    Examples
+    --------
+    >>> from skeval.metrics import gini_score
+    >>> gini_score([1, 0, 1, 0], [4, 3, 2, 1])
+    0.5
+    """
+    return float(
+        compute(gini_score, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight)
+    )
+
+
+@metric("ks", "score", _ks)
+def ks_score(
+    y_true: Data, y_score: Data, *, pos_label: Label = None, sample_weight: Data = None
+) -> float:
+    """Return the Kolmogorov-Smirnov distance between the two classes' scores.
+
+    It has no direction: a ranking that is upside down scores the same.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float
+        The score.
+
+    See Also
+    --------
+    roc_auc_score : Tells a good ranking from a reversed one.
+
+    Examples
+    --------
+    >>> from skeval.metrics import ks_score
+    >>> ks_score([1, 0, 1, 0], [4, 3, 2, 1])
+    0.5
+    """
+    return float(
+        compute(ks_score, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight)
     )

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,19 @@ _DATA_ARGUMENTS = ("sample_weight", "groups", "y_pred")
 _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
 
 
+class Cutoff(NamedTuple):
+    """What follows "@" in a scorer name: any prefix, then a whole number or a percentage."""
+
+    option: str
+    example: str
+    prefix: str = ""
+    is_optional: bool = False
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.example.endswith("%")
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """What is known of a metric function, be it skeval's, scikit-learn's or a user's."""
@@ -42,8 +55,9 @@ class Metric:
     bounds: Bounds | Callable[[Mapping[str, Any]], Bounds] = (0.0, 1.0)
     # Endings of scorer names, and the options that they stand for.
     suffixes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    # The option that follows "@" in a scorer name.
-    cutoff: Literal["k", "fraction"] | None = None
+    cutoff: Cutoff | None = None
+    # The option whose value replaces its name within the scorer name, as in "f2" for "fbeta".
+    inline: str | None = None
     aliases: tuple[str, ...] = ()
     scorer_defaults: Mapping[str, Any] = field(default_factory=dict)
     # The analytic test that fits it.

@@ -14,7 +14,7 @@ from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._definition import UNBOUNDED, compute, metric
+from skeval.metrics._definition import UNBOUNDED, Cutoff, compute, metric
 
 _NO_POSITIVES = "y_true has no positive row"
 
@@ -50,7 +50,7 @@ def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Flo
     return rows / rows[-1], divide(tp, tp[-1])
 
 
-_at_fraction = partial(metric, checks={"fraction": options.share}, cutoff="fraction")
+_at_fraction = partial(metric, checks={"fraction": options.share}, cutoff=Cutoff("fraction", "10%"))
 
 
 @_at_fraction("gain", "score", _prepare)

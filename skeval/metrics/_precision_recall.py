@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._kernels.ratios import PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
+from skeval._kernels.ratios import NPV, PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric
 
@@ -251,6 +251,74 @@ def specificity_score(
 
 
 @overload
+def npv_score(
+    y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
+) -> float: ...
+@overload
+def npv_score(
+    y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
+) -> Floats: ...
+@_ratio_metric("npv", prepare=partial(prepare_ratio, NPV))
+def npv_score(
+    y_true: Data,
+    y_pred: Data,
+    *,
+    average: Average | None = "binary",
+    labels: Data = None,
+    pos_label: Label = None,
+    zero_division: ZeroDivision = "warn",
+    sample_weight: Data = None,
+) -> Score:
+    """Return the share of the rows predicted negative that are negative.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, of any type, or a dense or sparse 0/1 matrix for multilabel input.
+    y_pred : array-like
+        The predictions, in the shape of ``y_true``.
+    average : {"binary", "macro", "micro", "weighted", "samples"} or None, default="binary"
+        Score the class ``pos_label`` alone; take the mean over classes; pool the classes'
+        counts; weight the mean by true rows; take the mean over the rows of multilabel input;
+        or return one value for each class, in the order of ``labels``.
+    labels : array-like, optional
+        The classes to average over, or column numbers for multilabel input. By default, every
+        true or predicted label, sorted.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    zero_division : "warn", 0, 1 or numpy.nan, default="warn"
+        The value of 0/0. "warn" is 0 with a warning, and NaN is left out of averages.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 0 or more for each row.
+
+    Returns
+    -------
+    float or ndarray
+        The score, or an array of scores where ``average=None`` asks for one.
+
+    See Also
+    --------
+    precision_score : The positive predictive value.
+
+    Examples
+    --------
+    >>> from skeval.metrics import npv_score
+    >>> npv_score([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
+    0.75
+    """
+    return compute(
+        npv_score,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
+
+
+@overload
 def f1_score(
     y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
 ) -> float: ...
@@ -328,7 +396,7 @@ def fbeta_score(
 def fbeta_score(
     y_true: Data, y_pred: Data, *, beta: float, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("fbeta", prepare=_fbeta)
+@_ratio_metric("fbeta", prepare=_fbeta, inline="beta")
 def fbeta_score(
     y_true: Data,
     y_pred: Data,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from skeval._inputs import options
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.containers import first_row
 from skeval._inputs.predictions import Predictions
@@ -16,15 +17,19 @@ from skeval.exceptions import SkevalWarning
 from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 
-def _read(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
-    """Return a column of probabilities for each class, and each row's true column."""
-    output = predictions.output
+def check_probabilities(output: InputArray) -> None:
     outside = (output.numbers < 0) | (output.numbers > 1)
     if outside.any():
         raise ValueError(
             f"{output.name} is outside [0, 1] at position {first_row(outside)}. This metric needs "
             "probabilities, as predict_proba gives, not margins."
         )
+
+
+def read_chances(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
+    """Return a column of probabilities for each class, and each row's true column."""
+    output = predictions.output
+    check_probabilities(output)
     if predictions.truth.is_matrix:
         column = _hot_column(predictions)
     elif not output.is_matrix or (predictions.classes is not None and pos_label is not None):
@@ -51,7 +56,7 @@ def _hot_column(predictions: Predictions) -> Ints:
 def _log_loss(
     predictions: Predictions, *, labels: Any, pos_label: Label, normalize: bool
 ) -> Kernel:
-    chances, column = _read(predictions, labels, pos_label)
+    chances, column = read_chances(predictions, labels, pos_label)
     dtype = predictions.output.array.dtype
     eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
@@ -63,7 +68,7 @@ def _log_loss(
 def _brier(
     predictions: Predictions, *, labels: Any, pos_label: Label, scale_by_half: Any
 ) -> Kernel:
-    chances, column = _read(predictions, labels, pos_label)
+    chances, column = read_chances(predictions, labels, pos_label)
     errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
     is_halved = chances.shape[1] == 2 if scale_by_half == "auto" else scale_by_half
     return Mean(len(column), predictions.weight, errors / 2 if is_halved else errors)

@@ -13,7 +13,7 @@ from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.ranked_lists import Judged, Lists, OneList, Rule
 from skeval._kernels.sums import Formula, Mean
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import compute, metric
+from skeval.metrics._definition import Cutoff, compute, metric
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
@@ -80,7 +80,7 @@ def _fbeta(predictions: Predictions, *, beta: float, **rest: Any) -> Kernel:
 _ranking_metric = partial(
     metric,
     response="ranking",
-    cutoff="k",
+    cutoff=Cutoff("k", "10", is_optional=True),
     checks={
         "k": options.optional(options.count),
         "ties": options.one_of(*get_args(TieRule)),
@@ -249,7 +249,7 @@ def fbeta_at_k(
 def fbeta_at_k(
     y_true: Data, y_score: Data, *, beta: float = ..., average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("fbeta", prepare=_fbeta)
+@_ranking_metric("fbeta", prepare=_fbeta, inline="beta")
 def fbeta_at_k(
     y_true: Data,
     y_score: Data,

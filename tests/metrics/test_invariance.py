@@ -56,11 +56,18 @@ class Case:
         return y, np.round(y + 2 * noise, 1) if self.task == "label scores" else y ^ (noise < 0.3)
 
 
-RATIOS = {f"{name}_score": {} for name in ("precision", "recall", "specificity", "f1")}
+RATIOS = {f"{name}_score": {} for name in ("precision", "recall", "specificity", "npv", "f1")}
 RATIOS["fbeta_score"] = {"beta": 2}
 AVERAGES = ["macro", "micro", "weighted"]
 AREAS = ["roc_auc_score", "average_precision_score"]
 RANKED = [name for name in metrics.__all__ if name.endswith("_at_k")]
+POINTS = {
+    "sensitivity_at_specificity": {"specificity": 0.8},
+    "recall_at_fpr": {"fpr": 0.25},
+    "specificity_at_sensitivity": {"sensitivity": 0.8},
+    "precision_at_recall": {"recall": 0.6},
+    "recall_at_precision": {"precision": 0.8},
+}
 CASES = [
     *(Case(name, "binary", own) for name, own in RATIOS.items()),
     *(Case(n, "classes", own | {"average": a}) for n, own in RATIOS.items() for a in AVERAGES),
@@ -71,6 +78,10 @@ CASES = [
         for n in ["accuracy_score", "balanced_accuracy_score", "matthews_corrcoef"]
     ),
     Case("accuracy_score", "labels"),
+    Case("mean_cost", "binary", {"fn": 5}),
+    Case("net_benefit_score", "scores", {"threshold": 0.4}),
+    *(Case(name, "scores", own) for name, own in POINTS.items()),
+    *(Case(name, "scores") for name in ("gini_score", "ks_score")),
     Case("odds_ratio_score", "binary", {"correction": 0.5}),
     *(Case(n, "scores") for n in [*AREAS, "lift_score", "gain_score"]),
     *(Case(n, t) for n in ["log_loss", "brier_score_loss"] for t in ["scores", "class scores"]),
@@ -173,7 +184,8 @@ def test_influence_is_what_leaving_a_row_out_takes_away(case, weighted):
     weight = rng.random(n) + 0.5 if weighted and case.name not in RANKED else None
     influence = kernel_of(case, y, output, weight).influence()
     if influence is None:
-        assert case.task == "grades" or {"max_fpr"} & set(case.options) or "fraction" in case.takes
+        has_a_cut = "max_fpr" in case.options or "fraction" in case.takes
+        assert case.task == "grades" or has_a_cut or case.name in (*POINTS, "ks_score")
         return
 
     def on(rows):

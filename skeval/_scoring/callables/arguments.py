@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import sklearn.metrics
 
+from skeval._inputs.arrays import as_array
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.classes import positive_class
 from skeval._inputs.copies import take_rows
@@ -21,14 +22,15 @@ from skeval._scoring.callables.inspection import bound_options, name_of, paramet
 from skeval._scoring.callables.recomputed import MetricCall, ScorerCall
 from skeval._scoring.callables.replay import Recording
 from skeval._scoring.responses import Responses
-from skeval._scoring.stored import as_array, check_whose_scores
+from skeval._scoring.stored import check_whose_scores
 from skeval._typing import Data, Floats, Label, Response
 from skeval._warnings import muted
 from skeval.metrics._definition import Metric
 
 # The ones that read nothing but the order of a binary model's scores.
 _ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
-_ANY_VALUE = (-math.inf, math.inf)
+_ANY_VALUE, _SHARE = (-math.inf, math.inf), (0.0, 1.0)
+_SHARES = ("f1_", "fbeta_", "precision_", "recall_", "jaccard_", "roc_auc_", "average_precision_")
 
 
 def scorer_metric(function: Callable[..., Any]) -> Metric:
@@ -51,7 +53,9 @@ def recomputed_metric(
         response,
         partial(_metric_call, function, response, within),
         greater_is_better=greater_is_better,
-        bounds=_ANY_VALUE,
+        bounds=_SHARE
+        if within is function and function.__name__.startswith(_SHARES)
+        else _ANY_VALUE,
         methods=methods,
         clips="log_loss" in getattr(within, "__name__", ""),
     )

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
@@ -18,10 +20,15 @@ def is_sklearn_scorer(function: Callable[..., Any]) -> bool:
     return type(function).__module__.startswith("sklearn.")
 
 
+def inner_function(function: Callable[..., Any]) -> Any:
+    """Return the metric within one of scikit-learn's scorers, or else the function itself."""
+    return getattr(function, "_score_func", function)
+
+
 def takes(function: Callable[..., Any], argument: str) -> bool:
     # A scikit-learn scorer accepts any keyword, but only to hand it to its metric.
-    function = getattr(function, "_score_func", function)
-    return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in parameters(function))
+    own = parameters(inner_function(function))
+    return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in own)
 
 
 def unbound(function: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -57,6 +64,14 @@ def is_scorer(function: Callable[..., Any], params: Mapping[str, Any]) -> bool:
             f"{len(required) or len(positional)}. Wrap it in a function that has."
         )
     return len(required) == 3
+
+
+def unpack_scorer(scorer: Any) -> tuple[Any, tuple[str, ...], int] | None:
+    """Return the metric with its options, the response methods and the sign of a scorer."""
+    if not is_sklearn_scorer(scorer) or not hasattr(scorer, "_score_func"):
+        return None
+    methods = tuple(np.atleast_1d(scorer._response_method).tolist())
+    return partial(scorer._score_func, **scorer._kwargs), methods, scorer._sign
 
 
 def name_of(function: Callable[..., Any]) -> str:

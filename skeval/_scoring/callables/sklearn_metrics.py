@@ -9,6 +9,7 @@ import sklearn.metrics
 from skeval._scoring.callables.arguments import recomputed_metric
 from skeval._scoring.callables.inspection import unbound
 from skeval._typing import Response
+from skeval.metrics._custom import MadeMetric
 from skeval.metrics._definition import METRICS, Metric
 
 # By response, whether greater is better, and the methods to read.
@@ -34,6 +35,8 @@ _TABLE: dict[tuple[Response, bool, tuple[str, ...] | None], str] = {
     ("probability", True, None): "d2_brier_score d2_log_loss_score",
     ("probability", False, None): "brier_score_loss log_loss",
 }
+# Functions that scikit-learn has no scorer name for.
+MORE_NAMES = ("cohen_kappa",)
 KNOWN: dict[Callable[..., Any], Metric] = {
     function: recomputed_metric(function, response, function, greater_is_better, methods)
     for (response, greater_is_better, methods), names in _TABLE.items()
@@ -43,9 +46,15 @@ KNOWN: dict[Callable[..., Any], Metric] = {
 
 
 def declaration(function: Callable[..., Any]) -> Metric | None:
-    """Return what is known of one of skeval's or scikit-learn's metric functions."""
+    """Return what is known of a metric function from skeval, make_metric or scikit-learn."""
+    if isinstance(function, MadeMetric):
+        return function.metric
+    return METRICS.get(function) or KNOWN[function] if is_declared(function) else None
+
+
+def is_declared(function: Callable[..., Any]) -> bool:
     # A user's callable object need not be hashable.
-    return (METRICS.get(function) or KNOWN.get(function)) if inspect.isfunction(function) else None
+    return inspect.isfunction(function) and (function in METRICS or function in KNOWN)
 
 
 def metric_within(function: Callable[..., Any]) -> Metric | None:

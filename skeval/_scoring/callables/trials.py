@@ -12,8 +12,9 @@ from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import positive_for
-from skeval._scoring.callables.inspection import name_of, parameters
+from skeval._scoring.callables.inspection import inner_function, name_of, parameters, unpack_scorer
 from skeval._scoring.callables.recomputed import Recomputed
+from skeval._scoring.callables.sklearn_metrics import metric_within
 from skeval._scoring.stored import Stored
 from skeval._warnings import Notes, muted, one_of_a_kind
 from skeval.exceptions import SkevalWarning
@@ -37,7 +38,9 @@ def doubts_of_scorer(
     bound: BoundMetric, call: Recomputed, score: float, eval_set: EvalSet
 ) -> Notes:
     notes = _ignored_weights(bound, call)
-    if getattr(bound.function, "_sign", 1) > 0:
+    metric, _, sign = unpack_scorer(bound.function) or (bound.function, (), 1)
+    known = metric_within(metric)
+    if sign > 0 and not (known and known.greater_is_better):
         with muted(), suppress(Exception):
             perfect = Stored({"y_pred": eval_set.truth.native}, "perfect predictions")
             best = float(bound.metric.prepare(perfect, eval_set, **bound.options).score([]))
@@ -48,7 +51,9 @@ def doubts_of_scorer(
 
 def _perfect(bound: BoundMetric, predictions: Predictions) -> InputArray:
     truth, output = predictions.truth, predictions.output
-    reads_scores = bound.response in ("score", "probability") or bound.methods
+    reads_scores = bound.response in ("score", "probability") or (
+        bound.methods and not bound.threshold
+    )
     if truth.is_matrix or truth.is_continuous or not (reads_scores or output.is_matrix):
         return truth
     if output.is_matrix:
@@ -72,7 +77,7 @@ def _wrong_way(name: str, best: float, score: float, fix: str) -> Notes:
 
 
 def _ignored_weights(bound: BoundMetric, call: Recomputed) -> Notes:
-    inner = getattr(bound.function, "_score_func", bound.function)
+    inner = inner_function(bound.function)
     if call.weight is None or "sample_weight" in [each.name for each in parameters(inner)]:
         return []
     with muted(), suppress(Exception):

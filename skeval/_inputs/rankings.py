@@ -1,0 +1,139 @@
+"""Turn lists of ids into the grades and scores that ranking metrics read."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.encoding import kind_of
+from skeval._inputs.options import listed
+from skeval._typing import Array, Data, Floats
+from skeval._warnings import Notes, emit
+from skeval.exceptions import SkevalWarning
+
+
+class AlignedRankings(NamedTuple):
+    """A row for each query and item, as :func:`align_rankings` returns them."""
+
+    y_true: Floats
+    y_score: dict[str, Floats]
+    groups: Array
+
+
+def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRankings:
+    """Line up several models' ranked lists of ids with the relevant ones.
+
+    An item that nobody judged has grade 0, and one that a model did not retrieve has the score
+    ``-inf``, so a query that a model lacks scores 0. A query that nobody judged is left out, with
+    a warning. Within a query, rows are in descending order of id, as trec_eval breaks ties.
+
+    Parameters
+    ----------
+    relevant : dict or sequence
+        For each query, by key or by position: a collection of relevant ids, or a dict of grades.
+    rankings : dict
+        For each model by name, its queries in the same way: a list of ids with the best first,
+        or a dict of scores.
+
+    Returns
+    -------
+    AlignedRankings
+        ``y_true``, ``y_score`` as a dict by model, and the query of each row as ``groups``.
+
+    See Also
+    --------
+    compare_predictions : Takes these, with a scoring such as ``"mean_ndcg@10"``.
+
+    Examples
+    --------
+    >>> from skeval import align_rankings
+    >>> from skeval.metrics import reciprocal_rank_at_k
+    >>> y, scores, queries = align_rankings({"q": {"b"}}, {"new": {"q": ["a", "b"]}})
+    >>> reciprocal_rank_at_k(y, scores["new"], groups=queries)
+    0.5
+    """
+    if not isinstance(rankings, Mapping) or not rankings:
+        raise TypeError("rankings must be a dict by model, such as {'new': lists, 'old': lists}.")
+    judged = _by_query(relevant, "relevant", is_ranked=False)
+    runs = {k: _by_query(v, f"rankings[{k!r}]", is_ranked=True) for k, v in rankings.items()}
+    emit([note for name, run in runs.items() for note in _mismatches(judged, name, run)])
+    tables = [judged, *runs.values()]
+    columns: list[list[Any]] = [[] for _ in tables]
+    queries = []
+    for query in judged:
+        own = [table.get(query, {}) for table in tables]
+        # A query with no items at all still counts, through one row that nothing retrieved.
+        items = sorted(set().union(*own), key=str, reverse=True) or [None]
+        for i, (column, values) in enumerate(zip(columns, own, strict=True)):
+            column.extend(values.get(item, -math.inf if i else 0) for item in items)
+        queries += [query] * len(items)
+    grades, *scores = (
+        InputArray(column, name).scores
+        for column, name in zip(
+            columns, ("relevant", *(f"rankings[{k!r}]" for k in runs)), strict=True
+        )
+    )
+    groups = np.fromiter(queries, dtype=object, count=len(queries))
+    return AlignedRankings(grades, dict(zip(runs, scores, strict=True)), groups)
+
+
+def _by_query(data: Data, name: str, is_ranked: bool) -> dict[Any, dict[Any, Any]]:
+    if hasattr(data, "iloc") and data.ndim == 2:
+        data = dict(zip(data.index, data.to_numpy(), strict=True))
+    if isinstance(data, str | Set) or not isinstance(data, Iterable):
+        raise TypeError(f"{name} must be a dict by query, or a list of queries; got {data!r}.")
+    pairs = data.items() if hasattr(data, "items") else enumerate(data)
+    table = {}
+    for query, items in pairs:
+        if query in table:
+            raise ValueError(f"{name} has the query {query!r} twice. Give each query one entry.")
+        table[query] = _values(items, f"{name}[{query!r}]", is_ranked)
+    return table
+
+
+def _values(items: Any, name: str, is_ranked: bool) -> dict[Any, Any]:
+    """Return each id's grade, or its score."""
+    if isinstance(items, Mapping):
+        return dict(items)
+    is_unordered = is_ranked and isinstance(items, Set)
+    if is_unordered or isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        wanted = (
+            "a list of ids, best first, or a dict of scores"
+            if is_ranked
+            else "a collection of ids, or a dict of grades"
+        )
+        raise TypeError(f"{name} must be {wanted}; got a {type(items).__name__}.")
+    ids = items.tolist() if hasattr(items, "tolist") else list(items)
+    if not is_ranked:
+        return dict.fromkeys(ids, 1)
+    scores = {item: -rank for rank, item in enumerate(ids)}
+    if len(scores) < len(ids):
+        repeated = next(item for rank, item in enumerate(ids) if scores[item] != -rank)
+        raise ValueError(
+            f"{name} lists {repeated!r} twice. Drop repeats and padding from the lists."
+        )
+    return scores
+
+
+def _mismatches(judged: Mapping[Any, Any], name: str, run: Mapping[Any, Any]) -> Notes:
+    notes: Notes = []
+    if unjudged := [query for query in run if query not in judged]:
+        notes.append(
+            SkevalWarning(
+                f"rankings[{name!r}] has queries that relevant does not, and they are left out: "
+                f"{listed(unjudged)}. Those of relevant are {listed(judged, 3)}."
+            )
+        )
+    firsts = [
+        next((item for items in table.values() for item in items), None) for table in (judged, run)
+    ]
+    if None not in firsts and kind_of(firsts[0]) != kind_of(firsts[1]):
+        notes.append(
+            SkevalWarning(
+                f"relevant has ids such as {firsts[0]!r}, but rankings[{name!r}] has "
+                f"{firsts[1]!r}, which can never match. Convert them to one type."
+            )
+        )
+    return notes

@@ -1,0 +1,198 @@
+"""A metric of the user's own, as statistics of each row and a formula of their totals."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any, get_args
+
+import numpy as np
+
+from skeval._inputs import options
+from skeval._inputs.arrays import InputArray, as_array
+from skeval._inputs.copies import protected
+from skeval._inputs.predictions import Predictions
+from skeval._kernels.base import Kernel
+from skeval._kernels.regression import by_output
+from skeval._kernels.sums import Formula, Mean
+from skeval._typing import Data, Floats, ResponseMethod
+from skeval._warnings import Notes, emit
+from skeval.metrics._definition import Metric, score_once
+
+
+def make_metric(
+    statistics: Callable[[Any, Any], Any],
+    formula: Callable[..., Any] | None = None,
+    *,
+    greater_is_better: bool,
+    name: str | None = None,
+    response_method: ResponseMethod = "predict",
+    vectorized: bool = True,
+) -> Callable[..., float]:
+    """Make a metric that resamples as fast as skeval's own.
+
+    Parameters
+    ----------
+    statistics : callable
+        A function of ``(y_true, y_pred)`` that returns a number for each row, or a row of
+        numbers. It is called once for each model. Numbers arrive as arrays; texts, lists and
+        sets as they were passed.
+    formula : callable, optional
+        A function of the totals, with an argument for each column of the statistics. By default
+        the metric is the mean of the one column.
+    greater_is_better : bool
+        False for a loss, which scorers then negate.
+    name : str, optional
+        What results call it. By default, the name of ``formula`` or of ``statistics``.
+    response_method : {"predict", "predict_proba", "decision_function"}, default="predict"
+        What to read of a fitted model. Of two classes, the scores are those of the later one.
+    vectorized : bool, default=True
+        Whether ``formula`` takes arrays, with an entry for each resample. False passes floats.
+
+    Returns
+    -------
+    callable
+        A metric function of ``(y_true, y_pred, *, sample_weight=None)``, for any ``scoring``.
+
+    See Also
+    --------
+    make_scorer : Makes it a scorer for scikit-learn's tools.
+
+    Examples
+    --------
+    >>> from skeval import make_metric
+    >>> def errors_and_sales(y_true, y_pred):
+    ...     return [(abs(true - guess), true) for true, guess in zip(y_true, y_pred)]
+    >>> wape = make_metric(errors_and_sales, lambda a, b: a / b, greater_is_better=False)
+    >>> wape([10, 30], [12, 22])
+    0.25
+    """
+    if not callable(statistics) or not (formula is None or callable(formula)):
+        raise TypeError(
+            f"statistics and formula must be functions; got {statistics!r}, {formula!r}."
+        )
+    options.flag("greater_is_better", greater_is_better)
+    options.flag("vectorized", vectorized)
+    options.one_of(*get_args(ResponseMethod))("response_method", response_method)
+    own = [getattr(each, "__name__", "") for each in (formula, statistics)]
+    name = next(filter(str.isidentifier, own), "metric") if name is None else str(name)
+    return MadeMetric(
+        statistics, formula, bool(greater_is_better), name, response_method, vectorized
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class MadeMetric:
+    statistics: Callable[[Any, Any], Any]
+    formula: Callable[..., Any] | None
+    greater_is_better: bool
+    name: str
+    response_method: str = "predict"
+    vectorized: bool = True
+
+    def __call__(self, y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+        predictions = Predictions.read("value", y_true, InputArray(y_pred, "y_pred"), sample_weight)
+        value = score_once(self._prepare(predictions), self.name, predictions.notes)
+        emit(predictions.notes)
+        return float(value)
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<metric {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the call that made it, so that this class is free to change."""
+        chosen = {each.name: getattr(self, each.name) for each in fields(self)}
+        return partial(make_metric, **chosen), ()
+
+    @cached_property
+    def metric(self) -> Metric:
+        return Metric(
+            self,
+            self.name,
+            "value",
+            self._prepare,
+            greater_is_better=self.greater_is_better,
+            bounds=(-math.inf, math.inf),
+            test="mcnemar" if self.formula is None else None,
+            methods=(self.response_method,),
+            is_builtin=True,
+        )
+
+    def _prepare(self, predictions: Predictions) -> Kernel:
+        n_rows = len(predictions.truth)
+        found = self.statistics(*map(_as_given, (predictions.truth, predictions.output)))
+        table = InputArray(found, f"the statistics of {self.name}")
+        if len(table) != n_rows:
+            raise ValueError(
+                f"The statistics of {self.name} have shape {table.shape}, and need a row for each "
+                f"of the {n_rows:,} rows. For several columns, use numpy.column_stack."
+            )
+        columns = table.finite.reshape(n_rows, -1)
+        if self.formula is None:
+            if table.is_matrix:
+                raise ValueError(
+                    f"The statistics of {self.name} have {columns.shape[1]} columns, so it needs "
+                    "a formula that takes their totals."
+                )
+            return Mean(n_rows, predictions.weight, columns[:, 0], is_share=True)
+        sums, why_undefined = [by_output(columns)], "its formula gives no number"
+        kernel = Formula(
+            n_rows, predictions.given_weight, sums, self._finish, why_undefined=why_undefined
+        )
+        # One resample could not show that a formula returns a single number for all of them.
+        self._finish([np.repeat(kernel.totals[0], 2, axis=1)], None)
+        return kernel
+
+    def _finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        formula: Any = self.formula
+        columns = totals[0].copy()
+        try:
+            with np.errstate(all="ignore"):
+                if self.vectorized:
+                    values = np.asarray(formula(*columns))
+                else:
+                    values = np.array([_on_floats(formula, each) for each in columns.T.tolist()])
+        except Exception as error:
+            kind = "arrays; for floats, pass vectorized=False" if self.vectorized else "floats"
+            error.add_note(f"The formula of {self.name} got {len(columns)} totals, as {kind}.")
+            raise
+        if values.shape != columns.shape[1:] or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"The formula of {self.name} must return one number for each resample, but for "
+                f"{columns.shape[1]} it returned {values.dtype} of shape {values.shape}. Work "
+                "element by element, or pass vectorized=False and return a float."
+            )
+        return values.astype(np.float64, copy=False)
+
+
+def _on_floats(formula: Callable[..., Any], totals: list[float]) -> Any:
+    try:
+        return formula(*totals)
+    except ZeroDivisionError:
+        return math.nan
+
+
+def _as_given(values: InputArray) -> Data:
+    """Return a copy for the user's function, with no index for pandas to align on."""
+    is_numeric = values.is_sparse or values.array.dtype.kind in "biuf"
+    if isinstance(values.given, list | tuple) and not is_numeric:
+        return protected(list(values.given))
+    return protected(as_array(values))
+
+
+def _item_scores(y_true: Data, scores: Data) -> Floats:
+    """Average each item's generations, of which items may have different numbers."""
+    table = InputArray(scores, "the scores")
+    if table.is_matrix:
+        return np.asarray(table.finite.mean(axis=1))
+    if np.ndim(table.array[0]):
+        return np.array([np.mean(each) if len(each) else np.nan for each in table.array])
+    return table.finite
+
+
+# The scorers "mean" and "neg_mean", for one score an item and no truth.
+PER_ITEM = tuple(MadeMetric(_item_scores, None, rises, "mean") for rises in (True, False))
