@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parent
+PAGES = {page.name: page.read_text() for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]}
 SOURCES = {path.name: path.read_text() for path in DOCS.glob("examples/*.py")} | {
-    page.name: "\n".join(blocks)
-    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]
-    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+    name: "\n".join(blocks)
+    for name, page in PAGES.items()
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
 }
 
 
@@ -31,8 +32,9 @@ def test_the_code_runs_without_warnings(name, tmp_path):
         [sys.executable, *strict, "page.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    if name == "README.md":
-        assert f"```text\n{done.stdout}```" in (DOCS.parent / name).read_text()
+    if name in PAGES:
+        for shown in re.findall(r"^```text\n(.*?)^```", PAGES[name], re.DOTALL | re.MULTILINE):
+            assert shown in done.stdout
 
 
 @pytest.mark.parametrize("module", ["skeval", "skeval.metrics", "skeval.plot"])
@@ -63,7 +65,7 @@ ndcg_at_k(y, y, k=1).mean()  # wrong
 def test_a_type_checker_accepts_the_examples_and_rejects_mistakes(tmp_path):
     for name, code in {**SOURCES, "mistakes.py": MISTAKES}.items():
         (tmp_path / (re.sub(r"\W", "_", name) + ".py")).write_text(code)
-    options = ["--strict", "--ignore-missing-imports", "--untyped-calls-exclude=distributed"]
+    options = ["--strict", "--ignore-missing-imports", "--untyped-calls-exclude=distributed,sacrebleu"]
     done = subprocess.run(
         [sys.executable, "-m", "mypy", *options, "--follow-imports=silent", "."],
         cwd=tmp_path,

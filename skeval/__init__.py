@@ -4,6 +4,8 @@ from skeval import exceptions, metrics
 from skeval._holdout.comparator import PairedBootstrapComparator
 from skeval._holdout.compare import compare, compare_predictions
 from skeval._holdout.evaluate import evaluate, evaluate_predictions
+from skeval._holdout.leaderboard import leaderboard, leaderboard_predictions
+from skeval._holdout.runs import Runs
 from skeval._inputs.rankings import AlignedRankings, align_rankings
 from skeval._model_selection.compare_cv import compare_cv
 from skeval._model_selection.compare_search import compare_search
@@ -11,6 +13,8 @@ from skeval._model_selection.search import BootstrapSearchCV
 from skeval._public import publish as _publish
 from skeval._results.comparison import Comparison
 from skeval._results.evaluation import Estimate, Evaluation
+from skeval._results.gate import Gate
+from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._results.records import ConfidenceInterval, Settings
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import MultiScorer
@@ -27,10 +31,14 @@ __all__ = [
     "ConfidenceInterval",
     "Estimate",
     "Evaluation",
+    "Gate",
+    "Leaderboard",
     "MultiScorer",
     "PairedBootstrapComparator",
+    "Runs",
     "Scorer",
     "Settings",
+    "Standing",
     "__version__",
     "align_rankings",
     "compare",
@@ -42,6 +50,8 @@ __all__ = [
     "exceptions",
     "get_scorer",
     "get_scorer_names",
+    "leaderboard",
+    "leaderboard_predictions",
     "make_metric",
     "make_scorer",
     "metrics",

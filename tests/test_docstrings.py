@@ -15,7 +15,8 @@ PUBLIC = {
     name: getattr(module, name)
     for module in (skeval, skeval.metrics, skeval.plot)
     for name in module.__all__
-    if callable(getattr(module, name)) and name not in {*RESULTS, "Settings", "AlignedRankings"}
+    if callable(getattr(module, name))
+    and name not in {*RESULTS, "Settings", "AlignedRankings", "Gate", "Leaderboard", "Standing"}
 }
 METHODS = {
     f"{name}.{method}": getattr(owner, method)
@@ -64,6 +65,7 @@ def test_a_docstring_describes_its_signature(name):
     "family",
     [
         "compare|compare_predictions|evaluate.*|PairedBootstrapComparator.*",
+        "leaderboard.*|evaluate.*",
         "(precision|recall|specificity|npv|f1|fbeta)_score",
         "roc_auc_score|average_precision_score",
         ".*_at_k",

@@ -1,11 +1,18 @@
 """Compare any number of models, as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from sklearn.base import BaseEstimator
 
-from skeval._holdout.models import by_name, default_names, fitted_models, stored_eval_set
+from skeval._holdout.models import (
+    by_name,
+    descriptive_names,
+    fitted_models,
+    numbered_aliases,
+    stored_eval_set,
+    stored_models,
+)
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
 from skeval._inference.corrections import Correction
@@ -15,7 +22,6 @@ from skeval._inputs.eval_set import EvalSet
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
-from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Seed
 
 
@@ -46,8 +52,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     block_length : int or "auto", optional
         For rows in time order, resample runs of this many consecutive rows. "auto" reads the
         length from how long the rows' errors stay alike.
-    correction : {"holm", "fdr_bh"} or None, default="holm"
-        How to adjust the p-values of each metric for the number of pairs.
+    correction : {"holm", "max_t", "fdr_bh"} or None, default="holm"
+        How to adjust the p-values of each metric for the number of pairs. "max_t" reads the
+        shared resamples, and stands in for "holm" where that could find nothing.
     baseline : str, optional
         Compare each model with this one, which is then B, and not all pairs.
     n_jobs : int, optional
@@ -122,6 +129,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         estimators: Mapping[str, Estimator] | Sequence[Estimator],
         groups: Data = None,
         sample_weight: Data = None,
+        by: Data = None,
     ) -> Self:
         """Compare fitted models on a test set.
 
@@ -138,6 +146,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             they are the queries of a ``mean_`` metric.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
+        by : array-like or DataFrame, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each column
+            of a table gives its own slices.
 
         Returns
         -------
@@ -145,9 +156,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             This object, with ``results_`` set.
         """
         options = Options(**self.get_params(deep=False))
-        models = fitted_models(by_name(estimators, "estimators", default_names), X)
+        models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
         eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
-        self.results_ = compare_models(eval_set, models, options)
+        self.results_ = compare_models(eval_set, models, options, by, numbered_aliases(estimators))
         return self
 
     def fit_predictions(
@@ -157,6 +168,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         *,
         groups: Data = None,
         sample_weight: Data = None,
+        by: Data = None,
     ) -> Self:
         """Compare models from their stored predictions.
 
@@ -173,6 +185,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             they are the queries of a ``mean_`` metric.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
+        by : array-like or DataFrame, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each column
+            of a table gives its own slices.
 
         Returns
         -------
@@ -180,12 +195,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             This object, with ``results_`` set.
         """
         options = Options(**self.get_params(deep=False))
-        named = by_name(predictions, "predictions", _numbered)
-        models = {name: Stored(each, f"predictions[{name!r}]") for name, each in named.items()}
+        models = stored_models(predictions)
         eval_set = stored_eval_set(y_true, models, sample_weight, groups)
-        self.results_ = compare_models(eval_set, models, options)
+        self.results_ = compare_models(eval_set, models, options, by)
         return self
-
-
-def _numbered(models: Sequence[Any]) -> list[str]:
-    return [f"model {number}" for number in range(1, len(models) + 1)]

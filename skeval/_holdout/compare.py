@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict, Unpack, overload
 
-from skeval._holdout.models import default_names, fitted_models, stored_eval_set
+from skeval._holdout.models import (
+    descriptive_names,
+    fitted_models,
+    numbered_aliases,
+    stored_eval_set,
+    stored_runs,
+)
 from skeval._holdout.options import Options
 from skeval._holdout.pairwise import compare_models
 from skeval._inference.hypothesis import Alternative
@@ -14,7 +20,6 @@ from skeval._results.comparison import Comparison
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring
-from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Seed
 
 
@@ -42,6 +47,7 @@ def compare(
     y: Data,
     *,
     scoring: Several,
+    by: Data = None,
     **options: Unpack[_Options],
 ) -> ComparisonTable: ...
 @overload
@@ -52,8 +58,20 @@ def compare(
     y: Data,
     *,
     scoring: Scoring | None = None,
+    by: None = None,
     **options: Unpack[_Options],
 ) -> Comparison: ...
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: object,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
 def compare(
     estimator_a: Estimator,
     estimator_b: Estimator,
@@ -63,6 +81,7 @@ def compare(
     names: Sequence[str] | None = None,
     groups: Data = None,
     sample_weight: Data = None,
+    by: Data = None,
     scoring: Scoring | Several | None = None,
     method: MethodName = "percentile",
     alternative: Alternative = "two-sided",
@@ -80,9 +99,9 @@ def compare(
     Parameters
     ----------
     estimator_a : estimator
-        A fitted model or pipeline. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
     estimator_b : estimator
-        A fitted model or pipeline. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
     X : object
         The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
     y : array-like
@@ -94,6 +113,9 @@ def compare(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -124,7 +146,7 @@ def compare(
     Returns
     -------
     Comparison or ComparisonTable
-        A table if ``scoring`` is a list or dict. The difference is A minus B.
+        A table if ``scoring`` is a list or dict, or with ``by``. The difference is A minus B.
 
     See Also
     --------
@@ -164,18 +186,28 @@ def compare(
         block_length=block_length,
         n_jobs=n_jobs,
         random_state=random_state,
+        correction=None if by is None else "holm",
         verbose=verbose,
     )
     models = estimator_a, estimator_b
-    names = two_names(default_names(models) if names is None else names)
+    aliases = numbered_aliases(models) if names is None else {}
+    names = two_names(descriptive_names(models) if names is None else names)
     responses = fitted_models(dict(zip(names, models, strict=True)), X)
-    table = compare_models(EvalSet.read(y, "y", sample_weight, groups, X), responses, options)
-    return table if is_several(scoring) else table[0]
+    table = compare_models(
+        EvalSet.read(y, "y", sample_weight, groups, X), responses, options, by, aliases
+    )
+    return table if is_several(scoring) or by is not None else table[0]
 
 
 @overload
 def compare_predictions(
-    y_true: Data, pred_a: Data, pred_b: Data, *, scoring: Several, **options: Unpack[_Options]
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Several,
+    by: Data = None,
+    **options: Unpack[_Options],
 ) -> ComparisonTable: ...
 @overload
 def compare_predictions(
@@ -184,8 +216,19 @@ def compare_predictions(
     pred_b: Data,
     *,
     scoring: Scoring | None = None,
+    by: None = None,
     **options: Unpack[_Options],
 ) -> Comparison: ...
+@overload
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: object,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
 def compare_predictions(
     y_true: Data,
     pred_a: Data,
@@ -194,6 +237,7 @@ def compare_predictions(
     names: Sequence[str] | None = None,
     groups: Data = None,
     sample_weight: Data = None,
+    by: Data = None,
     scoring: Scoring | Several | None = None,
     method: MethodName = "percentile",
     alternative: Alternative = "two-sided",
@@ -226,6 +270,9 @@ def compare_predictions(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -256,7 +303,7 @@ def compare_predictions(
     Returns
     -------
     Comparison or ComparisonTable
-        A table if ``scoring`` is a list or dict. The difference is A minus B.
+        A table if ``scoring`` is a list or dict, or with ``by``. The difference is A minus B.
 
     See Also
     --------
@@ -290,10 +337,11 @@ def compare_predictions(
         block_length=block_length,
         n_jobs=n_jobs,
         random_state=random_state,
+        correction=None if by is None else "holm",
         verbose=verbose,
     )
     name_a, name_b = two_names(("A", "B") if names is None else names)
-    responses = {name_a: Stored(pred_a, "pred_a"), name_b: Stored(pred_b, "pred_b")}
+    responses = {name_a: stored_runs(pred_a, "pred_a"), name_b: stored_runs(pred_b, "pred_b")}
     eval_set = stored_eval_set(y_true, responses, sample_weight, groups)
-    table = compare_models(eval_set, responses, options)
-    return table if is_several(scoring) else table[0]
+    table = compare_models(eval_set, responses, options, by)
+    return table if is_several(scoring) or by is not None else table[0]

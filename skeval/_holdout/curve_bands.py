@@ -11,10 +11,9 @@ from scipy.stats import rankdata
 
 from skeval._holdout.curve_inputs import CurveInputs
 from skeval._holdout.curve_traces import GRID, Trace
-from skeval._holdout.diagnostics import of_score, undefined
-from skeval._holdout.evidence import gather
 from skeval._holdout.options import Options
 from skeval._holdout.plan import Plan, make_plan
+from skeval._holdout.survey import resample, survey
 from skeval._inference.score_intervals import score_interval
 from skeval._inference.small_samples import Proportion, kish
 from skeval._inputs.arrays import InputArray
@@ -48,7 +47,7 @@ def measure(
     fields: dict[str, Any] = {"curves": curves, "areas": areas, "prevalence": prevalence}
     if n_resamples is not None:
         eval_set = replace(inputs.eval_set, truth=InputArray(is_positive, "the positive rows"))
-        fields |= _resample(trace, make_plan(eval_set, options), kernels, notes)
+        fields |= _resample(trace, make_plan(eval_set, options, {}), kernels, notes)
     emit(notes)
     return fields
 
@@ -57,27 +56,19 @@ def _resample(
     trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
     level, metric, curves = plan.options.confidence_level, trace.metric, list(kernels.values())
-    models = list(
-        plan.score(
-            metric, {k: Stored(rankdata(v.scores) + 1, k) for k, v in kernels.items()}
-        ).values()
-    )
-    evidence = gather(plan, [models])
-    observed = [each.score for each in models] + [y for each in curves for y in each.score([])]
-    resampled = evidence.plan.resample([each.kernel for each in models] + curves, observed)
+    ranked = {name: [Stored(rankdata(each.scores) + 1, name)] for name, each in kernels.items()}
+    (evidence,) = resample(survey(plan, ranked, more=lambda *_: curves))
     notes += evidence.plan.notes
     weight, is_positive = plan.eval_set.weight, curves[0].is_positive
     n_positives = kish(is_positive if weight is None else weight[is_positive])
     intervals, bands = {}, {}
-    for i, (name, model) in enumerate(zip(kernels, models, strict=True)):
-        intervals[name] = evidence.interval(model, resampled[i])
-        points = resampled[len(models) + i * len(GRID) :][: len(GRID)]
+    for name, points in zip(kernels, evidence.more_scores, strict=True):
+        intervals[name] = evidence.estimate(evidence.scored[metric][name]).confidence_interval
         sizes = trace.rows_behind(points.observed) * n_positives
         bounds = [
             score_interval(point, level, Proportion(size) if size < math.inf else None)
             for point, size in zip(points, sizes, strict=True)
         ]
         bands[name] = np.vstack([GRID, np.clip(bounds, 0, 1).T])
-        notes += model.notes + undefined(metric, resampled[i].values)
-        notes += of_score(metric, name, model, evidence.influence[model], unless_mended=True)
+        notes += evidence.notes_on(metric, name, unless_mended=True)
     return {"intervals": intervals, "bands": bands, "confidence_level": level}

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skeval._holdout.models import by_name, default_names, fitted_models
+from skeval._holdout.runs import Runs
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet
@@ -34,7 +35,9 @@ class CurveInputs:
     ) -> Self:
         several = isinstance(estimator, Mapping | list | tuple)
         named = _named(estimator if several else [estimator], "estimator", default_names, name)
-        models = fitted_models(named, X)
+        if any(isinstance(each, Runs) for each in named.values()):
+            raise TypeError("A curve is of one training, not of Runs. Pass the runs as a list.")
+        models = {name: runs[0] for name, runs in fitted_models(named, X).items()}
         return cls(EvalSet.read(y, "y", X=X, **metadata), models)
 
     @classmethod

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from skeval._holdout.influence import Influence
-from skeval._holdout.options import Options
 from skeval._holdout.pair import Pair
 from skeval._inference.hypothesis import SignificanceResult
 from skeval._inference.resampled import Resampled
@@ -13,8 +12,11 @@ from skeval._inference.small_samples import Proportion
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Units
 from skeval._resampling.design import SamplingDesign
+from skeval._results.gate import Doubt
+from skeval._results.records import slice_name
+from skeval._results.wording import more_resamples
 from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Floats
+from skeval._typing import Floats, Label
 from skeval._warnings import Notes, one_of_a_kind
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
 
@@ -23,6 +25,7 @@ MIN_DEGREES_OF_FREEDOM = 30
 MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
 MIN_OUTCOMES = 10
+MIN_RUNS = 5
 # For each count that a kernel rests on: the least that is enough, and what to say below it.
 _CAUTIONS = {
     "true rows": (
@@ -61,7 +64,17 @@ _CAUTIONS = {
 }
 # The kinds of warning, the gravest first.
 _KINDS = (
-    *("doubt", "order", "out of reach", "few groups", "no variance", "few rows", "undefined"),
+    *(
+        "doubt",
+        "order",
+        "undefined slice",
+        "few runs",
+        "out of reach",
+        "few groups",
+        "no variance",
+        "few rows",
+        "undefined",
+    ),
     *("few disagreements", "few queries", "few outcomes", *_CAUTIONS, "repeats", "fixed classes"),
 )
 
@@ -75,6 +88,43 @@ def _note(
 ) -> Notes:
     """Of one kind, the note with the smallest ``size`` speaks for the other subjects."""
     return [one_of_a_kind(category(text), kind, subject, (_KINDS.index(kind), size))]
+
+
+def in_slice(label: Label, notes: Notes) -> Notes:
+    place = f"slice {slice_name(label)!r}"
+    placed = []
+    for note in notes:
+        kind, subject = getattr(note, "kind", str(note)), getattr(note, "subject", "")
+        subject = f"{subject} in {place}" if subject else place
+        copy = type(note)(f"In {place}: {note}")
+        placed.append(one_of_a_kind(copy, kind, subject, getattr(note, "gravity", ())))
+    return placed
+
+
+def doubt_in(notes: Notes) -> Doubt:
+    """Say what stands between a comparison with these notes and the pass of a gate."""
+    if any(getattr(note, "kind", "") in ("doubt", "order", "wrong way") for note in notes):
+        return "unsound"
+    return "small sample" if any(isinstance(note, SmallSampleWarning) for note in notes) else "none"
+
+
+def undefined_in_slice(metric: str, error: Exception) -> Notes:
+    # The reason without the advice, which is for a whole test set.
+    reason = str(error).split("nothing to resample: ")[-1].split(". ")[0]
+    text = f"{metric} is undefined: {reason}. Merge the slice with another, or collect more of it."
+    return _note("undefined slice", text, metric, category=UndefinedMetricWarning)
+
+
+def few_runs(name: str, count: int) -> Notes:
+    if not 1 < count < MIN_RUNS:
+        return []
+    return _note(
+        "few runs",
+        f"{name!r} has only {count} runs (fewer than {MIN_RUNS}), which say little about the "
+        "variance of training. Train it more often.",
+        repr(name),
+        count,
+    )
 
 
 def few_groups(design: SamplingDesign, weight: Floats | None) -> Notes:
@@ -175,7 +225,7 @@ def of_score(
     metric: str, name: str, model: ScoredModel, influence: Influence, unless_mended: bool = False
 ) -> Notes:
     """Check one model's score. The interval of a proportion or an AUC is mended as well."""
-    subject, basis = f"the {metric} of {name!r}", model.basis
+    subject, basis = f"the {metric} of {name!r}", (model.runs or [model])[0].basis
     if basis is not None and unless_mended:
         return []
     if not isinstance(basis, Proportion) or model.kernel.is_relative:
@@ -277,13 +327,18 @@ def only_by_repeats(metric: str, title: str, pvalue: float, n_folds: int) -> Not
     )
 
 
-def out_of_reach(floor: float, n_pairs: int, options: Options) -> Notes:
-    best = min(1.0, floor * (n_pairs if options.correction == "holm" else 1))
-    if options.hypothesis().rejects(best):
-        return []
+def out_of_reach(best: float, n_resamples: int, needed: float) -> Notes:
     return _note(
         "out of reach",
-        f"Nothing can be significant here: with {options.n_resamples:,} resamples the "
-        f"smallest possible adjusted p is {best:.2g}. Raise n_resamples, compare fewer pairs "
-        "or, with few groups, collect more.",
+        f"Nothing can be significant here: with {n_resamples:,} resamples the smallest possible "
+        f"adjusted p is {best:.2g}. {more_resamples(needed)}",
+    )
+
+
+def untested_ties(metric: str, n_resamples: int) -> Notes:
+    return _note(
+        "out of reach",
+        f"{n_resamples:,} resamples cannot rule any model out on {metric}, so all count as tied. "
+        "Raise n_resamples, or collect more groups or more of a rare class.",
+        metric,
     )

@@ -1,36 +1,30 @@
 """One model's metrics, with intervals."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
-import numpy as np
-
-from skeval._holdout import diagnostics
-from skeval._holdout.evidence import gather
-from skeval._holdout.models import default_names, fitted_models, stored_eval_set
+from skeval._holdout.evidence import Evidence
+from skeval._holdout.gaps import gaps_between
+from skeval._holdout.models import (
+    Models,
+    descriptive_names,
+    fitted_models,
+    stored_eval_set,
+    stored_runs,
+)
 from skeval._holdout.options import Options
+from skeval._holdout.per_class import ClassTable, predicts_classes
 from skeval._holdout.plan import Plan, make_plan
-from skeval._inference.resampled import Resampled
-from skeval._inference.score_intervals import score_interval
-from skeval._inference.small_samples import Proportion
+from skeval._holdout.survey import resample, survey
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._kernels.base import Kernel
-from skeval._kernels.labels import LabelPairs
-from skeval._resampling.engine import check_size
-from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation
-from skeval._results.records import ConfidenceInterval, within
+from skeval._results.evaluation import NO_ESTIMATE, Evaluation
 from skeval._scoring.multi import Several
-from skeval._scoring.reading import read_predictions
-from skeval._scoring.responses import Responses
-from skeval._scoring.scorer import Scoring, get_scorer
-from skeval._scoring.stored import Stored
-from skeval._typing import Array, Data, Estimator, Label, Seed
+from skeval._scoring.scorer import Scoring
+from skeval._typing import Data, Estimator, Seed
 from skeval._warnings import Notes, emit, messages
-from skeval.exceptions import SmallSampleWarning
-from skeval.metrics._confusion_matrix import count_table
-
-_WITHOUT_CLASSES = "pass per_class=False"
 
 
 def evaluate(
@@ -41,6 +35,7 @@ def evaluate(
     name: str | None = None,
     groups: Data = None,
     sample_weight: Data = None,
+    by: Data = None,
     scoring: Scoring | Several | None = None,
     per_class: bool = True,
     confidence_level: float = 0.95,
@@ -56,7 +51,7 @@ def evaluate(
     Parameters
     ----------
     estimator : estimator
-        A fitted model or pipeline. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
     X : object
         The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
     y : array-like
@@ -68,6 +63,9 @@ def evaluate(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -125,10 +123,10 @@ def evaluate(
         random_state=random_state,
         verbose=verbose,
     )
-    name = default_names([estimator])[0] if name is None else str(name)
-    responses = fitted_models({name: estimator}, X)[name]
-    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, [responses])
-    return _evaluate(plan, name, responses, per_class)
+    name = descriptive_names([estimator])[0] if name is None else str(name)
+    models = fitted_models({name: estimator}, X)
+    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, models)
+    return _evaluate(plan, models, by, per_class)
 
 
 def evaluate_predictions(
@@ -138,6 +136,7 @@ def evaluate_predictions(
     name: str | None = None,
     groups: Data = None,
     sample_weight: Data = None,
+    by: Data = None,
     scoring: Scoring | Several | None = None,
     per_class: bool = True,
     confidence_level: float = 0.95,
@@ -165,6 +164,9 @@ def evaluate_predictions(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -217,108 +219,59 @@ def evaluate_predictions(
         random_state=random_state,
         verbose=verbose,
     )
-    name, responses = "model" if name is None else str(name), Stored(pred, "pred")
-    eval_set = stored_eval_set(y_true, {name: responses}, sample_weight, groups)
-    return _evaluate(make_plan(eval_set, options, [responses]), name, responses, per_class)
+    models = {"model" if name is None else str(name): stored_runs(pred, "pred")}
+    eval_set = stored_eval_set(y_true, models, sample_weight, groups)
+    return _evaluate(make_plan(eval_set, options, models), models, by, per_class)
 
 
-@dataclass(frozen=True, eq=False)
-class _Classes:
-    """The part of an evaluation that is about each class."""
-
-    true: tuple[Label, ...] = ()
-    support: tuple[float, ...] = ()
-    kernels: tuple[Kernel, ...] = ()
-    labels: tuple[Label, ...] = ()
-    matrix: Array | None = None
-
-
-def _evaluate(plan: Plan, name: str, responses: Responses, per_class: bool) -> Evaluation:
+def _evaluate(plan: Plan, models: Models, by: Data, per_class: bool) -> Evaluation:
     flag("per_class", per_class)
-    options = plan.options
-    check_size(len(plan.metrics), options.n_resamples)
-    models = [plan.score(metric, {name: responses})[name] for metric in plan.metrics]
-    notes = [note for each in models for note in each.notes]
-    classes = _Classes()
-    if per_class and _predicts_classes(plan, responses):
-        classes = _read_classes(plan, responses, notes)
-    evidence = gather(plan, [[each] for each in models], more_kernels=classes.kernels)
-    plan, notes = evidence.plan, evidence.plan.notes + notes
+    ((name, runs),) = models.items()
+    tables: dict[EvalSet, ClassTable] = {}
+    has_table = per_class and len(runs) == 1
 
-    scores = [each.score for each in models]
-    scores += [score for kernel in classes.kernels for score in kernel.score([]).tolist()]
-    resampled = plan.resample([*(each.kernel for each in models), *classes.kernels], scores)
-    estimates = []
-    for metric, model, row in zip(plan.metrics, models, resampled, strict=False):
-        estimates.append((metric, _estimate(row, evidence.interval(model, row))))
-        notes += diagnostics.undefined(metric, row.values)
-        notes += diagnostics.of_score(metric, name, model, evidence.influence[model])
-        if evidence.varies_fixed_classes(model):
-            notes += diagnostics.fixed_classes(metric, row)
-    bases = [each for kernel in classes.kernels for each in _each_class(kernel.basis())]
-    cells = [
-        _estimate(row, within((0, 1), score_interval(row, options.confidence_level, basis)))
-        for row, basis in zip(resampled[len(models) :], bases, strict=True)
-    ]
-    by_class = (tuple(cells[i :: len(classes.true)]) for i in range(len(classes.true)))
+    def class_kernels(part: Plan, own: Models) -> Sequence[Kernel]:
+        is_whole = part.eval_set is plan.eval_set
+        if has_table and (predicts_classes(part, own[name][0]) if is_whole else tables):
+            tables[part.eval_set] = ClassTable.read(part, own[name][0])
+        return tables.get(part.eval_set, ClassTable()).kernels
+
+    whole, *parts = resample(survey(plan, models, by, more=class_kernels))
+    (result, notes), *slices = (
+        _evaluation(part, name, tables.get(part.plan.eval_set, ClassTable()))
+        for part in (whole, *parts)
+    )
+    if parts:
+        gaps, gap_notes = gaps_between(parts, name, whole.plan.notes)
+        notes += [note for _, own in slices for note in own] + gap_notes
+        labelled = tuple((part.label, each) for part, (each, _) in zip(parts, slices, strict=True))
+        result = replace(result, _slices=labelled, gaps=gaps, warnings=messages(notes))
     emit(notes)
-    return Evaluation(
+    return result
+
+
+def _evaluation(evidence: Evidence, name: str, table: ClassTable) -> tuple[Evaluation, Notes]:
+    plan, notes, estimates = evidence.plan, list(evidence.plan.notes), []
+    for metric in plan.metrics:
+        if metric in evidence.undefined:
+            estimates.append((metric, NO_ESTIMATE))
+            notes += evidence.undefined[metric]
+        else:
+            estimates.append((metric, evidence.estimate(evidence.scored[metric][name])))
+            notes += evidence.notes_on(metric, name)
+    notes = evidence.placed(notes + table.notes_beside(notes))
+    evaluation = Evaluation(
         name=name,
         _metrics=tuple(estimates),
-        _classes=tuple(zip(classes.true, classes.support, by_class, strict=True)),
-        confusion_matrix=classes.matrix,
-        labels=classes.labels,
-        confidence_level=options.confidence_level,
-        n_resamples=options.n_resamples,
+        _losses=plan.losses,
+        _classes=table.rows(evidence.more_scores, plan.options.confidence_level),
+        confusion_matrix=table.matrix,
+        labels=table.labels,
+        confidence_level=plan.options.confidence_level,
+        n_resamples=plan.options.n_resamples,
         n_samples=plan.design.n_rows,
         n_units=plan.design.units.count,
         warnings=messages(notes),
         settings=plan.settings(),
     )
-
-
-def _estimate(score: Resampled, interval: ConfidenceInterval) -> Estimate:
-    return Estimate(float(score.observed), interval, score.standard_error, score.n_undefined)
-
-
-def _each_class(basis: Any) -> list[Proportion]:
-    return [basis._replace(size=size) for size in basis.size]
-
-
-def _predicts_classes(plan: Plan, responses: Responses) -> bool:
-    read = {bound.response for bound in plan.metrics.values()}
-    if "label" in read:
-        return True
-    if plan.eval_set.truth.is_continuous or not responses.offers("predict"):
-        return False
-    if isinstance(responses, Stored):
-        is_labels = not responses.is_plain and not responses.columns["y_pred"].is_continuous
-        return is_labels and "value" not in read
-    return responses.class_array(plan.eval_set.truth) is not None
-
-
-def _read_classes(plan: Plan, responses: Responses, notes: Notes) -> _Classes:
-    truth, weight = plan.eval_set.truth, plan.eval_set.weight
-    metrics = [get_scorer(name)._bound for name in PER_CLASS]
-    # The table is of the same labels as the first metric that reads any.
-    if of_labels := [each for each in plan.metrics.values() if each.response == "label"]:
-        metrics[0] = replace(
-            metrics[0], threshold=of_labels[0].threshold, methods=of_labels[0].methods
-        )
-    predictions = read_predictions(metrics[0], responses, plan.eval_set, notes, comparing=True)
-    true = tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
-    check_size(len(PER_CLASS) * len(true), plan.options.n_resamples, f", or {_WITHOUT_CLASSES}")
-    kernels = tuple(
-        each.metric.prepare(predictions, **each.options | {"average": None}) for each in metrics
-    )
-    if not any(isinstance(note, SmallSampleWarning) for note in notes):
-        notes += diagnostics.too_small("each class", kernels[0])
-    if truth.is_matrix:
-        rows, codes = truth.indicator.nonzero()
-        support = np.bincount(codes, None if weight is None else weight[rows], len(true))
-        return _Classes(true, tuple(support.tolist()), kernels, true)
-    pairs = LabelPairs.read(replace(predictions, notes=[]))
-    labels = tuple(sorted(pairs.classes))
-    matrix = count_table(pairs, labels, weight, _WITHOUT_CLASSES)
-    support = np.bincount(truth.labels.codes, weight)
-    return _Classes(true, tuple(support.tolist()), kernels, labels, matrix)
+    return evaluation, notes

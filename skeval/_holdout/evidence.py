@@ -1,32 +1,58 @@
-"""What one test set says of some models, before any test: their influence and their design."""
+"""What a test set, or a slice of it, says of some models before any test."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from skeval._holdout import diagnostics
-from skeval._holdout.influence import Influence, influences
+from skeval._holdout.influence import Influence
 from skeval._holdout.pair import Pair
 from skeval._holdout.plan import Plan
-from skeval._holdout.time_order import Subject, settle_blocks
+from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.resampled import Resampled
-from skeval._inference.score_intervals import score_interval
-from skeval._inference.small_samples import kish
+from skeval._inference.runs import welch
+from skeval._inference.score_intervals import effective_size, score_interval
+from skeval._inference.small_samples import Proportion, kish
+from skeval._inputs.slices import Slice
 from skeval._kernels.base import Kernel
-from skeval._results.records import ConfidenceInterval, within
+from skeval._results.evaluation import Estimate
+from skeval._results.records import within
 from skeval._scoring.scored_model import ScoredModel
-
-# The order of the rows shows in the first few pairs as well as in hundreds.
-_MOST_PAIRS = 32
+from skeval._typing import Label
+from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A plan, settled for its scored models."""
-
     plan: Plan
+    # None for the whole test set.
+    slice: Slice | None
+    # By metric and by name. A metric that has no value on a slice has the reason instead.
+    scored: Mapping[str, Mapping[str, ScoredModel]]
+    undefined: Mapping[str, Notes]
     influence: Mapping[ScoredModel, Influence]
+    # Further kernels, of several values each, that share the resamples.
+    more: Sequence[Kernel] = ()
+    # Filled in by resampling: each model's score, those of its runs, and the values of ``more``.
+    scores: Mapping[ScoredModel, Resampled] = field(default_factory=dict)
+    runs: Mapping[ScoredModel, Resampled] = field(default_factory=dict)
+    more_scores: Sequence[Resampled] = ()
+
+    @property
+    def label(self) -> Label:
+        return None if self.slice is None else self.slice.label
+
+    def placed(self, notes: Notes) -> Notes:
+        """Say which slice some notes are about."""
+        return notes if self.slice is None else diagnostics.in_slice(self.label, notes)
+
+    def pair(self, metric: str, names: tuple[str, str]) -> Pair:
+        a, b = (self.scored[metric][name] for name in names)
+        return Pair(metric, names, a, b, self.plan.design.n_rows)
+
+    def of_pair(self, pair: Pair) -> Influence:
+        return self.influence[pair.a] - self.influence[pair.b]
 
     def varies_fixed_classes(self, model: ScoredModel) -> bool:
         """Whether a bias comes from resampling classes that are of one size, as if by design."""
@@ -36,45 +62,48 @@ class Evidence:
         counts = truth.labels.counts
         return self.plan.design.unit == "rows" and len(counts) > 2 and not np.ptp(counts)
 
-    def of_pair(self, pair: Pair) -> Influence:
-        return self.influence[pair.a] - self.influence[pair.b]
-
-    def interval(self, model: ScoredModel, score: Resampled) -> ConfidenceInterval:
-        """Return the interval of one model's own score."""
+    def estimate(self, model: ScoredModel) -> Estimate:
+        """Return one model's own score, with its interval."""
+        score, level = self.scores[model], self.plan.options.confidence_level
         # The score is off by the resamples' bias, and they by as much again, unless that bias
         # comes from varying class counts that the test set had fixed.
         n_biases = model.kernel.is_biased and (1 if self.varies_fixed_classes(model) else 2)
-        interval = score_interval(
+        low, high = score_interval(
             self.counting(model, score),
-            self.plan.options.confidence_level,
-            model.basis,
+            level,
+            model.runs[0].basis if model.runs else model.basis,
             n_biases=n_biases,
             is_fragile=diagnostics.is_fragile(self.influence[model]),
         )
-        return within(model.bound.bounds, interval)
+        error, share = score.standard_error, None
+        if model.runs:
+            tested = welch(score, [self.runs[model]], Hypothesis(confidence_level=level))
+            low, *_, high = sorted([low, high, *(tested.interval or ())])
+            error, share = tested.standard_error or 0.0, tested.training_share
+        interval = within(model.bound.bounds, (low, high))
+        return Estimate(model.score, interval, error, score.n_undefined, share)
+
+    def row_share(self, model: ScoredModel, difference: Resampled) -> float:
+        """Return how far one more row could move a difference of proportions."""
+        if not isinstance(model.basis, Proportion) or model.kernel.is_relative:
+            return 0.0
+        size = effective_size(self.scores[model], model.basis)
+        if not difference.standard_error > 0:
+            size = min(size, self.counting(model, difference).n_groups or size)
+        return model.basis.miss / size
 
     def counting(self, model: ScoredModel, score: Resampled) -> Resampled:
         """Count only the groups in which the metric reads a row, if it shows no variation."""
         groups, reads = self.plan.design.groups, model.kernel.reads
-        if groups is None or score.standard_error > 0 or reads() is True:
+        if groups is None or score.standard_error > 0 or reads() is True or not np.any(reads()):
             return score
         return replace(score, n_groups=max(kish(np.bincount(groups.codes[reads()])), 2))
 
-
-def gather(
-    plan: Plan,
-    by_metric: Sequence[Sequence[ScoredModel]],
-    pairs: Sequence[Pair] = (),
-    more_kernels: Sequence[Kernel] = (),
-) -> Evidence:
-    """``more_kernels`` will be resampled along with the models' own."""
-    kernels = [model.kernel for models in by_metric for model in models]
-    plan = replace(plan, design=plan.design.pooling([*kernels, *more_kernels]))
-    influence: dict[ScoredModel, Influence] = {}
-    for models in by_metric:
-        found = influences([model.kernel for model in models], plan.design)
-        influence.update(zip(models, found, strict=True))
-    subjects: list[Subject] = [(each, (model,)) for model, each in influence.items()]
-    subjects += [(influence[p.a] - influence[p.b], (p.a, p.b)) for p in pairs[:_MOST_PAIRS]]
-    design, notes = settle_blocks(plan, subjects)
-    return Evidence(replace(plan, design=design, notes=plan.notes + notes), influence)
+    def notes_on(self, metric: str, name: str, *, unless_mended: bool = False) -> Notes:
+        """Return the doubts about one model's own interval."""
+        model = self.scored[metric][name]
+        notes = model.notes + diagnostics.undefined(metric, self.scores[model].values)
+        notes += diagnostics.of_score(metric, name, model, self.influence[model], unless_mended)
+        if self.varies_fixed_classes(model):
+            notes += diagnostics.fixed_classes(metric, self.scores[model])
+        return notes

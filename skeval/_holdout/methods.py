@@ -1,6 +1,6 @@
 """Run each method of comparison on pairs of scored models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias, get_args
 
 import numpy as np
@@ -15,8 +15,9 @@ from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_o
 from skeval._inference.methods import METHODS, MethodName
 from skeval._inference.resampled import Resampled
 from skeval._inference.resampling_tests import permutation
-from skeval._inference.score_intervals import effective_size, widen_auc
-from skeval._inference.small_samples import Concordance, Proportion
+from skeval._inference.runs import welch
+from skeval._inference.score_intervals import widen_auc
+from skeval._inference.small_samples import Concordance
 from skeval._inputs.arrays import InputArray
 from skeval._resampling.engine import run
 from skeval._resampling.progress import progress
@@ -29,7 +30,7 @@ from skeval._typing import Bools
 Tested: TypeAlias = tuple[list[SignificanceResult], dict[ScoredModel, ConfidenceInterval]]
 
 
-def check_fit(plan: Plan) -> None:
+def check_fit(plan: Plan, has_runs: bool) -> None:
     """Refuse a method that does not fit the options or the metrics, and name those that do."""
     options, metrics = plan.options, plan.metrics.values()
     used = {
@@ -48,6 +49,16 @@ def check_fit(plan: Plan) -> None:
                 return f"is only for skeval's {method.only_for}, not for {bound.name}"
         return next((f"cannot allow for {each}" for each in method.refuses if used[each]), None)
 
+    if has_runs and (options.method != "percentile" or options.correction == "max_t"):
+        raise ValueError(
+            "Runs have a test of their own, since no other allows for training. Leave out method, "
+            "and correction='max_t'."
+        )
+    if options.correction == "max_t" and not METHODS[options.method].bootstrap_test:
+        raise ValueError(
+            f"correction='max_t' needs shared resamples, which method={options.method!r} lacks. "
+            "Use 'holm', or method='percentile'."
+        )
     if reason := misfit(options.method):
         fitting = [repr(name) for name in get_args(MethodName) if not misfit(name)]
         raise ValueError(f"method={options.method!r} {reason}. Use {' or '.join(fitting)}.")
@@ -65,41 +76,28 @@ def _floor(plan: Plan) -> float:
 
 
 def _bootstrap(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
-    plan, options, models = evidence.plan, evidence.plan.options, models_in(pairs)
+    options, scores, runs = evidence.plan.options, evidence.scores, evidence.runs
     test = METHODS[options.method].bootstrap_test
     assert test is not None
-    resampled = plan.resample([each.kernel for each in models], [each.score for each in models])
-    scores = dict(zip(models, resampled, strict=True))
-    intervals = {model: evidence.interval(model, scores[model]) for model in models}
+    intervals = {model: evidence.estimate(model).confidence_interval for model in models_in(pairs)}
     results = []
     for pair in pairs:
-        difference = scores[pair.a] - scores[pair.b]
+        difference, both = scores[pair.a] - scores[pair.b], (pair.a, pair.b)
         hypothesis = options.hypothesis(
             scale_of(pair.scores, intervals[pair.a], intervals[pair.b]),
-            _row_share(evidence, {each: scores[each] for each in (pair.a, pair.b)}, difference),
+            max(evidence.row_share(model, difference) for model in both),
         )
+        if arms := [runs[model] for model in both if model.runs]:
+            results.append(welch(difference, arms, hypothesis))
+            continue
         tested = test(difference, hypothesis)
         if not hypothesis.null and not pair.differs.any():
             # Identical outputs cannot differ on any resample, whether it is defined or not.
             tested = tested._replace(
                 pvalue=1.0, interval=hypothesis.interval(0, 0), standard_error=0.0
             )
-        results.append(tested._replace(floor=_floor(plan)))
+        results.append(tested._replace(floor=_floor(evidence.plan)))
     return results, intervals
-
-
-def _row_share(
-    evidence: Evidence, scores: Mapping[ScoredModel, Resampled], difference: Resampled
-) -> float:
-    """Return how far one more row could move a difference of proportions."""
-    shares = [0.0]
-    for model, score in scores.items():
-        if isinstance(model.basis, Proportion):
-            size = effective_size(score, model.basis)
-            if not difference.standard_error > 0:
-                size = min(size, evidence.counting(model, difference).n_groups or size)
-            shares.append(model.basis.miss / size)
-    return max(shares)
 
 
 def _permutation(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
@@ -155,7 +153,8 @@ def _delong(evidence: Evidence, pairs: Sequence[Pair]) -> Tested:
         return analytic.delong_error(influence.of_rows, is_positive, design.units.of_row)
 
     intervals, results = {}, []
-    for model, influence in evidence.influence.items():
+    for model in models_in(pairs):
+        influence = evidence.influence[model]
         error = error_of(model, influence)
         ends = analytic.wald(model.score, error, two_sided).interval or ()
         if is_fragile(influence) and isinstance(model.basis, Concordance):

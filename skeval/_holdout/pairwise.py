@@ -2,74 +2,89 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from skeval._holdout import diagnostics
-from skeval._holdout.evidence import Evidence, gather
+from skeval._holdout.evidence import Evidence
+from skeval._holdout.families import Finding, tabulate
 from skeval._holdout.methods import check_fit, run_tests
+from skeval._holdout.models import Models
 from skeval._holdout.options import Options
-from skeval._holdout.pair import Pair
+from skeval._holdout.pair import Pair, models_in, row_merits
 from skeval._holdout.plan import make_plan
-from skeval._inference.corrections import adjust
+from skeval._holdout.survey import resample, survey
 from skeval._inference.hypothesis import SignificanceResult
+from skeval._inference.methods import METHODS
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import one_of
-from skeval._resampling.engine import check_size
-from skeval._results.comparison import assemble
 from skeval._results.table import ComparisonTable
-from skeval._scoring.responses import Responses
+from skeval._typing import Data
 from skeval._warnings import Notes, emit, messages
 
 
 def compare_models(
-    eval_set: EvalSet, models: Mapping[str, Responses], options: Options
+    eval_set: EvalSet,
+    models: Models,
+    options: Options,
+    by: Data = None,
+    aliases: Mapping[str, str] = {},
 ) -> ComparisonTable:
+    """``aliases`` are other names that the models answer to."""
     baseline = None if options.baseline is None else str(options.baseline)
+    baseline = aliases.get(baseline or "", baseline)
     names = _choose_pairs(list(models), baseline, options.alternative)
-    plan = make_plan(eval_set, options, models.values())
-    check_fit(plan)
-    n_kept = (len(names) + len(models)) * len(plan.metrics)
-    check_size(n_kept, options.n_resamples, ", or name a baseline to compare fewer pairs")
-    pairs, by_metric = [], []
-    for metric in plan.metrics:
-        scored = plan.score(metric, models)
-        by_metric.append(list(scored.values()))
-        pairs += [Pair(metric, (a, b), scored[a], scored[b], len(eval_set.truth)) for a, b in names]
-
-    evidence = gather(plan, by_metric, pairs)
-    results, intervals = run_tests(evidence, pairs)
-    families = np.reshape([each.pvalue for each in results], (-1, len(names)))
-    adjusted = np.concatenate([adjust(pvalues, options.correction) for pvalues in families])
-    settings = evidence.plan.settings(
-        correction=options.correction, n_comparisons=len(names), baseline=baseline
+    plan = make_plan(eval_set, options, models)
+    check_fit(plan, has_runs=any(len(runs) > 1 for runs in models.values()))
+    parts = survey(plan, models, by, pairs=names)
+    if METHODS[options.method].bootstrap_test:
+        parts = resample(parts)
+    shared = parts[0].plan.notes
+    whole, *slices = (_findings(part, names, shared) for part in parts)
+    # The whole test set is a family of its own, and all the slices of a metric are another.
+    families = [[each for each in whole if each.metric == metric] for metric in plan.metrics]
+    families += [[each for own in slices for each in own if each.metric == m] for m in plan.metrics]
+    comparisons, notes = tabulate(families, options, options.method, baseline=baseline)
+    emit(notes)
+    return ComparisonTable(
+        tuple(comparisons), _merged_warnings=messages(notes), _aliases=tuple(aliases.items())
     )
-    comparisons, all_notes = [], []
-    for pair, tested, pvalue in zip(pairs, results, adjusted.tolist(), strict=True):
-        notes = _notes(evidence, pair, tested, len(names))
-        all_notes += notes
-        comparisons.append(
-            assemble(
-                pair.metric,
-                pair.names,
-                pair.scores,
-                tested,
-                intervals=(intervals.get(pair.a), intervals.get(pair.b)),
-                pvalue_adjusted=pvalue,
-                method=options.method,
-                hypothesis=options.hypothesis(),
-                n_samples=plan.design.n_rows,
-                n_units=plan.design.units.count,
-                notes=notes,
-                greater_is_better=pair.a.bound.greater_is_better,
-                settings=settings,
-            )
+
+
+def _findings(evidence: Evidence, names: Sequence[tuple[str, str]], shared: Notes) -> list[Finding]:
+    """``shared`` are the notes of the whole test set, which hold for every slice."""
+    pairs = [evidence.pair(metric, each) for metric in evidence.scored for each in names]
+    undefined, details = dict(evidence.undefined), {"slice": evidence.label}
+    try:
+        results, intervals = run_tests(evidence, pairs)
+    except ValueError as error:
+        if evidence.slice is None:
+            raise
+        undefined |= {m: diagnostics.undefined_in_slice(m, error) for m in evidence.scored}
+        pairs, results, intervals = [], [], {}
+    merits = {model: row_merits(model, evidence.plan.eval_set) for model in models_in(pairs)}
+    findings = [
+        Finding(evidence, metric, each, evidence.placed(why), details=details)
+        for metric, why in undefined.items()
+        for each in names
+    ]
+    for pair, tested in zip(pairs, results, strict=True):
+        notes = _notes(evidence, pair, tested)
+        notes = notes if evidence.slice is None else shared + evidence.placed(notes)
+        own: dict[str, Any] = {
+            "interval_a": intervals.get(pair.a),
+            "interval_b": intervals.get(pair.b),
+        }
+        if (a := merits[pair.a]) is not None and (b := merits[pair.b]) is not None:
+            own |= {"wins": int(np.count_nonzero(a > b)), "losses": int(np.count_nonzero(b > a))}
+        findings.append(
+            Finding(evidence, pair.metric, pair.names, notes, pair.scores, tested, details | own)
         )
-    emit(all_notes)
-    return ComparisonTable(tuple(comparisons), _merged_warnings=messages(all_notes))
+    return findings
 
 
-def _notes(evidence: Evidence, pair: Pair, tested: SignificanceResult, n_pairs: int) -> Notes:
+def _notes(evidence: Evidence, pair: Pair, tested: SignificanceResult) -> Notes:
     plan = evidence.plan
     notes = [*plan.notes, *pair.a.notes, *pair.b.notes]
     # McNemar's test is exact however few rows differ.
@@ -79,11 +94,12 @@ def _notes(evidence: Evidence, pair: Pair, tested: SignificanceResult, n_pairs: 
         for name, model in zip(pair.names, (pair.a, pair.b), strict=True):
             own = evidence.influence[model]
             notes += diagnostics.of_score(pair.metric, name, model, own, unless_mended=True)
+    if tested.training_share is not None:
+        difference = evidence.scores[pair.a] - evidence.scores[pair.b]
+        notes += diagnostics.undefined(pair.metric, difference.values)
     if tested.distribution is None:
-        notes += diagnostics.without_variance(pair.metric, tested)
-    else:
-        notes += diagnostics.undefined(pair.metric, tested.distribution)
-    return notes + diagnostics.out_of_reach(tested.floor, n_pairs, plan.options)
+        return notes + diagnostics.without_variance(pair.metric, tested)
+    return notes + diagnostics.undefined(pair.metric, tested.distribution)
 
 
 def _choose_pairs(

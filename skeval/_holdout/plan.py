@@ -1,7 +1,7 @@
 """Everything that is settled before any model runs: the metrics, the units and the seed."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,26 +9,23 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from skeval._holdout import diagnostics
+from skeval._holdout.models import Models, every_run
 from skeval._holdout.options import Options
-from skeval._inference.resampled import Resampled
+from skeval._holdout.runs import mean_of_runs
 from skeval._inference.small_samples import kish
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
 from skeval._inputs.suspicions import nearly_all_distinct
-from skeval._kernels.base import Kernel
 from skeval._resampling.design import SamplingDesign
-from skeval._resampling.engine import run
-from skeval._resampling.progress import progress
 from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import named_scorers
 from skeval._scoring.reading import queries_of
-from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
-from skeval._typing import Estimator
+from skeval._typing import Estimator, Ints
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
 from skeval.metrics._custom import PER_ITEM
@@ -47,14 +44,28 @@ class Plan:
     def metrics(self) -> dict[str, BoundMetric]:
         return {name: scorer._bound for name, scorer in self.scorers.items()}
 
-    def score(self, metric: str, models: Mapping[str, Responses]) -> dict[str, ScoredModel]:
+    @property
+    def losses(self) -> tuple[str, ...]:
+        return tuple(name for name, bound in self.metrics.items() if bound.sign < 0)
+
+    def score(self, metric: str, models: Models) -> dict[str, ScoredModel]:
         """Predict, and prepare every model on one metric."""
-        bound = self.metrics[metric]
-        scored = [
-            score_model(bound, each, self.eval_set, comparing=True) for each in models.values()
-        ]
-        named = zip(models, at_one_precision(scored), strict=True)
-        return {name: self._checked(metric, name, each) for name, each in named}
+        bound, scored = self.metrics[metric], {}
+        flat = [score_model(bound, run, self.eval_set, comparing=True) for run in every_run(models)]
+        leveled = iter(at_one_precision(flat))
+        for name, runs in models.items():
+            own = [self._checked(metric, name, next(leveled)) for _ in runs]
+            scored[name] = mean_of_runs(own) if len(own) > 1 else own[0]
+            scored[name].notes.extend(diagnostics.few_runs(name, len(own)))
+        return scored
+
+    def take(self, rows: Ints) -> "Plan":
+        """Return the plan of a slice."""
+        eval_set, design = self.eval_set.take(rows), self.design.take(rows)
+        if eval_set.weight is None or eval_set.weight.any():
+            design = _with_effective_groups(design, list(self.metrics.values()), eval_set)
+        notes = diagnostics.few_groups(design, eval_set.weight)
+        return replace(self, eval_set=eval_set, design=design, notes=notes)
 
     def _checked(self, metric: str, model: str, scored: ScoredModel) -> ScoredModel:
         if not math.isfinite(scored.score):
@@ -66,15 +77,6 @@ class Plan:
         notes = diagnostics.too_small(metric, scored.kernel)
         notes += diagnostics.doubts(metric, scored.kernel, self.design.units)
         return replace(scored, notes=scored.notes + notes)
-
-    def resample(self, kernels: Sequence[Kernel], observed: Sequence[float]) -> Resampled:
-        """Return the kernels' values on shared resamples, with NaN where they are undefined."""
-        options = self.options
-        job = self.design.job(kernels, self.seed)
-        with progress(options.verbose, "Resampling", options.n_resamples) as advance:
-            values = run(job, options.n_resamples, options.n_jobs, advance)
-        values[np.isinf(values)] = np.nan
-        return Resampled(np.array(observed), values, self.design.n_groups)
 
     def settings(self, **more: Any) -> Settings:
         return Settings(
@@ -88,13 +90,13 @@ class Plan:
         )
 
 
-def make_plan(eval_set: EvalSet, options: Options, models: Collection[Responses] = ()) -> Plan:
+def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
     truth, scoring = eval_set.truth, options.scoring
-    notes = eval_set.notes_with(each for model in models for each in model.inputs)
+    notes = eval_set.notes_with(each for model in every_run(models) for each in model.inputs)
     if scoring is None and not eval_set.has_truth:
         scoring = "mean"
     elif scoring is None:
-        scoring = _default_scoring(truth, [model.estimator for model in models], notes)
+        scoring = _default_scoring(truth, [model.estimator for model in every_run(models)], notes)
     scorers = {
         name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
     }
@@ -108,9 +110,7 @@ def make_plan(eval_set: EvalSet, options: Options, models: Collection[Responses]
         stratify=options.stratify,
         block_length=options.block_length,
     )
-    if design.groups is not None:
-        effective = min(_effective_groups(design.groups, each, eval_set) for each in metrics)
-        design = replace(design, effective_groups=effective)
+    design = _with_effective_groups(design, metrics, eval_set)
     notes += diagnostics.few_groups(design, eval_set.weight)
     return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
 
@@ -122,6 +122,15 @@ def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
             f"{needy[0] if needy else 'stratify=True'} needs y_true, which is None. Pass the truth "
             "or, for one score an item, use scoring='mean' or 'neg_mean' alone."
         )
+
+
+def _with_effective_groups(
+    design: SamplingDesign, metrics: Sequence[BoundMetric], eval_set: EvalSet
+) -> SamplingDesign:
+    if design.groups is None:
+        return design
+    effective = min(_effective_groups(design.groups, each, eval_set) for each in metrics)
+    return replace(design, effective_groups=effective)
 
 
 def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) -> float:

@@ -35,6 +35,7 @@ def wald(
         hypothesis.pvalue(greater, less),
         hypothesis.interval(observed - margin, observed + margin),
         error,
+        degrees_of_freedom=df,
     )
 
 

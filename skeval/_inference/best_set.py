@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from skeval._inference.corrections import step_down
 from skeval._inference.hypothesis import Hypothesis, tolerance_between
 from skeval._inference.resampled import Resampled, narrow
-from skeval._typing import Bools
+from skeval._typing import Bools, Ints
 
 
 def could_be_best(scores: Resampled, confidence_level: float) -> Bools | None:
@@ -35,3 +36,20 @@ def could_be_best(scores: Resampled, confidence_level: float) -> Bools | None:
         largest = (noise[rivals] / spread[rivals, None]).max(axis=0)
         tied[i] = (deficits / spread)[rivals].max() <= np.sort(largest)[rank - 1] + 1e-9
     return tied
+
+
+def rank_intervals(scores: Resampled, confidence_level: float) -> Ints:
+    """Bound each rank by how many models are significantly better, and how many worse."""
+    observed, errors = scores.observed, scores.values - scores.observed[:, None]
+    hypothesis, bounds = Hypothesis(confidence_level=confidence_level), []
+    for own, own_errors in zip(observed, errors, strict=True):
+        leads, differences = observed - own, errors - own_errors
+        # An undefined resample counts against any finding.
+        undefined = np.isnan(differences).mean(axis=1)
+        n_groups, tolerance = scores.n_groups or math.inf, tolerance_between(own, observed)
+        pvalues = step_down(leads, differences, "two-sided", n_groups, tolerance)
+        is_clear = (pvalues + undefined <= hypothesis.alpha) & (np.abs(leads) > tolerance)
+        bounds.append(
+            [1 + (is_clear & (leads > 0)).sum(), len(leads) - (is_clear & (leads < 0)).sum()]
+        )
+    return np.array(bounds)

@@ -78,8 +78,10 @@ class SignificanceResult(NamedTuple):
     floor: float = 0.0
     # That of the hypothesis, kept for tests against other margins.
     row_share: float = 0.0
+    degrees_of_freedom: float | None = None
+    training_share: float | None = None
 
 
 def scale_of(*values: Iterable[float] | None) -> float:
     """Return the size of the scores, from any of their values and bounds."""
-    return max(abs(value) for each in values for value in each or () if math.isfinite(value))
+    return max((abs(v) for each in values for v in each or () if math.isfinite(v)), default=1.0)

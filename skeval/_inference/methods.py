@@ -1,10 +1,11 @@
 """The one table of the methods of comparison."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from skeval._inference.hypothesis import Hypothesis, SignificanceResult
-from skeval._inference.resampled import Resampled, widen
+from skeval._inference.resampled import Resampled, narrow, widen
 from skeval._inference.resampling_tests import percentile, shift
 
 MethodName: TypeAlias = Literal["percentile", "shift", "permutation", "mcnemar", "delong"]
@@ -26,6 +27,13 @@ class Method(NamedTuple):
         tail = 1 / (n_resamples + 1) / (sides if self.bootstrap_test is shift else 1)
         return min(1.0, sides * widen(tail, n_groups if self.bootstrap_test else None))
 
+    def resamples_needed(
+        self, hypothesis: Hypothesis, n_tests: int, n_groups: float | None
+    ) -> float:
+        """Return how many resamples bring the floor down to where ``n_tests`` could reject."""
+        share = narrow(hypothesis.share / n_tests, n_groups if self.bootstrap_test else None)
+        return 1 / share if share else math.inf
+
 
 _UNPAIRED = ("null_difference", "stratify", "block_length")
 METHODS = {
@@ -42,5 +50,8 @@ METHODS = {
         refuses=("sample_weight", "block_length", "max_fpr"),
         only_for="binary ROC AUC",
     ),
+    # These are never asked for by name: they serve Runs, gaps between slices, and folds.
+    "welch": Method("Welch test over runs and rows"),
+    "unpaired": Method("percentile bootstrap of two slices", "resamples", percentile),
     "corrected_t": Method("corrected resampled t-test", "folds"),
 }

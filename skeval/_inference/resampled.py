@@ -38,6 +38,9 @@ class Resampled:
     def __sub__(self, other: "Resampled") -> "Resampled":
         return Resampled(self.observed - other.observed, self.values - other.values, self.n_groups)
 
+    def mean(self) -> "Resampled":
+        return Resampled(self.observed.mean(axis=0), self.values.mean(axis=0), self.n_groups)
+
     @property
     def n_resamples(self) -> int:
         return int(self.values.shape[-1])

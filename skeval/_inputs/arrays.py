@@ -17,8 +17,9 @@ from skeval._inputs.containers import (
     read_array,
     refuse_missing,
 )
+from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded, encode
-from skeval._typing import Array, Bools, Data, Floats
+from skeval._typing import Array, Bools, Data, Floats, Ints
 
 _NUMBERS = (Real, Decimal, np.bool_)
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?inf")
@@ -159,6 +160,13 @@ class InputArray:
                 f"0 and 1, but it holds {other[0]:g}. Score each output on its own."
             )
         return matrix
+
+    def take(self, rows: Ints) -> "InputArray":
+        is_list = isinstance(self.given, list | tuple) and len(self.given) == len(self)
+        keeps_form = (is_list and self._values.dtype.kind == "O") or self._pandas is not None
+        part = InputArray(take_rows(self.given if keeps_form else self._values, rows), self.name)
+        part.headers = self.headers
+        return part
 
     def as_type(self, dtype: Any) -> "InputArray":
         converted = InputArray(self.array.astype(dtype), self.name)

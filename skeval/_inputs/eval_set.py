@@ -10,11 +10,14 @@ from scipy import sparse
 from skeval._inputs.arrays import InputArray, as_input
 from skeval._inputs.classes import spelling_notes
 from skeval._inputs.containers import column_names, first_row
+from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
-from skeval._typing import Data, Floats
+from skeval._typing import Data, Floats, Ints
 from skeval._warnings import Notes, one_of_a_kind
 from skeval.exceptions import SkevalWarning
+
+PASS_RUNS = "For several trainings of one recipe, wrap the list in skeval.Runs."
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class EvalSet:
     indexes: Mapping[str, Any] = field(default_factory=dict)
     # False for one score an item, where the truth is only a placeholder.
     has_truth: bool = True
+    # For a slice, the truth of all rows, which has every class.
+    whole_truth: InputArray | None = None
 
     @classmethod
     def read(
@@ -55,6 +60,17 @@ class EvalSet:
         groups = None if ids is None else ids.ids
         return cls(truth, _read_weights(weight), groups, X, notes, indexes)
 
+    def take(self, rows: Ints) -> "EvalSet":
+        return EvalSet(
+            self.truth.take(rows),
+            None if self.weight is None else self.weight[rows],
+            self.groups and self.groups.take(rows),
+            self.X if n_rows(self.X) is None else take_rows(self.X, rows),
+            [],
+            has_truth=self.has_truth,
+            whole_truth=self.truth,
+        )
+
     def notes_with(self, outputs: Iterable[InputArray]) -> Notes:
         """Return the notes, with those about the order of some stored outputs."""
         return self.notes + order_notes({**self.indexes, **indexes_of(outputs)})
@@ -78,12 +94,23 @@ def n_rows(data: Data) -> int | None:
 
 def check_lengths(inputs: Sequence[InputArray], X: Data = None) -> None:
     first = inputs[0]
+    for each in inputs[1:]:
+        if _is_several_outputs(each, first):
+            raise ValueError(f"{each.name} is a list of several outputs. {PASS_RUNS}")
     for name, length in [*((each.name, len(each)) for each in inputs), ("X", n_rows(X))]:
         if length not in (None, len(first)):
             raise ValueError(
                 f"{first.name} has {len(first):,} rows but {name} has {length:,}. Rows pair by "
                 "position, so the lengths must be the same."
             )
+
+
+def _is_several_outputs(output: InputArray, truth: InputArray) -> bool:
+    if not isinstance(output.given, list | tuple) or len(output.given) == len(truth):
+        return False
+    first = output.given[0]
+    is_of_labels = truth.is_matrix and output.shape == truth.shape
+    return isinstance(first, Mapping) or (n_rows(first) == len(truth) and not is_of_labels)
 
 
 def indexes_of(inputs: Iterable[InputArray]) -> dict[str, Any]:

@@ -79,19 +79,19 @@ def hard_labels(truth: InputArray, scores: InputArray) -> Notes:
     values = tuple(np.unique(scores.array).tolist())
     if len(values) != 2 or not (default_pair(values) or _are_classes(values, truth)):
         return []
-    return labels_as_scores(f"{scores.name} holds only {values[0]:g} and {values[1]:g}")
+    return labels_as_scores(scores.name, f"holds only {values[0]:g} and {values[1]:g}")
 
 
 def _are_classes(values: tuple[Label, ...], truth: InputArray) -> bool:
     return not truth.is_matrix and not truth.is_continuous and values == truth.labels.classes
 
 
-def labels_as_scores(finding: str) -> Notes:
+def labels_as_scores(subject: str, finding: str) -> Notes:
     note = SkevalWarning(
-        f"{finding}. A metric of scores is unfair to predicted labels: pass the scores, or "
-        f"response_method={ANY_SCORES}, or use 'balanced_accuracy'."
+        f"{subject} {finding}. A metric of scores is unfair to predicted labels: pass the scores, "
+        f"or response_method={ANY_SCORES}, or use 'balanced_accuracy'."
     )
-    return [one_of_a_kind(note, "hard labels", finding, ())]
+    return [one_of_a_kind(note, "hard labels", subject, ())]
 
 
 def labels_against_scores(

@@ -92,7 +92,7 @@ class Kernel(ABC):
         return None
 
     def row_values(self) -> Floats | None:
-        """Return each row's value, or NaN, if the metric is the mean of these."""
+        """Return each row's value, or NaN, if the metric rises with the mean of these."""
         return None
 
     def reads(self) -> Bools | bool:

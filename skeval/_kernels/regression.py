@@ -68,11 +68,13 @@ def mean_error(losses: Floats, predictions: Predictions, multioutput: Any = None
 
 def root_mean_square(errors: Floats, predictions: Predictions, multioutput: Any = None) -> Kernel:
     unit = safe_unit(errors)
+    squares = (errors / unit) ** 2
     return Formula(
         len(errors),
         predictions.weight,
-        [by_output((errors / unit) ** 2), Sum()],
+        [by_output(squares), Sum()],
         lambda totals, _: _over_outputs(unit * np.sqrt(divide(totals[0], totals[1])), multioutput),
+        values=squares[:, 0] if squares.shape[1] == 1 else None,
     )
 
 

@@ -167,12 +167,17 @@ class Formula(SumKernel):
 
     terms: Sequence[Sum]
     formula: Finish
+    # What each row adds to the value, for a formula that only rises with their sum.
+    values: Floats | None = None
 
     def sums(self) -> Sequence[Sum]:
         return self.terms
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         return self.formula(totals, notes)
+
+    def row_values(self) -> Floats | None:
+        return self.values
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 from sklearn.base import is_classifier
 
-from skeval._holdout.models import default_names
+from skeval._holdout.models import descriptive_names
 from skeval._holdout.options import Options
 from skeval._holdout.plan import make_plan
 from skeval._inference.hypothesis import Alternative
@@ -148,12 +148,16 @@ def compare_cv(
         verbose=verbose,
     )
     models = estimator_a, estimator_b
-    pair = two_names(default_names(models) if names is None else names)
+    pair = two_names(descriptive_names(models) if names is None else names)
     for name, model in zip(pair, models, strict=True):
         if not hasattr(model, "fit"):
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
     eval_set = read_training_rows(X, y, None, groups)
-    plan = make_plan(eval_set, options, [Fitted(model, X) for model in models])
+    plan = make_plan(
+        eval_set,
+        options,
+        {name: [Fitted(model, X)] for name, model in zip(pair, models, strict=True)},
+    )
     scorers, notes, seed = plan.scorers, list(plan.notes), plan.seed
     notes += frozen_notes(models)
     units, classifier = plan.design.groups, is_classifier(estimator_a)
@@ -180,7 +184,7 @@ def compare_cv(
                 metric,
                 pair,
                 np.reshape([each.score for each in fits], (2, -1)),
-                greater_is_better=fits[0].bound.greater_is_better,
+                bound=fits[0].bound,
             )
             for metric, fits in zip(scorers, by_metric, strict=True)
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._holdout.options import Options
 from skeval._inference import analytic
-from skeval._inference.corrections import Correction, adjust
+from skeval._inference.corrections import adjust
 from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed, one_of
 from skeval._model_selection.folds import read_training_rows
@@ -31,7 +31,7 @@ def compare_search(
     *,
     groups: Data = None,
     metric: str | None = None,
-    correction: Correction | None = "holm",
+    correction: Literal["holm", "fdr_bh"] | None = "holm",
     confidence_level: float = 0.95,
 ) -> ComparisonTable:
     """Test whether the winner of a fitted search really beats each other candidate. No refits.
@@ -80,6 +80,7 @@ def compare_search(
     [('max_depth=9', 'max_depth=2', True)]
     """
     options = Options(correction=correction, confidence_level=confidence_level)
+    one_of("holm", "fdr_bh", None)("correction, for folds,", correction)
     if not isinstance(search, GridSearchCV | RandomizedSearchCV):
         raise TypeError(
             f"search must be a GridSearchCV or a RandomizedSearchCV; got {type(search).__name__}. "

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
@@ -34,11 +34,15 @@ from skeval._model_selection.summary import summarize
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
 from skeval._results.records import ConfidenceInterval
+from skeval._results.report import as_html, as_text
 from skeval._scoring.multi import is_several
 from skeval._scoring.scorer import Scorer, Scoring, get_scorer, routing_is_on
 from skeval._typing import Data, Estimator, Ints, Seed
 from skeval._warnings import emit, messages
 from skeval.exceptions import SkevalWarning
+
+if TYPE_CHECKING:
+    from skeval.plot import SearchDisplay
 
 
 class BootstrapSearchCV(Delegating):
@@ -205,7 +209,7 @@ class BootstrapSearchCV(Delegating):
         if weight is not sample_weight:
             eval_set = read_training_rows(X, y, weight, groups)
         fit_params = self._fit_params(fit_params, sample_weight)
-        plan = make_plan(eval_set, replace(chosen, scoring=scorer, random_state=seed))
+        plan = make_plan(eval_set, replace(chosen, scoring=scorer, random_state=seed), {})
         design, notes = plan.design, plan.notes + notes + frozen_notes(models)
         classifier = is_classifier(self.estimator)
         splits = grouped_splits(self.cv, X, eval_set.truth, design.groups, classifier, notes)
@@ -261,7 +265,21 @@ class BootstrapSearchCV(Delegating):
     def summary(self) -> str:
         """Return a report of the winner, its corrected score and the candidates tied with it."""
         check_is_fitted(self)
-        return summarize(self, self._confidence_level)
+        return as_text(summarize(self, self._confidence_level))
+
+    def plot(self, ax: Any = None) -> "SearchDisplay":
+        """Draw the candidates with their intervals, and which are tied with the best."""
+        from skeval.plot import SearchDisplay
+
+        return SearchDisplay.from_search(self, ax=ax)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Show the summary in a notebook, above scikit-learn's diagram."""
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "cv_results_"):
+            summary = as_html(summarize(self, self._confidence_level))
+            bundle["text/html"] = summary + bundle.get("text/html", "")
+        return bundle
 
     def get_metadata_routing(self) -> Any:
         """Return how metadata reaches the search itself, its scorer and the estimator."""

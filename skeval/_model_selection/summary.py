@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skeval._results import rounding
-from skeval._results.report import Figure, Report, Table, as_text
+from skeval._results.report import Figure, Report, Table
 from skeval._results.wording import interval_header
 
 _MOST_TIED = 15
@@ -24,7 +24,7 @@ def candidate_names(candidates: Sequence[Mapping[str, Any]]) -> list[str]:
     return [f"{name} (#{i})" if counts[name] > 1 else name for i, name in enumerate(names)]
 
 
-def summarize(search: Any, confidence_level: float) -> str:
+def summarize(search: Any, confidence_level: float) -> Report:
     results = search.cv_results_
     names = candidate_names(results["params"])
     has_score = not np.isnan(search.corrected_score_)
@@ -62,4 +62,4 @@ def summarize(search: Any, confidence_level: float) -> str:
         f"fits: {search.n_fits_:,})"
     )
     tables = [Table(head[0], head[1:]), Table(["index", "fold mean", "candidate"], rows)]
-    return as_text(Report(title, tables, notes, search.warnings_))
+    return Report(title, tables, notes, search.warnings_)

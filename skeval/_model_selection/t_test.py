@@ -14,6 +14,7 @@ from skeval._model_selection.cv_results import left_out_folds
 from skeval._results.comparison import Comparison, assemble
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
+from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Bools, Floats
 from skeval._warnings import Notes, emit, messages
 
@@ -33,7 +34,7 @@ class FoldTest:
         names: tuple[str, str],
         scores: Floats,
         adjusted: float = 0.0,
-        greater_is_better: bool | None = True,
+        bound: BoundMetric | None = None,
     ) -> tuple[Comparison, Notes]:
         """Test two rows of fold scores. ``adjusted`` is the p-value after any correction."""
         notes, counted = list(self.notes), _counted_folds(metric, names, scores)
@@ -67,7 +68,8 @@ class FoldTest:
             n_samples=self.n_samples,
             n_units=len(differences),
             notes=notes,
-            greater_is_better=greater_is_better,
+            bound=bound,
+            _doubt=diagnostics.doubt_in(notes),
             settings=self.settings,
         )
         return comparison, notes

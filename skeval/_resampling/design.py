@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
 
+from skeval._inference.small_samples import kish
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, Statistic, Units
@@ -14,6 +16,8 @@ from skeval._resampling import draws
 from skeval._resampling.cells import Cells, find_cells
 from skeval._resampling.engine import Job
 from skeval._typing import Array, Floats, Ints
+
+_ALWAYS_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,7 @@ class SamplingDesign:
     def n_groups(self) -> float | None:
         """Return how many equal groups the draw counts as, unless it is of single rows."""
         if self.block_length is not None:
-            return self.n_rows / self.block_length
+            return max(self.effective_groups or self.n_rows / self.block_length, 2)
         if self.groups:
             return max(self.effective_groups or self.units.count, 2)
         return self.n_rows if self.rows_are_queries else None
@@ -95,14 +99,25 @@ class SamplingDesign:
         drawn = {"blocks": self.block_length, "groups": self.n_groups, "strata": self.strata}
         return next((name for name, used in drawn.items() if used), "rows")
 
+    def take(self, rows: Ints) -> "SamplingDesign":
+        """Describe the units of some rows. They are drawn along with all the others."""
+        blocks = kish(np.bincount(rows // self.block_length)) if self.block_length else None
+        groups, strata = (each and each.take(rows) for each in (self.groups, self.strata))
+        return SamplingDesign(
+            len(rows), groups, strata, self.block_length, self.rows_are_queries, blocks
+        )
+
     def pooling(self, kernels: Sequence[Kernel]) -> "SamplingDesign":
         """Return the design for these kernels, with alike rows drawn as cells where that pays."""
         return replace(
             self, cells=None if self.groups or self.block_length else find_cells(kernels)
         )
 
-    def job(self, kernels: Sequence[Kernel], seed: int) -> Job:
-        """Return the bootstrap of all the kernels on shared resamples."""
+    def job(self, kernels: Sequence[Kernel], seed: int, slices: Sequence[Ints | None] = ()) -> Job:
+        """Return the bootstrap of all the kernels on shared resamples.
+
+        ``slices`` has the rows of each kernel that is not of all rows.
+        """
         units, size, rows, sizes = self.units, self.n_rows, None, None
         if self.cells:
             rows, sizes = self.cells
@@ -120,8 +135,21 @@ class SamplingDesign:
             chosen = draws.Strata(members, list(map(draw, members)))
         else:
             chosen = draw(np.arange(units.count))
-        statistic = partial(_stacked, [kernel.bind(units) for kernel in kernels])
+        statistic = partial(
+            _stacked, [_bind(kernel, units, rows) for kernel, rows in zip_longest(kernels, slices)]
+        )
         return Job(chosen, statistic, size, seed, any(kernel.is_slow for kernel in kernels))
+
+
+def _bind(kernel: Kernel, units: Units, rows: Ints | None) -> Statistic:
+    if rows is None:
+        return kernel.bind(units)
+    of_row = rows if units.of_row is None else units.of_row[rows]
+    statistic, members = kernel.bind(Units(units.count, of_row)), np.unique(of_row)
+    if len(members) > _ALWAYS_DRAWN:
+        return statistic
+    # A resample with none of a slice's rows has no value for it, whatever 0/0 is taken to be.
+    return lambda counts: np.where(counts[members].any(axis=0), statistic(counts), np.nan)
 
 
 def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:

@@ -1,7 +1,7 @@
 """The result of comparing two models on one metric."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,16 +13,27 @@ from skeval._inference.methods import METHODS
 from skeval._inference.resampled import Resampled
 from skeval._inputs import options
 from skeval._results import records, wording
+from skeval._results.gate import Doubt, Gate, decide
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Report
-from skeval._typing import Floats
+from skeval._results.rounding import Style
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._typing import Floats, Label
 from skeval._warnings import Notes, messages
 
 if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
 
 _MIRRORED = {"two-sided": "two-sided", "greater": "less", "less": "greater"}
-_FLOATS = ("score_a", "score_b", "difference", "standard_error")
+_FLOATS = (
+    "score_a",
+    "score_b",
+    "difference",
+    "standard_error",
+    "pvalue",
+    "pvalue_adjusted",
+    "_resamples_needed",
+)
 _INTERVALS = ("interval_a", "interval_b", "confidence_interval")
 
 
@@ -49,7 +60,8 @@ class Comparison(Result):
     significant : bool
         Whether ``pvalue_adjusted`` is at most ``1 - confidence_level``.
     method, alternative, confidence_level, null_difference
-        The test, as it was asked for. Cross-validation has the method "corrected_t".
+        The test, as it was asked for. Cross-validation has the method "corrected_t",
+        :class:`Runs` "welch", and a gap between slices "unpaired".
     n_resamples, n_undefined : int
         How many resamples there were, and on how many the difference had no value.
     exact : bool
@@ -62,6 +74,13 @@ class Comparison(Result):
         The warnings that concern this comparison.
     settings : Settings
         Everything else needed to repeat it, including the seed.
+    slice : label or None
+        The slice of ``by`` that this is about, or None for the whole test set. Where the metric is
+        undefined on a slice, the numbers are NaN.
+    wins, losses : int
+        On how many rows, items or queries A does better than B, and B better than A.
+    training_share : float
+        For :class:`Runs`, the share of the variance that comes from training.
     """
 
     metric: str
@@ -89,7 +108,16 @@ class Comparison(Result):
     distribution: Floats | None = None
     warnings: tuple[str, ...]
     settings: Settings
+    slice: Label = None
+    wins: int | None = None
+    losses: int | None = None
+    training_share: float | None = None
     _row_share: float = 0.0
+    _degrees_of_freedom: float | None = None
+    # Set where the resamples were too few for any finding.
+    _resamples_needed: float | None = None
+    # None in a result that was stored without it.
+    _doubt: Doubt | None = None
     # The direction of the metric before any negation, or None if nobody has declared one.
     _greater_is_better: bool | None = True
 
@@ -99,18 +127,30 @@ class Comparison(Result):
         Two one-sided tests must both reject at ``1 - confidence_level``, without a correction.
         """
         options.positive("margin", margin)
-        error = self._error("equivalent")
-        hypothesis = self._hypothesis()
+        sides = (
+            self._test("equivalent", "greater", -margin),
+            self._test("equivalent", "less", margin),
+        )
+        return all(self._hypothesis().rejects(side.pvalue) for side in sides)
 
-        def rejects(alternative: str, null: float) -> bool:
-            side = replace(hypothesis, alternative=alternative, null=null)
-            if (test := METHODS[self.method].bootstrap_test) and self.distribution is not None:
-                resampled = Resampled(np.array(self.difference), self.distribution, self._n_groups)
-                return side.rejects(test(resampled, side).pvalue)
-            df = self.n_units - 1 if self.settings.unit == "folds" else None
-            return side.rejects(analytic.wald(self.difference, error, side, df).pvalue)
+    def gate(
+        self, margin: float | Mapping[str, float] = 0.0, *, allow_warnings: bool = False
+    ) -> Gate:
+        """Decide whether A is worse than B by less than ``margin``. See :class:`Gate`."""
+        return decide([self], margin, allow_warnings)
 
-        return rejects("greater", -margin) and rejects("less", margin)
+    def _test(self, asker: str, alternative: str, null: float) -> SignificanceResult:
+        """Test another hypothesis, by the same method and without a correction."""
+        error = self._error(asker)
+        side = replace(self._hypothesis(), alternative=alternative, null=null)
+        if math.isnan(self.difference):
+            return SignificanceResult(1.0, (math.nan, math.nan))
+        if (test := METHODS[self.method].bootstrap_test) and self.distribution is not None:
+            return test(
+                Resampled(np.array(self.difference), self.distribution, self._n_groups), side
+            )
+        df = self.n_units - 1 if self.settings.unit == "folds" else self._degrees_of_freedom
+        return analytic.wald(self.difference, error, side, df)
 
     def required_size(self, difference: float | None = None, power: float = 0.8) -> int:
         """Return how many rows, or groups, would detect a true ``difference`` with ``power``.
@@ -120,6 +160,11 @@ class Comparison(Result):
         """
         options.optional(options.finite)("difference", difference)
         options.probability("power", power)
+        if self.method == "welch":
+            raise ValueError(
+                "required_size is for single models, since more rows do not shrink the variance of "
+                "training. Compare one run of each."
+            )
         if self.settings.unit == "folds":
             raise ValueError(
                 "required_size is for a test set; more folds are not more data. Use compare on "
@@ -174,6 +219,8 @@ class Comparison(Result):
             interval_b=self.interval_a,
             difference=0.0 - self.difference,
             confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
+            wins=self.losses,
+            losses=self.wins,
             alternative=_MIRRORED[self.alternative],
             null_difference=0.0 - self.null_difference,
             distribution=None if self.distribution is None else 0.0 - self.distribution,
@@ -194,24 +241,41 @@ class Comparison(Result):
         before = ("metric", "name_a", "name_b", "score_a", "score_b", "difference")
         after = ("standard_error", "pvalue", "pvalue_adjusted", "significant", "method")
         first, last = ({name: getattr(self, name) for name in part} for part in (before, after))
-        return {**first, "low": low, "high": high, **last}
+        more = (
+            "n_samples",
+            "alternative",
+            "null_difference",
+            "wins",
+            "losses",
+            "slice",
+            "warnings",
+        )
+        return {**first, "low": low, "high": high, **last} | {n: getattr(self, n) for n in more}
+
+    def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
+        row = self._row()
+        for name in (*_FLOATS[:-1], "low", "high", "significant"):
+            yield (self.metric, f"{self.name_a}_vs_{self.name_b}", self.slice, name), row[name]
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
-        return records.stamped("Comparison", records.to_json(self))
+        return records.stamped("Comparison", records.fields_of(self))
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a result from the ``to_dict`` output of this or any earlier release."""
         with records.reading("Comparison", stored) as content:
-            content |= {name: float(content[name]) for name in _FLOATS if content[name] is not None}
+            content |= {
+                name: float(content[name]) for name in _FLOATS if content.get(name) is not None
+            }
             content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
+            content["slice"] = records.read_label(content.get("slice"))
             if content["distribution"] is not None:
                 content["distribution"] = np.array(list(map(float, content["distribution"])))
             return records.build(cls, content)
 
-    def _report(self, *, whole: bool) -> Report:
-        return wording.of_one(self)
+    def _report(self, style: Style) -> Report:
+        return wording.of_one(self, style)
 
 
 def assemble(
@@ -220,15 +284,12 @@ def assemble(
     scores: tuple[float, float],
     tested: SignificanceResult,
     *,
-    intervals: Sequence[ConfidenceInterval | None] = (None, None),
     pvalue_adjusted: float,
     method: str,
     hypothesis: Hypothesis,
-    n_samples: int,
-    n_units: int,
     notes: Notes,
-    greater_is_better: bool | None,
-    settings: Settings,
+    bound: BoundMetric | None,
+    **fields: Any,
 ) -> Comparison:
     """Make a Comparison from a test, for every method."""
     values, n_resamples, n_undefined = tested.distribution, None, None
@@ -242,8 +303,6 @@ def assemble(
         name_b=names[1],
         score_a=scores[0],
         score_b=scores[1],
-        interval_a=intervals[0],
-        interval_b=intervals[1],
         difference=scores[0] - scores[1],
         confidence_interval=records.read_interval(tested.interval),
         standard_error=tested.standard_error,
@@ -257,11 +316,11 @@ def assemble(
         n_resamples=n_resamples,
         n_undefined=n_undefined,
         exact=tested.is_exact,
-        n_samples=n_samples,
-        n_units=n_units,
         distribution=values,
         warnings=messages(notes),
-        settings=settings,
-        _greater_is_better=greater_is_better,
+        training_share=tested.training_share,
+        _degrees_of_freedom=tested.degrees_of_freedom,
+        _greater_is_better=True if bound is None else bound.greater_is_better,
         _row_share=tested.row_share,
+        **fields,
     )

@@ -1,15 +1,18 @@
 """The result of evaluating one model."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from skeval._inputs.options import did_you_mean, listed
-from skeval._results import records, rounding, wording
+from skeval._results import records, wording
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Figure, Report, Table
+from skeval._results.rounding import Style
+from skeval._results.table import ComparisonTable
 from skeval._typing import Array, Label
 
 if TYPE_CHECKING:
@@ -29,17 +32,23 @@ class Estimate:
     score : float
         The value on the whole test set.
     confidence_interval : ConfidenceInterval
-        Its two-sided percentile interval, within the metric's range.
+        Its two-sided interval, within the metric's range.
     standard_error : float
         The standard deviation over the resamples where it is defined.
     n_undefined : int
         On how many resamples it is not.
+    training_share : float or None
+        For :class:`Runs`, the share of the variance that comes from training.
     """
 
     score: float
     confidence_interval: ConfidenceInterval
     standard_error: float
     n_undefined: int = 0
+    training_share: float | None = None
+
+
+NO_ESTIMATE = Estimate(math.nan, ConfidenceInterval(math.nan, math.nan), math.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,6 +71,9 @@ class Evaluation(Result, Mapping[str, Estimate]):
         The warnings of the call.
     settings : Settings
         Everything else needed to repeat it, including the seed.
+    gaps : ComparisonTable or None
+        With ``by``, the slices of each column against each other; of more than 20, each against
+        the largest.
     """
 
     name: str
@@ -76,6 +88,10 @@ class Evaluation(Result, Mapping[str, Estimate]):
     n_units: int
     warnings: tuple[str, ...]
     settings: Settings
+    gaps: ComparisonTable | None = None
+    _slices: tuple[tuple[Label, "Evaluation"], ...] = ()
+    # The metrics that are negated losses.
+    _losses: tuple[str, ...] = ()
 
     def __getitem__(self, metric: str) -> Estimate:
         estimates = dict(self._metrics)
@@ -103,6 +119,11 @@ class Evaluation(Result, Mapping[str, Estimate]):
             for label, support, estimates in self._classes
         } or None
 
+    @property
+    def slices(self) -> Mapping[Label, "Evaluation"]:
+        """With ``by``, the evaluation of each slice. An undefined score there is NaN."""
+        return dict(self._slices)
+
     def plot(self, ax: Any = None) -> "EvaluationDisplay":
         """Draw the confusion matrix beside the per-class intervals, or else the metrics."""
         from skeval.plot import EvaluationDisplay
@@ -110,14 +131,21 @@ class Evaluation(Result, Mapping[str, Estimate]):
         return EvaluationDisplay(self).plot(ax)
 
     def to_pandas(self, *, per_class: bool = False) -> Any:
-        """Return a DataFrame with a row for each metric, or for each class and its metrics."""
+        """Return a DataFrame with a row for each metric and slice, or for each class."""
 
         def row(name: str, estimate: Estimate) -> dict[str, Any]:
             bounds, error = estimate.confidence_interval._asdict(), estimate.standard_error
             return {"metric": name, "score": estimate.score, **bounds, "standard_error": error}
 
         if not per_class:
-            return records.data_frame([row(*pair) for pair in self._metrics])
+            return records.data_frame(
+                [
+                    row(*pair)
+                    | {"n_samples": part.n_samples, "slice": label, "warnings": part.warnings}
+                    for label, part in ((None, self), *self._slices)
+                    for pair in part._metrics
+                ]
+            )
         return records.data_frame(
             [
                 {"label": label, **row(*pair), "support": support}
@@ -128,7 +156,7 @@ class Evaluation(Result, Mapping[str, Estimate]):
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
-        content = records.to_json(self)
+        content = records.fields_of(self)
         content["metrics"] = dict(content.pop("_metrics"))
         content["per_class"] = [
             {"label": label, "support": support, **dict(zip(PER_CLASS, estimates, strict=True))}
@@ -145,20 +173,45 @@ class Evaluation(Result, Mapping[str, Estimate]):
                 (row["label"], row["support"], tuple(_read(row[name]) for name in PER_CLASS))
                 for row in content.pop("per_class")
             )
+            content["_losses"] = tuple(content.get("_losses", ()))
+            content["_slices"] = records.read_slices(content, cls.from_dict)
+            content["gaps"] = content.get("gaps") and ComparisonTable.from_dict(content["gaps"])
             content["labels"] = tuple(content["labels"])
             if content["confusion_matrix"] is not None:
                 content["confusion_matrix"] = np.array(content["confusion_matrix"])
             return records.build(cls, content)
 
-    def _report(self, *, whole: bool) -> Report:
-        header = ["metric", "score", wording.interval_header(self.confidence_level)]
-        tables = [Table(header, [[name, *_cells(each)] for name, each in self._metrics])]
-        notes = [f"Intervals: percentile bootstrap, two-sided, {self.n_resamples:,} resamples."]
-        shown = self._classes if whole else self._classes[:_CLASSES_ON_A_SCREEN]
+    def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
+        for label, part in ((None, self), *self._slices):
+            for metric, estimate in part._metrics:
+                yield (metric, label), estimate.score
+                for end, bound in estimate.confidence_interval._asdict().items():
+                    yield (metric, label, end), bound
+
+    def _report(self, style: Style) -> Report:
+        header, rows = ["metric", "score", wording.interval_header(self.confidence_level)], []
+        for metric in self:
+            is_loss = metric in self._losses
+            for label, part in ((None, self), *self._slices):
+                where = [wording.place(label), amount(part.n_samples)] if self._slices else []
+                cells = _cells(part[metric], style, is_loss=is_loss)
+                rows.append(
+                    [style.metric(metric, is_loss), *where, cells[0] or "undefined", cells[1]]
+                )
+        header[1:1] = ["slice", "rows"] if self._slices else []
+        tables = [Table(header, rows)]
+        notes = wording.from_training(each.training_share for each in self.values())
+        how = "over runs and rows" if notes else "percentile bootstrap"
+        notes.append(f"Intervals: {how}, two-sided, {self.n_resamples:,} resamples.")
+        shown = self._classes[:_CLASSES_ON_A_SCREEN] if style.is_brief else self._classes
         if shown:
-            digits = int(np.median([_decimals(each) for row in shown for each in row[2]]))
+            digits = int(np.median([_decimals(each, style) for row in shown for each in row[2]]))
             rows = [
-                [str(label), *(Figure(" ".join(_cells(e, digits))) for e in row), amount(support)]
+                [
+                    str(label),
+                    *(Figure(" ".join(_cells(e, style, digits))) for e in row),
+                    amount(support),
+                ]
                 for label, support, row in shown
             ]
             tables.append(Table(["class", "precision", "recall", "F1", "support"], rows))
@@ -178,17 +231,20 @@ def amount(value: float) -> Figure:
     return Figure(f"{value:,.0f}" if value >= 1000 or value == int(value) else f"{value:.3g}")
 
 
-def _decimals(estimate: Estimate) -> int:
-    return rounding.decimals_for(estimate.confidence_interval, estimate.score)
+def _decimals(estimate: Estimate, style: Style) -> int:
+    return style.decimals(estimate.confidence_interval, estimate.score)
 
 
-def _cells(estimate: Estimate, digits: int | None = None) -> list[Figure]:
-    digits = _decimals(estimate) if digits is None else digits
-    bounds = rounding.interval(estimate.confidence_interval, digits)
-    return [rounding.number(estimate.score, digits), bounds]
+def _cells(
+    estimate: Estimate, style: Style, digits: int | None = None, is_loss: bool = False
+) -> tuple[Figure, Figure]:
+    digits = _decimals(estimate, style) if digits is None else digits
+    return style.score(estimate.score, estimate.confidence_interval, digits, is_loss)
 
 
 def _read(stored: Mapping[str, Any]) -> Estimate:
     bounds = records.read_interval(stored["confidence_interval"])
     error = float(stored["standard_error"])
-    return Estimate(float(stored["score"]), bounds, error, stored["n_undefined"])
+    return Estimate(
+        float(stored["score"]), bounds, error, stored["n_undefined"], stored.get("training_share")
+    )

@@ -2,14 +2,17 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass
+from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from skeval._results import report
+from skeval._inputs import options
+from skeval._results import report, rounding
 from skeval._version import __version__
 
 # Raise this only for a change that older output needs a migration for, and add that migration
@@ -46,6 +49,8 @@ class Settings:
         Whether the metric used ``sample_weight``.
     correction : str or None
         The correction behind ``pvalue_adjusted``.
+    instead_of : str or None
+        The correction that was asked for, if it could have found nothing and was replaced.
     n_comparisons : int
         How many pairs that correction allowed for.
     baseline : str or None
@@ -62,6 +67,7 @@ class Settings:
     effective_groups: float | None = None
     weighted: bool = False
     correction: str | None = None
+    instead_of: str | None = None
     n_comparisons: int = 1
     baseline: str | None = None
     seed: int | None = None
@@ -71,26 +77,56 @@ class Settings:
 class Result:
     """A result prints as its report, and equals another that stores the same."""
 
-    def _report(self, *, whole: bool) -> report.Report:
-        """Describe the result. Unless ``whole``, long tables may be cut to suit a screen."""
+    def _report(self, style: rounding.Style) -> report.Report:
+        raise NotImplementedError
+
+    def _numbers(self) -> Iterable[tuple[Sequence[Any], Any]]:
+        """Yield each number that is worth tracking, with the parts of its name."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return report.as_text(self._report(whole=False))
+        return report.as_text(self._report(rounding.Style(is_brief=True)))
 
     def _repr_html_(self) -> str:
-        return report.as_html(self._report(whole=False))
+        return report.as_html(self._report(rounding.Style(is_brief=True)))
 
-    def to_markdown(self) -> str:
-        """Return the report as GitHub-flavoured Markdown."""
-        return report.as_markdown(self._report(whole=True))
+    def to_markdown(self, *, digits: int | None = None, percent: bool = False) -> str:
+        """Return the report as GitHub-flavoured Markdown.
 
-    def to_latex(self) -> str:
-        """Return the report as LaTeX that needs no packages."""
-        return report.as_latex(self._report(whole=True))
+        ``digits`` fixes the number of decimals, and ``percent`` multiplies every score by 100.
+        """
+        return report.as_markdown(self._report(_style(digits, percent)))
+
+    def to_latex(
+        self, *, digits: int | None = None, percent: bool = False, booktabs: bool = False
+    ) -> str:
+        """Return the report as LaTeX, which needs no package unless ``booktabs`` is set.
+
+        ``digits`` fixes the number of decimals, and ``percent`` multiplies every score by 100.
+        """
+        return report.as_latex(self._report(_style(digits, percent)), booktabs)
+
+    def to_html(self) -> str:
+        """Return the report as a web page that needs no other file."""
+        return report.as_page(self._report(rounding.Style()))
+
+    def to_metrics(self) -> dict[str, float]:
+        """Return the finite numbers as a flat dict, with keys that MLflow accepts."""
+        flat: dict[str, float] = {}
+        for parts, value in self._numbers():
+            if value is not None and math.isfinite(value):
+                key = stem = "/".join(_key(part) for part in parts if part is not None)[
+                    -240:
+                ].lstrip("/.")
+                number = 1
+                while key in flat:
+                    number += 1
+                    key = f"{stem}_{number}"
+                flat[key] = float(value)
+        return flat
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Result) or type(other) is not type(self):
@@ -107,10 +143,42 @@ class Result:
         self.__post_init__()
 
 
+def _style(digits: int | None, percent: bool) -> rounding.Style:
+    check = options.number("a whole number from 0 to 9", lambda value: 0 <= value <= 9, Integral)
+    options.optional(check)("digits", digits)
+    options.flag("percent", percent)
+    return rounding.Style(digits, percent)
+
+
+def _key(part: Any) -> str:
+    text = slice_name(part).replace("@", "_at_").replace("%", "pct")
+    return re.sub(r"[^\w.-]+|^\.+", "_", text) or "_"
+
+
+def slice_name(label: Any) -> str:
+    return "{}={}".format(*label) if isinstance(label, tuple) else str(label)
+
+
+def read_label(stored: Any) -> Any:
+    return tuple(stored) if isinstance(stored, list) else stored
+
+
+def read_slices(
+    content: Mapping[str, Any], read: Callable[[Any], Record]
+) -> tuple[tuple[Any, Record], ...]:
+    return tuple((read_label(label), read(each)) for label, each in content.get("_slices", ()))
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    return {each.name: to_json(getattr(record, each.name)) for each in dataclasses.fields(record)}
+
+
 def to_json(value: Any) -> Any:
     """Convert to what strict JSON holds. Non-finite floats become "inf", "-inf" and "nan"."""
+    if isinstance(value, Result):
+        return value.to_dict()
     if dataclasses.is_dataclass(value):
-        return {each.name: to_json(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        return fields_of(value)
     if isinstance(value, np.ndarray) and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, tuple | list | np.ndarray):

@@ -10,6 +10,10 @@ class Figure(str):
     """A number that skeval formatted. Any other string may be a user's, and is escaped."""
 
 
+class Strong(Figure):
+    """A figure to set in bold or, in plain text, with a star."""
+
+
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -19,8 +23,14 @@ class Table(NamedTuple):
         columns = zip(*self.rows, strict=True)
         return [any(isinstance(cell, Figure) for cell in column) for column in columns]
 
-    def cells(self, escape: Callable[[str], str]) -> list[list[str]]:
-        return [[escape(cell) for cell in row] for row in (self.header, *self.rows)]
+    def cells(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        return [
+            [
+                bold.format(escape(cell)) if isinstance(cell, Strong) else escape(cell)
+                for cell in row
+            ]
+            for row in (self.header, *self.rows)
+        ]
 
 
 class Report(NamedTuple):
@@ -38,8 +48,8 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]+", " ", text)
 
 
-def _padded(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
-    cells = table.cells(escape)
+def _padded(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    cells = table.cells(escape, bold)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.rjust if numeric else str.ljust for numeric in table.is_numeric]
     return [[pad(c, w) for pad, c, w in zip(pads, row, widths, strict=True)] for row in cells]
@@ -48,7 +58,9 @@ def _padded(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
 def as_text(report: Report) -> str:
     blocks = [one_line(report.title)]
     for table in report.tables:
-        blocks.append("\n".join(f"  {'  '.join(row)}".rstrip() for row in _padded(table, one_line)))
+        blocks.append(
+            "\n".join(f"  {'  '.join(row)}".rstrip() for row in _padded(table, one_line, "* {}"))
+        )
     return "\n\n".join([*blocks, "\n".join(map(one_line, report.footer))])
 
 
@@ -66,7 +78,7 @@ def _markdown(text: str) -> str:
 def as_markdown(report: Report) -> str:
     blocks = [f"**{_markdown(report.title)}**"]
     for table in report.tables:
-        header, *rows = _padded(table, _markdown)
+        header, *rows = _padded(table, _markdown, "**{}**")
         rule = [
             "-" * max(len(cell) - 1, 2) + ":-"[not numeric]
             for cell, numeric in zip(header, table.is_numeric, strict=True)
@@ -99,13 +111,18 @@ def _latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
-def as_latex(report: Report) -> str:
+def as_latex(report: Report, booktabs: bool = False) -> str:
+    top, middle, bottom = (
+        (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
+    )
     blocks = [r"\noindent " + _latex(report.title)]
     for table in report.tables:
-        header, *rows = (" & ".join(row) + r" \\" for row in table.cells(_latex))
+        header, *rows = (
+            " & ".join(row) + r" \\" for row in table.cells(_latex, r"{{\boldmath{}}}")
+        )
         columns = "".join("lr"[numeric] for numeric in table.is_numeric)
-        lines = [header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-        blocks.append("\n".join([rf"\noindent\begin{{tabular}}{{{columns}}}", r"\hline", *lines]))
+        lines = [header, middle, *rows, bottom, r"\end{tabular}"]
+        blocks.append("\n".join([rf"\noindent\begin{{tabular}}{{{columns}}}", top, *lines]))
     blocks.append(
         r"\noindent{\footnotesize " + "\\\\\n".join(map(_latex, report.footer)) + r"\par}"
     )
@@ -127,7 +144,7 @@ def as_html(report: Report) -> str:
     parts = ['<div class="skeval tex2jax_ignore mathjax_ignore" style="overflow-x:auto">']
     parts.append(f'<p style="margin:.4em 0"><strong>{html.escape(report.title)}</strong></p>')
     for table in report.tables:
-        header, *rows = table.cells(html.escape)
+        header, *rows = table.cells(html.escape, "<strong>{}</strong>")
         is_numeric = table.is_numeric
         parts.append(
             '<table style="border-collapse:collapse;margin:.6em 0;color:inherit;'
@@ -141,3 +158,13 @@ def as_html(report: Report) -> str:
         for text in report.warnings
     ]
     return "\n".join([*parts, "</div>"])
+
+
+def as_page(report: Report) -> str:
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<head><meta charset="utf-8">'
+        '<meta name="color-scheme" content="light dark">'
+        f"<title>{html.escape(report.title)}</title></head>\n"
+        '<body style="font-family:system-ui,sans-serif;margin:2em">\n'
+        f"{as_html(report)}\n</body>\n</html>\n"
+    )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, Context
+from typing import NamedTuple
 
 from skeval._results.report import Figure
 
@@ -13,6 +14,8 @@ _MOST_DECIMALS = 9
 def decimals_for(interval: Iterable[float] | None, value: float) -> int:
     """Return the decimals that give the interval's half-width two significant digits."""
     reach = [abs(bound - value) for bound in interval or () if math.isfinite(bound)]
+    if math.isnan(value):
+        return _MOST_DECIMALS
     if not reach or max(reach) <= 1e-12 * abs(value):
         small = 0 < abs(value) < 1e-3
         return 1 - math.floor(math.log10(abs(value))) if small else _USUAL_DECIMALS
@@ -21,6 +24,8 @@ def decimals_for(interval: Iterable[float] | None, value: float) -> int:
 
 def number(value: float, decimals: int, *, signed: bool = False, null: float = math.nan) -> Figure:
     """Format a value, with more decimals if fewer would put it on ``null``."""
+    if math.isnan(value):
+        return Figure()
     sign = "+" if signed and value else ""
     if value and decimals > _MOST_DECIMALS and math.isfinite(value):
         digits = max(1, decimals + math.floor(math.log10(abs(value))))
@@ -31,13 +36,15 @@ def number(value: float, decimals: int, *, signed: bool = False, null: float = m
 
 
 def interval(bounds: Iterable[float] | None, decimals: int, null: float = math.nan) -> Figure:
-    if bounds is None:
+    if bounds is None or any(map(math.isnan, bounds)):
         return Figure()
     return Figure(f"[{', '.join(number(bound, decimals, null=null) for bound in bounds)}]")
 
 
 def pvalue(p: float, alpha: float, is_bound: bool) -> Figure:
     """Format a p-value, as ``< 0.0002`` where the resamples can show no smaller one."""
+    if math.isnan(p):
+        return Figure()
     if p < 1e-300:
         return Figure("< 1e-300")
     digits = 2
@@ -50,3 +57,38 @@ def pvalue(p: float, alpha: float, is_bound: bool) -> Figure:
 
 def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
+
+
+class Style(NamedTuple):
+    """How an export shows scores."""
+
+    digits: int | None = None
+    percent: bool = False
+    # Whether long tables may be cut to suit a screen.
+    is_brief: bool = False
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.percent else 1
+
+    def decimals(self, interval: Iterable[float] | None, value: float) -> int:
+        if self.digits is not None:
+            return self.digits
+        return decimals_for(
+            interval and [self.scale * each for each in interval], self.scale * value
+        )
+
+    def score(
+        self, value: float, bounds: Iterable[float] | None, decimals: int, is_loss: bool = False
+    ) -> tuple[Figure, Figure]:
+        """Format a score and its interval. A loss is shown as it was before its negation."""
+        factor = -self.scale if is_loss else self.scale
+        shown = bounds and sorted(factor * bound for bound in bounds)
+        return number(factor * value, decimals), interval(shown, decimals)
+
+    def metric(self, name: str, is_loss: bool) -> str:
+        remarks = [
+            text for text, holds in (("%", self.percent), ("lower is better", is_loss)) if holds
+        ]
+        name = name.removeprefix("neg_") if is_loss else name
+        return f"{name} ({', '.join(remarks)})" if remarks else name

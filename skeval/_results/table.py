@@ -1,14 +1,17 @@
 """The result of comparing many models, or two models on many metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from skeval._inputs.options import did_you_mean, listed
 from skeval._results import records, wording
 from skeval._results.comparison import Comparison
+from skeval._results.gate import Gate, decide
 from skeval._results.records import Result, Settings
 from skeval._results.report import Report
+from skeval._results.rounding import Style
+from skeval._typing import Label
 
 if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 class ComparisonTable(Result, Sequence[Comparison]):
     """A sequence of :class:`Comparison`, by metric and then by pair. Print it for a report.
 
+    Any slices follow the rows of the whole test set. ``table["f1"]`` is that metric's only row.
+
     Attributes
     ----------
     comparisons : tuple of Comparison
@@ -26,15 +31,24 @@ class ComparisonTable(Result, Sequence[Comparison]):
 
     comparisons: tuple[Comparison, ...]
     _merged_warnings: tuple[str, ...] | None = field(default=None, kw_only=True)
+    _aliases: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.comparisons)
 
     @overload
-    def __getitem__(self, index: int) -> Comparison: ...
+    def __getitem__(self, index: int | str) -> Comparison: ...
     @overload
     def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: int | slice) -> Comparison | Self:
+    def __getitem__(self, index: int | str | slice) -> Comparison | Self:
+        if isinstance(index, str):
+            if len(found := [each for each in self if each.metric == index]) != 1:
+                metrics = listed(dict.fromkeys(each.metric for each in self))
+                raise KeyError(
+                    f"{index!r} is the metric of {len(found)} rows, not of one. The table has "
+                    f"{metrics}; pick a pair or a slice with get."
+                )
+            return found[0]
         if isinstance(index, slice):
             return type(self)(self.comparisons[index])
         return self.comparisons[index]
@@ -51,16 +65,22 @@ class ComparisonTable(Result, Sequence[Comparison]):
         """How the table was computed."""
         return self[0].settings
 
-    def get(self, name_a: str, name_b: str, metric: str | None = None) -> Comparison:
+    def get(
+        self, name_a: str, name_b: str, metric: str | None = None, slice: Label = None
+    ) -> Comparison:
         """Return the comparison of ``name_a`` with ``name_b``, mirrored if it is held reversed.
 
-        ``metric`` is needed when the table has several.
+        ``metric`` is needed when the table has several. Without ``slice``, it is of all rows.
         """
         metrics = list(dict.fromkeys(each.metric for each in self))
         if metric is None and len(metrics) > 1:
             raise ValueError(f"The table has the metrics {listed(metrics)}. Pass one as metric=.")
-        name_a, name_b = str(name_a), str(name_b)
-        for each in self:
+        name_a, name_b = (dict(self._aliases).get(str(n), str(n)) for n in (name_a, name_b))
+        rows = [each for each in self if slice in (each.slice, records.slice_name(each.slice))]
+        if self and not rows:
+            slices = listed(dict.fromkeys(each.slice for each in self))
+            raise KeyError(f"{slice!r} is not a slice of the table, which has {slices}.")
+        for each in rows:
             if metric in (None, each.metric) and {each.name_a, each.name_b} == {name_a, name_b}:
                 return each if each.name_a == name_a else each._mirrored()
         models = list(dict.fromkeys(name for each in self for name in (each.name_a, each.name_b)))
@@ -69,6 +89,18 @@ class ComparisonTable(Result, Sequence[Comparison]):
                 hint = did_you_mean(name, known)
                 raise KeyError(f"{name!r} is not in the table, which has {listed(known)}.{hint}")
         raise KeyError(f"{name_a!r} was not compared with {name_b!r}. Was there a baseline?")
+
+    def gate(
+        self, margin: float | Mapping[str, float] = 0.0, *, allow_warnings: bool = False
+    ) -> Gate:
+        """Decide whether A is worse than B by less than ``margin`` on every row.
+
+        ``margin`` is one number, or a dict by metric. See :class:`Gate`.
+        """
+        return decide(self.comparisons, margin, allow_warnings)
+
+    def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
+        return (number for each in self for number in each._numbers())
 
     def plot(self, ax: Any = None) -> "ComparisonDisplay":
         """Draw a forest plot of the differences, with a panel for each metric."""
@@ -85,6 +117,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
         content = {
             "settings": records.to_json(self.settings) if self else None,
             "warnings": list(self.warnings),
+            "aliases": dict(self._aliases),
             "comparisons": [each.to_dict() for each in self],
         }
         return records.stamped("ComparisonTable", content)
@@ -96,9 +129,10 @@ class ComparisonTable(Result, Sequence[Comparison]):
             return cls(
                 tuple(map(Comparison.from_dict, content["comparisons"])),
                 _merged_warnings=content["warnings"],
+                _aliases=tuple(content.get("aliases", {}).items()),
             )
 
-    def _report(self, *, whole: bool) -> Report:
+    def _report(self, style: Style) -> Report:
         if not self:
             return Report("No comparisons", [], [], [])
-        return wording.of_many(self.comparisons, self.warnings)
+        return wording.of_many(self.comparisons, self.warnings, style)

@@ -1,19 +1,24 @@
 """The sentences and tables that explain a comparison."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.methods import METHODS
 from skeval._results import rounding
-from skeval._results.records import Settings
+from skeval._results.records import Settings, slice_name
 from skeval._results.report import Figure, Report, Table
+from skeval._results.rounding import Style
+from skeval._typing import Label
 
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
 
 _SIDES = {"two-sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
-_CORRECTIONS = {"holm": "Holm", "fdr_bh": "Benjamini-Hochberg"}
+_CORRECTIONS = {"holm": "Holm", "fdr_bh": "Benjamini-Hochberg", "max_t": "Romano-Wolf"}
+_MOST_RESAMPLES = 10**7
+_ROWS_ON_A_SCREEN = 60
 
 
 def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
@@ -72,9 +77,24 @@ def _comparatives(result: "Comparison") -> tuple[str, str]:
     return ("higher", "lower") if result._greater_is_better is None else ("better", "worse")
 
 
-def verdict(result: "Comparison") -> str:
-    a, b, margin = result.name_a, result.name_b, result.null_difference
+def place(label: Label) -> str:
+    return "all rows" if label is None else slice_name(label)
+
+
+def more_resamples(needed: float) -> str:
+    if needed > _MOST_RESAMPLES:
+        return "No number of resamples would do with so few groups; collect more."
+    return f"Pass n_resamples={math.ceil(2 * needed - 1e-9) - 1:_} or more."
+
+
+def verdict(result: "Comparison", scale: int = 1) -> str:
+    a, b, margin = result.name_a, result.name_b, scale * result.null_difference
     level = f"at the {rounding.percent(_alpha(result))} level"
+    if math.isnan(result.pvalue):
+        return f"{result.metric} is undefined on these rows."
+    if result._resamples_needed and not result.significant:
+        advice = more_resamples(result._resamples_needed)
+        return f"The resamples are too few to show any difference {level}. {advice}"
     if not result.significant and result.alternative == "two-sided":
         claim = f"{a} minus {b} from {margin:g}" if margin else f"{a} from {b}"
         return f"These data cannot tell {claim} {level}; a real difference may still exist."
@@ -85,23 +105,28 @@ def verdict(result: "Comparison") -> str:
     if margin > 0:
         claim += f" by more than {margin:g}"
     elif margin < 0:
-        claim = f"{a} is not {worse} than {b} by {-margin:g} or more"
+        claim = f"{a} is non-inferior to {b}: not {worse} by {-margin:g} or more"
     if result.significant:
         return f"{claim}, significant {level}."
     return f"These data do not show {level} that {claim}; it may still be so."
 
 
 def _finding(result: "Comparison") -> str:
+    if math.isnan(result.pvalue):
+        return "undefined"
     if not result.significant:
-        return "no"
-    if result.null_difference:
-        return "yes"
-    return f"yes, {'A' if _is_above(result) else 'B'} is {_comparatives(result)[0]}"
+        return "too few resamples" if result._resamples_needed else "no"
+    winner, margin = ("A", 1) if _is_above(result) else ("B", -1)
+    if margin * result.null_difference < 0:
+        return f"yes, {winner} is non-inferior"
+    return "yes" if result.null_difference else f"yes, {winner} is {_comparatives(result)[0]}"
 
 
 def _correction(result: "Comparison") -> str:
-    name = _CORRECTIONS[result.settings.correction or ""]
-    return f"{name} correction for {result.settings.n_comparisons:,} comparisons"
+    settings = result.settings
+    name = _CORRECTIONS[settings.correction or ""]
+    text = f"{name} correction for {settings.n_comparisons:,} comparisons"
+    return f"{text} (Holm's would need more resamples)" if settings.instead_of else text
 
 
 def decimals(result: "Comparison") -> int:
@@ -112,66 +137,117 @@ def interval_header(confidence_level: float) -> str:
     return f"{rounding.percent(confidence_level)} interval"
 
 
-def of_one(result: "Comparison") -> Report:
-    digits = decimals(result)
-    rows = [
-        [name, rounding.number(score, digits), rounding.interval(bounds, digits)]
-        for name, score, bounds in (
-            (result.name_a, result.score_a, result.interval_a),
-            (result.name_b, result.score_b, result.interval_b),
-        )
+def _is_loss(result: "Comparison") -> bool:
+    return result._greater_is_better is False
+
+
+def _difference(result: "Comparison", digits: int, style: Style) -> tuple[Figure, Figure]:
+    bounds = result.confidence_interval and [
+        style.scale * end for end in result.confidence_interval
     ]
-    bounds = rounding.interval(result.confidence_interval, digits, result.null_difference)
-    rows.append(["difference", rounding.number(result.difference, digits, signed=True), bounds])
-    width = 3 if bounds else 2
-    header = ["", "score", interval_header(result.confidence_level)][:width]
-    notes = [f"{p_equals(result)} ({method(result)})"]
-    if is_adjusted(result):
-        unadjusted = "; the intervals are not adjusted" if bounds else ""
-        notes.append(f"{p_equals(result, True)} after the {_correction(result)}{unadjusted}")
+    return (
+        rounding.number(style.scale * result.difference, digits, signed=True),
+        rounding.interval(bounds, digits, style.scale * result.null_difference),
+    )
+
+
+def from_training(shares: Iterable[float | None]) -> list[str]:
+    if not (known := [share for share in shares if share is not None]):
+        return []
+    span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(known), max(known))))
+    return [f"Scores are means over runs; {span} of the variance comes from training."]
+
+
+def of_one(result: "Comparison", style: Style) -> Report:
+    digits, is_loss = (
+        style.decimals(result.confidence_interval, result.difference),
+        _is_loss(result),
+    )
+    difference = _difference(result, digits, style)
+    rows = [
+        [result.name_a, *style.score(result.score_a, result.interval_a, digits, is_loss)],
+        [result.name_b, *style.score(result.score_b, result.interval_b, digits, is_loss)],
+        ["improvement" if is_loss else "difference", *difference],
+    ]
+    width = 3 if difference[1] else 2
+    header = ["", "loss" if is_loss else "score", interval_header(result.confidence_level)]
+    notes = from_training([result.training_share])
+    if not math.isnan(result.pvalue):
+        notes.append(f"{p_equals(result)} ({method(result)})")
+        if is_adjusted(result):
+            unadjusted = "; the intervals are not adjusted" if difference[1] else ""
+            notes.append(f"{p_equals(result, True)} after the {_correction(result)}{unadjusted}")
+    rows_used = test_set(result.n_samples, result.n_units, result.settings)
+    if result.slice is not None:
+        rows_used += f" of slice {place(result.slice)}"
     return Report(
-        f"{result.metric} on {test_set(result.n_samples, result.n_units, result.settings)}",
-        [Table(header, [row[:width] for row in rows])],
-        [*notes, verdict(result)],
+        f"{style.metric(result.metric, is_loss)} on {rows_used}",
+        [Table(header[:width], [row[:width] for row in rows])],
+        [*notes, verdict(result, style.scale)],
         result.warnings,
     )
 
 
-def of_many(results: Sequence["Comparison"], warnings: Sequence[str]) -> Report:
+def of_many(results: Sequence["Comparison"], warnings: Sequence[str], style: Style) -> Report:
     first = results[0]
-    metrics = list(dict.fromkeys(each.metric for each in results))
-    digits = {name: min(decimals(r) for r in results if r.metric == name) for name in metrics}
+    metrics = {each.metric: style.metric(each.metric, _is_loss(each)) for each in results}
+    own_digits = [style.decimals(each.confidence_interval, each.difference) for each in results]
+    digits = {
+        metric: min(
+            own for each, own in zip(results, own_digits, strict=True) if each.metric == metric
+        )
+        for metric in metrics
+    }
+    is_sliced = any(each.slice is not None for each in results)
+    has_one_pair = is_sliced and len({(each.name_a, each.name_b) for each in results}) == 1
+    lead = "A's lead" if any(map(_is_loss, results)) else "A - B"
+    adjusted = [each for each in results if is_adjusted(each)]
 
-    def cells(result: "Comparison") -> dict[str, str]:
+    def cells(result: "Comparison", wanted: int) -> dict[str, str]:
         shared = digits[result.metric]
-        own = max(shared, min(decimals(result), shared + 1))
-        row = {"metric": result.metric} if len(metrics) > 1 else {}
+        difference, bounds = _difference(result, max(shared, min(wanted, shared + 1)), style)
+        row = {"metric": metrics[result.metric]} if len(metrics) > 1 else {}
+        if is_sliced:
+            row |= {"slice": place(result.slice), "rows": Figure(f"{result.n_samples:,}")}
+        if not has_one_pair:
+            row |= {"A": result.name_a, "B": result.name_b}
         row |= {
-            "A": result.name_a,
-            "B": result.name_b,
-            "score A": rounding.number(result.score_a, shared),
-            "score B": rounding.number(result.score_b, shared),
-            "A - B": rounding.number(result.difference, own, signed=True),
+            "score A": style.score(result.score_a, None, shared, _is_loss(result))[0],
+            "score B": style.score(result.score_b, None, shared, _is_loss(result))[0],
+            lead: difference,
         }
         if first.confidence_interval is not None:
-            bounds = rounding.interval(result.confidence_interval, own, result.null_difference)
             row[interval_header(first.confidence_level)] = bounds
         row["p"] = pvalue(result)
-        if is_adjusted(first):
+        if adjusted:
             row["adjusted p"] = pvalue(result, adjusted=True)
         return row | {"significant": _finding(result)}
 
-    rows = list(map(cells, results))
-    methods = "; ".join(dict.fromkeys(map(method, results)))
-    notes = [f"Method: {methods}, at the {rounding.percent(_alpha(first))} level."]
-    if is_adjusted(first):
+    shown = results[:_ROWS_ON_A_SCREEN] if style.is_brief else results
+    rows = list(map(cells, shown, own_digits))
+    methods = "; ".join(dict.fromkeys(method(r) for r in results if not math.isnan(r.pvalue)))
+    notes = [f"Method: {methods or 'none'}, at the {rounding.percent(_alpha(first))} level."]
+    if has_one_pair and (first.name_a, first.name_b) != ("A", "B"):
+        notes.insert(0, f"A is {first.name_a}, and B is {first.name_b}.")
+    notes += from_training(each.training_share for each in results)
+    if adjusted:
         unadjusted = " The intervals are not adjusted." if first.confidence_interval else ""
-        notes.append(f"Adjusted p: {_correction(first)} of each metric.{unadjusted}")
+        corrections = "; ".join(dict.fromkeys(map(_correction, adjusted)))
+        notes.append(f"Adjusted p: {corrections} of each metric.{unadjusted}")
     if not all(each.significant for each in results):
         notes.append("Where a difference is not significant, a real one may still exist.")
-    subject = metrics[0] if len(metrics) == 1 else f"{len(metrics)} metrics"
+    if len(shown) < len(results):
+        found = sum(each.significant for each in results)
+        notes.append(
+            f"{len(shown)} of {len(results):,} rows are shown, and {found:,} are significant in "
+            "all. to_pandas() has every row; leaderboard gives one for each model."
+        )
+    subject = metrics[first.metric] if len(metrics) == 1 else f"{len(metrics)} metrics"
+    rows_used = test_set(first.n_samples, first.n_units, first.settings)
     return Report(
-        f"{subject} on {test_set(first.n_samples, first.n_units, first.settings)}",
+        f"Gaps between slices in {subject}"
+        if first.method == "unpaired"
+        else f"{subject} on {rows_used}",
         [Table(list(rows[0]), [list(row.values()) for row in rows])],
         notes,
         warnings,

@@ -1,10 +1,12 @@
 """Read from a model what one metric needs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
+from skeval._inputs.class_scores import column_classes
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet, check_lengths, query_ids
 from skeval._inputs.options import listed
@@ -32,7 +34,10 @@ def read_predictions(
     output, classes = responses.output(bound.response, bound.methods, eval_set.truth)
     check_lengths([eval_set.truth, output])
     notes += suspicions(bound.response, eval_set.truth, output)
-    notes += responses.doubts(bound, eval_set.truth)
+    if eval_set.whole_truth is None:
+        notes += responses.doubts(bound, eval_set.truth)
+    elif classes is None:
+        classes = _classes_of_whole(bound, eval_set.whole_truth, output)
     if bound.response == "value" and output.shape[1:] == (2,) and classes is not None:
         positive = positive_for(bound.function, bound.params, sorted(classes))
         output = InputArray(output.numbers[:, classes.index(positive)], output.name)
@@ -44,6 +49,15 @@ def read_predictions(
         if bound.response in ("score", "probability")
         else predictions
     )
+
+
+def _classes_of_whole(bound: BoundMetric, truth: InputArray, output: InputArray) -> Any:
+    """A slice may lack some of the classes that a stored output speaks of."""
+    if truth.is_matrix or bound.response not in ("label", "score", "probability"):
+        return None
+    if output.is_matrix:
+        return column_classes(Predictions(truth, output), bound.params.get("labels"))
+    return truth.labels.classes
 
 
 def _at_threshold(

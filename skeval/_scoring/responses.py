@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.copies import protected
+from skeval._inputs.copies import protected, take_rows
 from skeval._inputs.encoding import plain
+from skeval._inputs.eval_set import PASS_RUNS
 from skeval._inputs.options import listed
 from skeval._inputs.suspicions import ANY_SCORES, hard_labels, labels_as_scores
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._typing import Data, Estimator, Label, Response, ResponseMethod
+from skeval._typing import Data, Estimator, Ints, Label, Response, ResponseMethod
 from skeval._warnings import Notes
 from skeval.exceptions import SkevalWarning
 
@@ -46,6 +47,10 @@ class Responses(ABC):
         return ()
 
     @abstractmethod
+    def take(self, rows: Ints, X: Data) -> "Responses":
+        """Return the responses to some rows, which are ``X``."""
+
+    @abstractmethod
     def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
         """Note where this metric reads something other than what the user means."""
 
@@ -69,7 +74,17 @@ class Fitted(Responses):
         self._responses: dict[str, Any] = {}
         self._columns: dict[tuple[str, bool], InputArray] = {}
 
+    def take(self, rows: Ints, X: Data) -> Responses:
+        part = Fitted(self.estimator, X, self.name)
+        for method, values in self._responses.items():
+            is_tables = isinstance(values, list) and np.ndim(values[0]) == 2
+            taken = [table[rows] for table in values] if is_tables else take_rows(values, rows)
+            part._responses[method] = taken
+        return part
+
     def check(self) -> None:
+        if isinstance(self.estimator, list | tuple):
+            raise TypeError(f"A list was passed in the place of one fitted model. {PASS_RUNS}")
         if not any(map(self.offers, RESPONSE_METHODS)):
             raise TypeError(
                 f"{self.name!r} must be a fitted model with predict, predict_proba or "
@@ -97,7 +112,7 @@ class Fitted(Responses):
         reads_scores = bound.response in ("score", "probability")
         if reads_scores and bound.methods and self._choose(bound.methods) == "predict":
             if self.classes is not None:
-                return labels_as_scores(f"{self.name!r} is read through predict")
+                return labels_as_scores(repr(self.name), "is read through predict")
             return hard_labels(truth, self.output(bound.response, bound.methods, truth)[0])
         return []
 

@@ -41,6 +41,8 @@ class ScoredModel:
     classes: tuple[Label, ...] | None
     # Kept only if the model may have to be scored again, at a lower precision.
     predictions: Predictions | None = None
+    # The trainings that this is the mean of, if there are several.
+    runs: tuple["ScoredModel", ...] = ()
 
     @cached_property
     def basis(self) -> Basis | None:

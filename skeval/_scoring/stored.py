@@ -1,5 +1,6 @@
 """A model's responses, from predictions that the user has stored."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import hard_labels, labels_against_scores
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
-from skeval._typing import Label, Response
+from skeval._typing import Data, Ints, Label, Response
 from skeval._warnings import Notes
 
 _ROLES = ("y_pred", "y_score")
@@ -37,6 +38,13 @@ class Stored(Responses):
                     f"{listed(prediction) or 'none'}." + did_you_mean(key, _ROLES)
                 )
         self.columns = {key: InputArray(prediction[key], f"{name}[{key!r}]") for key in prediction}
+
+    def take(self, rows: Ints, X: Data) -> Responses:
+        part = copy.copy(self)
+        taken = {each: each.take(rows) for each in set(self.columns.values())}
+        part.columns = {role: taken[each] for role, each in self.columns.items()}
+        part._roles_asked = set()
+        return part
 
     def _column(self, role: str) -> InputArray:
         self._roles_asked.add(role)

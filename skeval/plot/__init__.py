@@ -13,6 +13,7 @@ from skeval.plot._at_k import AtKDisplay
 from skeval.plot._comparison import ComparisonDisplay
 from skeval.plot._evaluation import EvaluationDisplay
 from skeval.plot._gain import GainDisplay, LiftDisplay
+from skeval.plot._leaderboard import LeaderboardDisplay
 from skeval.plot._search import SearchDisplay
 from skeval.plot._thresholds import PrecisionRecallDisplay, RocDisplay
 
@@ -21,6 +22,7 @@ __all__ = [
     "ComparisonDisplay",
     "EvaluationDisplay",
     "GainDisplay",
+    "LeaderboardDisplay",
     "LiftDisplay",
     "PrecisionRecallDisplay",
     "RocDisplay",

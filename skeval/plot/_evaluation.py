@@ -56,7 +56,7 @@ class EvaluationDisplay(Display):
             )
 
     def plot(self, ax: Where = None) -> Self:
-        """Draw the result: the matrix and the classes, or a panel for each metric.
+        """Draw the result: the slices, the matrix and the classes, or else the metrics.
 
         Parameters
         ----------
@@ -70,6 +70,8 @@ class EvaluationDisplay(Display):
             The display, drawn: ``figure_`` is its figure, ``axes_`` its panels and ``ax_`` the
             first of them.
         """
+        if self.result.slices:
+            return self._drawn_on(_draw_slices(self.result, ax))
         if per_class := self.result.per_class:
             return self._drawn_on(_draw_classes(self.result, per_class, ax))
         return self._drawn_on(_draw_metrics(self.result, ax))
@@ -93,6 +95,21 @@ def _draw_metrics(result: Evaluation, where: Where) -> Panels:
         intervals.name_rows(ax, 1, [0], [name])
     text.label(axes[0], title=text.wrap(result.name, 50))
     text.label(axes[-1], x=_axis_name(result))
+    return axes
+
+
+def _draw_slices(result: Evaluation, where: Where) -> Panels:
+    parts = {None: result, **result.slices}
+    places, labels = intervals.spaced(list(map(wording.place, parts)), _MOST_NAMED)
+    names = [text.wrap(each, 36) for each in labels]
+    size = text.width_of(names) + 1 + 3 * len(result), 1.3 + intervals.height_of(names)
+    axes = panels(where, size, [1] * len(result))
+    for ax, metric in zip(axes, result, strict=True):
+        rows = _rows(part[metric] for part in parts.values())
+        intervals.fit_range(ax, rows)
+        intervals.draw(ax, np.arange(len(rows)), rows, style.FILLED)
+        intervals.name_rows(ax, len(rows), places, names if ax is axes[0] else None)
+        text.label(ax, x=_axis_name(result), title=text.wrap(metric, 36))
     return axes
 
 

@@ -1,6 +1,7 @@
 """Draw a table of comparisons: a row for each pair, and a panel for each metric."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -14,30 +15,43 @@ from skeval.plot import _text as text
 from skeval.plot._difference import axis_name, draw_nulls, pair_name
 from skeval.plot._display import Panels, Where, panels
 
-_MOST_NAMED = 200
+_MOST_NAMED = 45
+_TALLEST = 9.0
 
 
 def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
     pairs, title = _row_names(table)
     place_of = {pair: place for place, pair in enumerate(pairs)}
     metrics = list(dict.fromkeys(each.metric for each in table))
-    places, names = intervals.spaced(list(pairs.values()), _MOST_NAMED)
+    places, names = intervals.spaced(
+        list(pairs.values()), _MOST_NAMED // max(map(text.n_lines, pairs.values()))
+    )
     width = text.width_of(names) + 1.8 + 2.6 * len(metrics)
-    height = 1.7 + intervals.height_of(names) + text.LINE_HEIGHT * len(title.splitlines())
+    height = (
+        1.7 + min(intervals.height_of(names), _TALLEST) + text.LINE_HEIGHT * len(title.splitlines())
+    )
     axes = panels(where, (width, height), [1] * len(metrics))
     handles: dict[object, Artist] = {}
     for ax, metric in zip(axes, metrics, strict=True):
         drawn = _panel(ax, [each for each in table if each.metric == metric], place_of)
         handles |= {each.get_label(): each for each in drawn}
         intervals.name_rows(ax, len(pairs), places, names if ax is axes[0] else None)
-        text.label(ax, x=f"{axis_name(metric, 34)}{_interval_name(table[0])}")
+        text.label(ax, x=f"{axis_name(metric, 34)}{_interval_name(table[-1])}")
     text.legend_above(axes[0], list(handles.values()), title=title)
     return axes
 
 
-def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[str, str], str], str]:
+def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[Any, ...], str], str]:
     """Name each pair. Where that takes several lines, a model in every pair goes in a title."""
-    pairs = {(each.name_a, each.name_b): pair_name(each, 64) for each in table}
+    pairs = {_key(each): pair_name(each, 64) for each in table}
+    if any(each.slice is not None for each in table):
+        if len(set(pairs.values())) == 1:
+            return {key: text.wrap(wording.place(key[2]), 64) for key in pairs}, pair_name(
+                table[0], 50
+            )
+        return {
+            key: f"{name}, {text.wrap(wording.place(key[2]), 40)}" for key, name in pairs.items()
+        }, ""
     if len(pairs) > 1 and max(map(text.n_lines, pairs.values())) > 1:
         for shared, title in enumerate(["{}\nminus each row", "Each row minus\n{}"]):
             if len(names := {pair[shared] for pair in pairs}) == 1:
@@ -46,23 +60,30 @@ def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[str, str], str],
     return pairs, ""
 
 
+def _key(result: Comparison) -> tuple[Any, ...]:
+    return result.name_a, result.name_b, result.slice
+
+
 def _panel(
-    ax: Axes, results: Sequence[Comparison], place_of: Mapping[tuple[str, str], int]
+    ax: Axes, results: Sequence[Comparison], place_of: Mapping[tuple[Any, ...], int]
 ) -> list[Artist]:
     rows = np.array([intervals.as_row(r.difference, r.confidence_interval) for r in results])
-    places = np.array([place_of[each.name_a, each.name_b] for each in results])
+    places = np.array([place_of[_key(each)] for each in results])
     significant = np.array([each.significant for each in results])
     first = results[0]
     intervals.fit_range(ax, rows, 0, first.null_difference)
     level = f"at {rounding.percent(first._hypothesis().alpha)}"
-    if wording.is_adjusted(first):
+    if any(map(wording.is_adjusted, results)):
         level += ", adjusted"
     kinds = (
         (significant, style.FILLED, f"Significant {level}"),
         (~significant, style.HOLLOW, f"Not significant {level}"),
     )
+    fine = style.FINE if len(place_of) > _MOST_NAMED else {}
     markers = [
-        intervals.draw(ax, places[of], rows[of], look, name) for of, look, name in kinds if of.any()
+        intervals.draw(ax, places[of], rows[of], look | fine, name)
+        for of, look, name in kinds
+        if of.any()
     ]
     # Zero explains itself.
     return [*markers, *draw_nulls(ax, first)[1:]]

@@ -24,7 +24,8 @@ def as_row(value: float, interval: Sequence[float] | None) -> tuple[float, ...]:
 def fit_range(ax: Axes, *values: Any) -> None:
     """Show all the finite values, with room for the arrow of an interval that has no end."""
     flat = np.concatenate([np.ravel(each) for each in values])
-    low, high = flat[np.isfinite(flat)].min(), flat[np.isfinite(flat)].max()
+    finite = flat[np.isfinite(flat)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
     size = max(abs(low), abs(high))
     reach = high - low if high - low > 1e-12 * size else size or 1
     left, right = (reach * (0.2 if end in flat else 0.06) for end in (-math.inf, math.inf))

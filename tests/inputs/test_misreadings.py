@@ -286,7 +286,7 @@ def test_the_scale_of_the_values_does_not_matter(scale):
         evaluate_predictions(each * X[:, 0], each * X[:, 1], scoring=names, **QUICK).to_pandas()
         for each in (1, scale)
     )
-    close(scaled.iloc[:, 1:].to_numpy() / [[1], [scale]], plain.iloc[:, 1:])
+    close(scaled.iloc[:, 1:5].to_numpy() / [[1], [scale]], plain.iloc[:, 1:5])
 
 
 @pytest.mark.parametrize("base", [2**60, 2**70])

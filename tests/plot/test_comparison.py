@@ -74,7 +74,8 @@ def test_permutations_are_called_a_null_distribution(task):
 
 @pytest.mark.parametrize(("method", "scoring"), [("delong", "roc_auc"), ("mcnemar", "accuracy")])
 def test_analytic_tests_have_no_bars(task, method, scoring):
-    result = compare_predictions(task.y, task.a, task.b, method=method, scoring=scoring)
+    outputs = (task.good, task.tied) if method == "delong" else (task.a, task.b)
+    result = compare_predictions(task.y, *outputs, method=method, scoring=scoring)
     ax = result.plot().ax_
     assert not ax.patches and len(spans(ax)) == (method == "delong")
     assert_allclose(line(ax, "Observed")[0], result.difference)

@@ -1,0 +1,179 @@
+"""The result of ranking many models."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from skeval._inputs.options import did_you_mean, listed
+from skeval._results import records, rounding, wording
+from skeval._results.records import ConfidenceInterval, Result, Settings
+from skeval._results.report import Figure, Report, Strong, Table
+from skeval._results.rounding import Style
+from skeval._typing import Label
+
+if TYPE_CHECKING:
+    from skeval.plot import LeaderboardDisplay
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One model on one metric of a :class:`Leaderboard`.
+
+    Attributes
+    ----------
+    name, metric : str
+        The names of the model and of the metric.
+    score, confidence_interval, standard_error
+        As in an :class:`Estimate`.
+    rank : int or None
+        1 for the best score; equal scores share a rank. None where a slice has no score.
+    rank_interval : pair of int
+        The best and the worst rank that the data allow. Each model's holds on its own.
+    tied_for_best : bool
+        Whether the model could be the best, allowing for how many there are.
+    """
+
+    name: str
+    metric: str
+    score: float
+    confidence_interval: ConfidenceInterval
+    standard_error: float
+    rank: int | None
+    rank_interval: tuple[int, int]
+    tied_for_best: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Leaderboard(Result):
+    """Many models on one test set. It iterates over their standings on the first metric.
+
+    Attributes
+    ----------
+    confidence_level, n_resamples
+        As they were asked for.
+    n_samples, n_units : int
+        The number of rows, and of independent rows or groups.
+    warnings : tuple of str
+        The warnings of the call.
+    settings : Settings
+        Everything else needed to repeat it, including the seed.
+    """
+
+    # By model, the best first, and then by metric.
+    _standings: tuple[Standing, ...]
+    _losses: tuple[str, ...]
+    _slices: tuple[tuple[Label, "Leaderboard"], ...] = ()
+    confidence_level: float
+    n_resamples: int
+    n_samples: int
+    n_units: int
+    warnings: tuple[str, ...]
+    settings: Settings
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the metrics. The first decides the order."""
+        return tuple(dict.fromkeys(each.metric for each in self._standings))
+
+    @property
+    def tied_for_best(self) -> tuple[str, ...]:
+        """The models that could be the best on the first metric."""
+        return tuple(each.name for each in self if each.tied_for_best)
+
+    @property
+    def slices(self) -> Mapping[Label, "Leaderboard"]:
+        """With ``by``, the leaderboard of each slice. Nothing corrects across them."""
+        return dict(self._slices)
+
+    def __iter__(self) -> Iterator[Standing]:
+        return iter(self._column(self.metrics[0]))
+
+    def __len__(self) -> int:
+        return len(self._standings) // len(self.metrics)
+
+    def _column(self, metric: str) -> list[Standing]:
+        return [each for each in self._standings if each.metric == metric]
+
+    def get(self, name: str, metric: str | None = None) -> Standing:
+        """Return one model's standing on a metric, by default the first."""
+        metric, names = self.metrics[0] if metric is None else metric, [each.name for each in self]
+        for wanted, known in ((str(name), names), (metric, self.metrics)):
+            if wanted not in known:
+                hint = did_you_mean(wanted, known)
+                raise KeyError(f"{wanted!r} is not on the board, which has {listed(known)}.{hint}")
+        return self._column(metric)[names.index(str(name))]
+
+    def plot(self, ax: Any = None) -> "LeaderboardDisplay":
+        """Draw each model's score and interval, with a panel for each metric."""
+        from skeval.plot import LeaderboardDisplay
+
+        return LeaderboardDisplay(self).plot(ax)
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with a row for each model and metric, with unrounded numbers."""
+        shared = {"n_samples": self.n_samples, "warnings": self.warnings}
+        return records.data_frame([_row(each) | shared for each in self._standings])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
+        content = records.fields_of(self)
+        return records.stamped("Leaderboard", {"standings": content.pop("_standings"), **content})
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a board from the ``to_dict`` output of this or any earlier release."""
+        with records.reading("Leaderboard", stored) as content:
+            content["_standings"] = tuple(map(_read, content["standings"]))
+            content["_losses"] = tuple(content["_losses"])
+            content["_slices"] = records.read_slices(content, cls.from_dict)
+            return records.build(cls, content)
+
+    def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
+        for each in self._standings:
+            for name in ("score", "low", "high", "rank", "tied_for_best"):
+                yield (each.metric, each.name, name), _row(each)[name]
+
+    def _report(self, style: Style) -> Report:
+        columns: list[Sequence[str]] = [
+            [Figure(each.rank or "") for each in self],
+            [each.name for each in self],
+            *(self._scores(metric, style) for metric in self.metrics),
+            [Figure("[{}, {}]".format(*each.rank_interval)) for each in self],
+        ]
+        titles = [style.metric(metric, metric in self._losses) for metric in self.metrics]
+        table = Table(["rank", "model", *titles, "could rank"], list(zip(*columns, strict=True)))
+        level, rows = rounding.percent(self.confidence_level), (self.n_samples, self.n_units)
+        notes = [
+            f"Brackets are {level} intervals, from {self.n_resamples:,} shared resamples.",
+            "Scores in bold, or starred, are tied for best: these data cannot rule those models "
+            "out.",
+        ]
+        if self._slices:
+            notes.append(f"The boards of {len(self._slices):,} slices are in slices.")
+        title = f"{len(self):,} models on {wording.test_set(*rows, self.settings)}"
+        return Report(title, [table], notes, self.warnings)
+
+    def _scores(self, metric: str, style: Style) -> list[str]:
+        column, cells = self._column(metric), list[str]()
+        digits = min(style.decimals(each.confidence_interval, each.score) for each in column)
+        for each in column:
+            parts = style.score(
+                each.score, each.confidence_interval, digits, metric in self._losses
+            )
+            kind = Strong if each.tied_for_best else Figure
+            cells.append(kind(" ".join(parts)) if parts[0] else "undefined")
+        return cells
+
+
+def _row(standing: Standing) -> dict[str, Any]:
+    row = dict(vars(standing))
+    row["low"], row["high"] = row.pop("confidence_interval")
+    row["best_rank"], row["worst_rank"] = row.pop("rank_interval")
+    return row
+
+
+def _read(stored: Mapping[str, Any]) -> Standing:
+    numbers = {name: float(stored[name]) for name in ("score", "standard_error")}
+    interval = records.read_interval(stored["confidence_interval"])
+    bounds = {"confidence_interval": interval, "rank_interval": tuple(stored["rank_interval"])}
+    return records.build(Standing, {**stored, **numbers, **bounds})
