@@ -62,21 +62,25 @@ def real_runs_differ(rng: Generator, y: np.ndarray, runs: np.ndarray) -> bool:
 
 def gate_passes(rng: Generator, n_rows: int, gained: float) -> bool:
     """A is much the better on 1,000 rows, and worse by just the margin on a slice of n_rows."""
-    is_slice, luck = np.arange(1000 + n_rows) < n_rows, rng.random(1000 + n_rows)
+    is_slice, luck = rng.permutation(1000 + n_rows) < n_rows, rng.random(1000 + n_rows)
     a = np.where(is_slice, luck > 0.02 + gained, luck > 0.02)
     b = np.where(is_slice, luck < 1 - gained, luck < 0.8)
     return bool(compare_predictions(None, a, b, by=is_slice, **QUICK).gate(0.02))
 
 
-def error_rate(title: str, trial: Callable, n_sets: int, most: float = 6.5) -> None:
+def error_rate(title: str, trial: Callable, n_sets: int, most: float) -> None:
     wrong = [trial(np.random.default_rng(seed)) for seed in range(n_sets)]
     percent = 100 * np.max(np.mean(wrong, axis=0))
     timing.row(title, f"{n_sets:,}", f"{percent:.1f}", f"at most {most}", met=percent <= most)
 
 
-def errors(n_sets: int, runs_file: Path | None) -> None:
+def errors(n_sets: int, runs_file: Path | None, only: str) -> None:
     print("| Scenario | Test sets | Wrong, % | Target |\n|---|---|---|---|")
-    rate = partial(error_rate, n_sets=n_sets)
+
+    def rate(title: str, trial: Callable, most: float = 6.5) -> None:
+        if only in title:
+            error_rate(title, trial, n_sets, most)
+
     rate("Any of 10 equal slices differs", any_slice)
     for step in (1e-6, 0.01):
         title = f"The tied set or a rank interval, at worst, of ten models {step:g} apart"
@@ -114,6 +118,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["errors", "speed"])
     parser.add_argument("--sets", type=int, default=1000)
     parser.add_argument("--runs", type=Path, help="a CSV of the truth and ten or more runs' labels")
+    parser.add_argument("--only", default="", help="text that a row's title must hold")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    speed() if arguments.part == "speed" else errors(arguments.sets, arguments.runs)
+    speed() if arguments.part == "speed" else errors(arguments.sets, arguments.runs, arguments.only)

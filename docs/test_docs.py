@@ -65,7 +65,8 @@ ndcg_at_k(y, y, k=1).mean()  # wrong
 def test_a_type_checker_accepts_the_examples_and_rejects_mistakes(tmp_path):
     for name, code in {**SOURCES, "mistakes.py": MISTAKES}.items():
         (tmp_path / (re.sub(r"\W", "_", name) + ".py")).write_text(code)
-    options = ["--strict", "--ignore-missing-imports", "--untyped-calls-exclude=distributed,sacrebleu"]
+    untyped = [f"--untyped-calls-exclude={name}" for name in ("distributed", "sacrebleu")]
+    options = ["--strict", "--ignore-missing-imports", *untyped]
     done = subprocess.run(
         [sys.executable, "-m", "mypy", *options, "--follow-imports=silent", "."],
         cwd=tmp_path,

@@ -75,7 +75,15 @@ _KINDS = (
         "few rows",
         "undefined",
     ),
-    *("few disagreements", "few queries", "few outcomes", *_CAUTIONS, "repeats", "fixed classes"),
+    *(
+        "identical",
+        "few disagreements",
+        "few queries",
+        "few outcomes",
+        *_CAUTIONS,
+        "repeats",
+        "fixed classes",
+    ),
 )
 
 
@@ -95,6 +103,8 @@ def in_slice(label: Label, notes: Notes) -> Notes:
     placed = []
     for note in notes:
         kind, subject = getattr(note, "kind", str(note)), getattr(note, "subject", "")
+        if kind == "stray labels":
+            continue  # A slice may well lack a class. The whole set reports true strays.
         subject = f"{subject} in {place}" if subject else place
         copy = type(note)(f"In {place}: {note}")
         placed.append(one_of_a_kind(copy, kind, subject, getattr(note, "gravity", ())))
@@ -211,7 +221,12 @@ def few_rows(subject: str, influence: Influence) -> Notes:
             f"A few groups decide {subject}, above all {listed(groups.classes[i] for i in leaders)}"
         )
     else:
-        finding = f"A few rows decide {subject}, above all those at positions {listed(leaders)}"
+        places = (
+            leaders
+            if influence.design.origin is None
+            else influence.design.origin[leaders].tolist()
+        )
+        finding = f"A few rows decide {subject}, above all those at positions {listed(places)}"
     return _note(
         "few rows",
         f"{finding}, so its interval may be far too narrow. Check the {unit} for faults, collect "
@@ -277,7 +292,7 @@ def _few_disagreements(pair: Pair, weight: Floats | None) -> Notes:
         which = f" that {pair.metric} counts" if count < in_all else ""
         finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
     return _note(
-        "few disagreements",
+        "few disagreements" if in_all else "identical",
         f"{pair.title} {finding}, so this test set says little about how they differ. Collect "
         "more rows, or test against a margin with null_difference.",
         pair.title,

@@ -51,8 +51,8 @@ def check_fit(plan: Plan, has_runs: bool) -> None:
 
     if has_runs and (options.method != "percentile" or options.correction == "max_t"):
         raise ValueError(
-            "Runs have a test of their own, since no other allows for training. Leave out method, "
-            "and correction='max_t'."
+            "Runs have a test of their own, since no other allows for training. Pass neither "
+            "method nor correction='max_t'."
         )
     if options.correction == "max_t" and not METHODS[options.method].bootstrap_test:
         raise ValueError(

@@ -33,6 +33,8 @@ class SamplingDesign:
     # Kish's number, where the groups differ in weight.
     effective_groups: float | None = None
     cells: Cells | None = None
+    # Of a slice: where its rows are in the whole test set.
+    origin: Ints | None = None
 
     @classmethod
     def read(
@@ -104,7 +106,7 @@ class SamplingDesign:
         blocks = kish(np.bincount(rows // self.block_length)) if self.block_length else None
         groups, strata = (each and each.take(rows) for each in (self.groups, self.strata))
         return SamplingDesign(
-            len(rows), groups, strata, self.block_length, self.rows_are_queries, blocks
+            len(rows), groups, strata, self.block_length, self.rows_are_queries, blocks, origin=rows
         )
 
     def pooling(self, kernels: Sequence[Kernel]) -> "SamplingDesign":

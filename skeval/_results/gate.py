@@ -38,9 +38,9 @@ _FIELDS = (
 )
 _MOST_SHOWN = 20
 _SUMMARIES = {
-    "pass": "On every row, A is shown to be worse than B by less than the margin, if at all.",
+    "pass": "In every comparison, A is shown to be worse than B by less than the margin, if at all.",
     "fail": "A is shown to be worse than B by more than the margin, after Holm's correction.",
-    "inconclusive": "These rows show neither a pass nor a fail. More data could settle them.",
+    "inconclusive": "These comparisons show neither a pass nor a fail. More data could settle them.",
 }
 
 
@@ -108,7 +108,13 @@ class Gate(Result):
     def _report(self, style: Style) -> Report:
         deciding = [row for row in self._dicts() if row["outcome"] == self.outcome]
         shown = deciding[:_MOST_SHOWN] if style.is_brief else deciding
-        notes = [_SUMMARIES[self.outcome], f"{len(deciding):,} of {len(self._rows):,} rows decide."]
+        notes = [_SUMMARIES[self.outcome]]
+        if len(deciding) < len(self._rows):
+            notes.append(
+                f"The other {len(self._rows) - len(deciding):,} comparisons are not listed."
+            )
+        if self.warnings and self.outcome == "inconclusive":
+            notes.append("To accept the warnings below, pass allow_warnings=True.")
         if len(shown) < len(deciding):
             notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
 

@@ -149,7 +149,7 @@ class Leaderboard(Result):
             "out.",
         ]
         if self._slices:
-            notes.append(f"The boards of {len(self._slices):,} slices are in slices.")
+            notes.append(f"The boards of {len(self._slices):,} slices are in .slices.")
         title = f"{len(self):,} models on {wording.test_set(*rows, self.settings)}"
         return Report(title, [table], notes, self.warnings)
 

@@ -76,7 +76,12 @@ class ComparisonTable(Result, Sequence[Comparison]):
         if metric is None and len(metrics) > 1:
             raise ValueError(f"The table has the metrics {listed(metrics)}. Pass one as metric=.")
         name_a, name_b = (dict(self._aliases).get(str(n), str(n)) for n in (name_a, name_b))
-        rows = [each for each in self if slice in (each.slice, records.slice_name(each.slice))]
+        place = records.slice_name(slice)
+        rows = [each for each in self if each.slice == slice] or [
+            each
+            for each in self
+            if each.slice is not None and records.slice_name(each.slice) == place
+        ]
         if self and not rows:
             slices = listed(dict.fromkeys(each.slice for each in self))
             raise KeyError(f"{slice!r} is not a slice of the table, which has {slices}.")

@@ -126,7 +126,9 @@ def _correction(result: "Comparison") -> str:
     settings = result.settings
     name = _CORRECTIONS[settings.correction or ""]
     text = f"{name} correction for {settings.n_comparisons:,} comparisons"
-    return f"{text} (Holm's would need more resamples)" if settings.instead_of else text
+    return f"{text} of each metric" + (
+        " (Holm's would need more resamples)" if settings.instead_of else ""
+    )
 
 
 def decimals(result: "Comparison") -> int:
@@ -233,7 +235,7 @@ def of_many(results: Sequence["Comparison"], warnings: Sequence[str], style: Sty
     if adjusted:
         unadjusted = " The intervals are not adjusted." if first.confidence_interval else ""
         corrections = "; ".join(dict.fromkeys(map(_correction, adjusted)))
-        notes.append(f"Adjusted p: {corrections} of each metric.{unadjusted}")
+        notes.append(f"Adjusted p: {corrections}.{unadjusted}")
     if not all(each.significant for each in results):
         notes.append("Where a difference is not significant, a real one may still exist.")
     if len(shown) < len(results):

@@ -164,7 +164,7 @@ def test_a_mean_over_queries_resamples_queries():
 
 @pytest.mark.parametrize("method", ["percentile", "shift", "permutation", "mcnemar", "delong"])
 def test_identical_models(method):
-    y, a, _ = two_classifiers()
+    y, a, _ = two_rankers() if method == "delong" else two_classifiers()
     scoring = "roc_auc" if method == "delong" else "accuracy"
     with pytest.warns(SkevalWarning, match="identical predictions"):
         result = compare_predictions(y, a, a.copy(), scoring=scoring, method=method)
@@ -288,7 +288,7 @@ def test_non_inferiority_equivalence_and_size():
     with pytest.raises(ValueError, match="smallest difference that would matter"):
         result.required_size()
     margin = compare_predictions(*inputs, alternative="greater", null_difference=-0.02, **shared)
-    assert "A is not worse than B by 0.02 or more, significant" in str(margin)
+    assert "A is non-inferior to B: not worse by 0.02 or more, significant" in str(margin)
     with pytest.raises(ValueError, match="method='percentile'"):
         compare_predictions(*inputs, method="mcnemar", **shared).equivalent(0.1)
 

@@ -109,9 +109,34 @@ def test_a_slice_without_a_score_raises_nothing_and_cannot_pass():
     assert table.gate(0.5, allow_warnings=True).outcome == "inconclusive"
 
 
+def test_a_slices_warning_counts_rows_as_the_user_does():
+    row = np.flatnonzero(SITE == "north")[-1]
+    with pytest.warns(UserWarning, match="A few rows"):
+        table = compare_predictions(None, A + 500 * (np.arange(1800) == row), B, by=SITE, **QUICK)
+    assert f"positions {row}" in table.get("A", "B", slice="north").warnings[0]
+
+
+def test_only_slices_that_are_identical_are_called_so():
+    truth, old = Y == 1, A > 0.5
+    new = old.copy()
+    new[np.flatnonzero(SITE == "south")[:5]] ^= True
+    with pytest.warns(UserWarning, match="identical"):
+        table = compare_predictions(truth, new, old, by=SITE, scoring="accuracy", **QUICK)
+    (identical,) = (line for line in table.warnings if "identical" in line)
+    assert "south" not in identical
+
+
+def test_bins_are_found_by_their_value():
+    bins = pd.cut(ITEMS[0], [-9, 0, 9])
+    table = compare_predictions(None, A, B, by={"x": bins}, **QUICK)
+    assert table.get("A", "B", slice=("x", bins[0])).n_samples == (bins == bins[0]).sum()
+
+
 def test_an_id_column_is_refused_as_slices():
     with pytest.raises(ValueError, match="1,000"):
         compare_predictions(None, A, B, by=np.arange(1800))
+    with pytest.raises(TypeError, match="DataFrame"):
+        compare_predictions(None, A, B, by=[SITE, Y])
 
 
 def test_a_gap_is_a_two_sample_test():

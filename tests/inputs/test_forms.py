@@ -56,10 +56,16 @@ class Reader(ClassifierMixin, BaseEstimator):
 A, B = Reader(0).fit(X, Y), Reader(1).fit(X, Y)
 
 
+def required(takes):
+    """Give a value to each option that has no default."""
+    wanted = [name for name, each in list(takes.items())[2:] if each.default is each.empty]
+    return {name: 2 if name == "beta" else 0.4 for name in wanted}
+
+
 def metric_entry(name):
     function = getattr(metrics, name)
     takes = inspect.signature(function).parameters
-    options = {"beta": 2} if "beta" in takes else {}
+    options = required(takes)
     if "groups" in takes:
         return lambda y, score, groups: function(y, score, groups=groups, k=2, **options)
     if list(takes)[1] == "y_pred":
@@ -333,7 +339,7 @@ def answer_or_own_error(function, *inputs, **options):
 def test_any_metric_call_is_answered_in_any_row_order_or_refused(data, name, n, options):
     function = getattr(metrics, name)
     takes = inspect.signature(function).parameters
-    options = {key: value for key, value in (options | {"beta": 2}).items() if key in takes}
+    options = {key: value for key, value in (required(takes) | options).items() if key in takes}
     inputs = [data.draw(columns(n)), data.draw(columns(n))]
     extra = {"groups" if "groups" in takes else "sample_weight": data.draw(st.none() | columns(n))}
     result = answer_or_own_error(function, *inputs, **extra, **options)

@@ -181,6 +181,6 @@ def test_a_second_display_joins_the_first(task):
 def test_a_frame_of_models_is_not_taken_for_classes_in_silence(task):
     with pytest.warns(SkevalWarning, match="For several models, pass a dict"):
         RocDisplay.from_predictions(task.y, pd.DataFrame(task.scores), n_resamples=None)
-    chances = pd.DataFrame({"p0": 1 - task.a, "p1": task.a})
+    chances = pd.DataFrame({"p0": 0.9 - 0.8 * task.a, "p1": 0.1 + 0.8 * task.a})
     drawn = RocDisplay.from_predictions(task.y, chances, n_resamples=None)
     assert_allclose(drawn.areas["model"], metrics.roc_auc_score(task.y, task.a))

@@ -17,12 +17,16 @@ import sklearn
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
-from skeval import BootstrapSearchCV, PairedBootstrapComparator, compare_predictions
+from skeval import BootstrapSearchCV, PairedBootstrapComparator, compare_predictions, make_scorer
 from skeval._resampling import workers
 from tests.helpers import ROOT, run_python, two_classifiers, two_rankers
 
 y, a, b = two_rankers(3000)
 X_small, y_small = make_classification(120, random_state=0)
+
+
+def higher(function):
+    return make_scorer(function, greater_is_better=True)
 
 
 def everything(n_jobs, verbose=0):
@@ -31,7 +35,7 @@ def everything(n_jobs, verbose=0):
         compare_predictions(y, a, b, scoring="roc_auc", **shared),
         compare_predictions(y, a, b, scoring="roc_auc", sample_weight=a**2, **shared),
         compare_predictions(y, a, b, scoring="lift@10%", method="permutation", **shared),
-        compare_predictions(y, a, b, scoring=lambda t, s: np.mean(t * s), **shared),
+        compare_predictions(y, a, b, scoring=higher(lambda t, s: np.mean(t * s)), **shared),
         compare_predictions(*two_classifiers(9000, 8), **shared),
     ]
     tree, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [2, 9, 50]}
@@ -100,13 +104,16 @@ def test_progress_without_tqdm(monkeypatch, capsys):
     assert lines[-1] == "Resampling: 999/999 (100%)"
 
 
+@pytest.mark.filterwarnings("ignore:None of the rows")
 def test_workers_get_sklearns_config_and_nothing_global_changes():
     def memory(truth, scores):
         return sklearn.get_config()["working_memory"] * np.sign(scores.std() - b.std() * 1.02)
 
     state, filters = np.random.get_state()[1].copy(), list(warnings.filters)  # noqa: NPY002
     with sklearn.config_context(working_memory=7), joblib.parallel_config(backend="threading"):
-        result = compare_predictions(y, 9 * a, b / 9, scoring=memory, n_resamples=299, n_jobs=2)
+        result = compare_predictions(
+            y, 9 * a, b / 9, scoring=higher(memory), n_resamples=299, n_jobs=2
+        )
     assert set(result.distribution) == {14}
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
     assert warnings.filters == filters
@@ -119,7 +126,7 @@ def test_calls_from_several_threads_do_not_disturb_each_other():
         return np.mean(truth * scores)
 
     def call(seed):
-        scoring = noisy if seed % 2 else "roc_auc"
+        scoring = higher(noisy) if seed % 2 else "roc_auc"
         return compare_predictions(y, a, b, scoring=scoring, n_resamples=299, random_state=seed)
 
     with ThreadPoolExecutor(4) as pool:

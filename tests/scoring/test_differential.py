@@ -96,7 +96,11 @@ def test_every_shared_function_under_all_of_its_arguments(name):
         given = dict(zip(options, chosen, strict=True))
         if name == "average_precision_score" and data[0] is y3:
             del given["pos_label"]  # scikit-learn ignores it here, and skeval refuses it
-        if (expected := answer(theirs, *data, **given)) is not None:
+        picks = name == "roc_auc_score" and data[0] is tags and given["labels"] == [0, 1]
+        if picks and given["average"] == "samples":
+            continue  # a row with one class has no AUC
+        seen = [each[:, :2] for each in data] if picks else data  # scikit-learn ignores labels
+        if (expected := answer(theirs, *seen, **given)) is not None:
             found = ours(*data, **given)
             close(found, expected, 1e-10)
             assert np.asarray(found).dtype == np.asarray(expected).dtype, given

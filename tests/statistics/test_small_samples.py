@@ -214,7 +214,7 @@ def test_warnings_of_one_kind_share_a_line_and_the_gravest_leads():
     models = {
         f"m{i}": np.where(np.arange(600) % (70 + 15 * i) == 0, 1 - base, base) for i in range(30)
     }
-    comparator = PairedBootstrapComparator("accuracy", baseline="base", n_resamples=99)
+    comparator = PairedBootstrapComparator("accuracy", baseline="base", n_resamples=9)
     table = comparator.fit_predictions(y, {**models, "base": base}).results_
     unreachable, few = table.warnings
     assert unreachable.startswith("Nothing can be significant")
