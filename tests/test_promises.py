@@ -162,7 +162,8 @@ def test_importing_skeval_loads_nothing_optional():
         import sys, sklearn.model_selection
         before = set(sys.modules)
         import skeval
-        print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+        added = (sys.modules[name].__name__ for name in set(sys.modules) - before)
+        print(*{name.split(".")[0] for name in added} - sys.stdlib_module_names)
     """
     assert set(run_python(code).split()) <= {"skeval", "sklearn", "numpy", "scipy", "joblib"}
 

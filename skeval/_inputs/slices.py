@@ -52,7 +52,7 @@ def _columns(by: Data) -> dict[Any, Data]:
         raise TypeError(f"by must hold each row's slice, not a name. Pass X[{by!r}].")
     if names := list(by) if isinstance(by, Mapping) else column_names(by):
         return {name: by[name] for name in names}
-    if isinstance(by, list) and by and getattr(by[0], "ndim", 0):
+    if isinstance(by, list) and by and hasattr(by[0], "__array__") and np.ndim(by[0]):
         raise TypeError("by is a list of columns. Pass them as a DataFrame, or a dict by name.")
     return {None: by}
 

@@ -107,7 +107,7 @@ class Judged:
     def lists(self, k: int | None) -> Lists:
         query = np.zeros(len(self.gains), dtype=np.intp) if self.query is None else self.query
         n_relevant = sum_by(query, self.gains > 0)
-        depth = sum_by(query, self.scores > -np.inf) if k is None else n_relevant * 0 + k
+        depth = sum_by(query, self.scores > -np.inf) if k is None else n_relevant * 0 + float(k)
 
         def ideal() -> Ties:
             rows = np.flatnonzero(self.gains)

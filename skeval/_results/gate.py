@@ -38,9 +38,9 @@ _FIELDS = (
 )
 _MOST_SHOWN = 20
 _SUMMARIES = {
-    "pass": "In every comparison, A is shown to be worse than B by less than the margin, if at all.",
+    "pass": "In every comparison, A is worse than B by less than the margin, if at all.",
     "fail": "A is shown to be worse than B by more than the margin, after Holm's correction.",
-    "inconclusive": "These comparisons show neither a pass nor a fail. More data could settle them.",
+    "inconclusive": "These show neither a pass nor a fail. More data could settle them.",
 }
 
 

@@ -143,7 +143,10 @@ class Scorer(SklearnProtocol):
         state, metric = self._state, self._state["metric"]
         settings = {name: state[name] for name in _DEFAULTS if state[name] != _DEFAULTS[name]}
         shown = [f"{name}={value!r}" for name, value in (settings | state["params"]).items()]
-        title = getattr(metric, "__name__", repr(metric))
+        try:
+            title = getattr(metric, "__name__", repr(metric))
+        except AttributeError:  # scikit-learn 1.6 cannot print its scorer of a partial.
+            title = self.name
         title = full_name(metric, {}) if " at 0x" in title else title
         return f"make_scorer({', '.join([title, *shown])})"
 

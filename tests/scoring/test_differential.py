@@ -124,11 +124,12 @@ def test_weights_reach_our_scorers_whenever_they_reach_theirs(routing, several):
         results = search.fit(X, y, sample_weight=weight).cv_results_
         return [*results["mean_test_score"], *folds["test_score"]]
 
-    ours, theirs = get_scorer("f1"), sk.get_scorer("f1")
-    if several:
-        ours, theirs = MultiScorer({"score": "f1"}), {"score": theirs}
     with sklearn.config_context(enable_metadata_routing=routing):
-        assert answer(scores, ours) == pytest.approx(answer(scores, theirs))
+        pair = get_scorer("f1"), sk.get_scorer("f1")
+        ours, theirs = (s.set_score_request(sample_weight=True) if routing else s for s in pair)
+        if several:
+            ours, theirs = MultiScorer({"score": ours}), {"score": theirs}
+        assert scores(ours) == pytest.approx(scores(theirs))
 
 
 @pytest.mark.parametrize("scoring", [get_scorer("roc_auc"), MultiScorer({"score": "roc_auc"})])
