@@ -37,9 +37,10 @@ def step_down(
     turn: Any = {"two-sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
     statistics = turn(excess / tolerance / spread)
     if np.isfinite(n_groups).any():
-        # Student's t, put on the normal scale of the resamples.
+        # Student's t, put on the normal scale of the resamples. Few groups also overstate how alike
+        # the pairs are; a quarter fewer degrees of freedom makes up for that in simulations.
         df = np.minimum(n_groups, 1e9) - 1
-        statistics = -special.ndtri(special.stdtr(df, -statistics * np.sqrt(df / (df + 1))))
+        statistics = -special.ndtri(special.stdtr(0.75 * df, -statistics * np.sqrt(df / (df + 1))))
     largest, adjusted = np.full(errors.shape[1], -np.inf), np.empty(len(excess))
     order = np.argsort(statistics)
     for i in order:

@@ -94,6 +94,17 @@ def test_a_slice_is_its_rows_alone(weighted, grouped):
     assert north.standard_error == pytest.approx(alone.standard_error, rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::skeval.exceptions.SmallSampleWarning")
+def test_max_t_widens_for_few_groups():
+    groups = np.arange(1800) // 150
+    comparator = PairedBootstrapComparator(correction="max_t", random_state=0)
+    models = [ITEMS[0] + 0.1, ITEMS[1], ITEMS[1]]
+    row = comparator.fit_predictions(None, models, groups=groups).results_[0]
+    means = (models[0] - models[1]).reshape(12, -1).mean(axis=1)
+    expected = 2 * stats.t.sf(abs(stats.ttest_1samp(means, 0).statistic), 0.75 * 11)
+    assert row.pvalue_adjusted == pytest.approx(expected, rel=0.25)
+
+
 def test_slices_are_corrected_apart_from_the_whole():
     whole, *slices = compare_predictions(None, ITEMS[0] + 0.08, ITEMS[1], by=SITE, **QUICK)
     assert whole.pvalue_adjusted == whole.pvalue
