@@ -23,7 +23,9 @@ N_ROWS = 10_000
 
 
 def whole_call(data: tuple, scoring: object, repeats: int = 1) -> float:
-    return seconds(partial(compare_predictions, *data, scoring=scoring, random_state=0), repeats)
+    call = partial(compare_predictions, *data, scoring=scoring, random_state=0)
+    first = seconds(call, repeats)
+    return first if first > 0.2 else seconds(call, 7)
 
 
 def sklearn_scorings() -> None:
