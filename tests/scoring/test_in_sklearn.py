@@ -136,12 +136,17 @@ def test_routed_weights_survive_clone_and_workers(routed):
     assert not np.allclose(ours[:2], TOOLS["grid"]("f1"))
 
 
-def test_weights_that_nobody_requested_are_an_error(routed):
-    search = GridSearchCV(
-        tree().set_fit_request(sample_weight=True), grid, scoring=get_scorer("f1")
-    )
-    with pytest.raises(ValueError, match="sample_weight"):
-        search.fit(X, y, sample_weight=weight)
+def test_weights_that_nobody_requested_are_never_dropped(routed):
+    def fit(scoring):
+        search = GridSearchCV(tree().set_fit_request(sample_weight=True), grid, scoring=scoring)
+        return search.fit(X, y, sample_weight=weight).best_score_
+
+    if sklearn.get_config().get("enable_metadata_auto_requests"):
+        weighted = fit(sk.get_scorer("f1").set_score_request(sample_weight=True))
+        assert fit(get_scorer("f1")) == pytest.approx(weighted)
+    else:
+        with pytest.raises(ValueError, match="sample_weight"):
+            fit(get_scorer("f1"))
 
 
 @pytest.mark.parametrize("weights", [np.ones(150), weight])
