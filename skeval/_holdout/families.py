@@ -36,7 +36,7 @@ class Finding:
 def tabulate(
     families: Iterable[Sequence[Finding]], options: Options, method: str, **settings: Any
 ) -> tuple[list[Comparison], Notes]:
-    comparisons, all_notes = [], []
+    comparisons, all_notes, hypothesis = [], [], options.hypothesis()
     for family in families:
         defined = [each for each in family if not math.isnan(each.tested.pvalue)]
         correction = _correction(defined, options, method)
@@ -44,10 +44,8 @@ def tabulate(
         n_tests = max(len(defined), 1) if correction == "holm" else 1
         for each in family:
             plan, tested, notes, needed = each.evidence.plan, each.tested, each.notes, None
-            if not options.hypothesis().rejects(best := min(1.0, tested.floor * n_tests)):
-                needed = METHODS[method].resamples_needed(
-                    options.hypothesis(), n_tests, plan.design.n_groups
-                )
+            if not hypothesis.rejects(best := min(1.0, tested.floor * n_tests)):
+                needed = METHODS[method].resamples_needed(hypothesis, n_tests, plan.design.n_groups)
                 notes = notes + diagnostics.out_of_reach(best, options.n_resamples, needed)
             all_notes += notes
             comparisons.append(
@@ -58,7 +56,7 @@ def tabulate(
                     tested,
                     pvalue_adjusted=adjusted.get(each, math.nan),
                     method=method if tested.training_share is None else "welch",
-                    hypothesis=options.hypothesis(),
+                    hypothesis=hypothesis,
                     notes=notes,
                     bound=plan.metrics[each.metric],
                     settings=plan.settings(

@@ -85,8 +85,8 @@ class Gate(Result):
     def to_dict(self) -> dict[str, Any]:
         """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
         content = records.fields_of(self)
-        content["rows"] = [dict(zip(_FIELDS, row, strict=True)) for row in content.pop("_rows")]
-        return records.stamped("Gate", content)
+        del content["_rows"]
+        return records.stamped("Gate", {**content, "rows": self._dicts()})
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
