@@ -62,9 +62,36 @@ def drawn(display, *arguments, **options):
     return {name: each for name, each in fields.items() if not name.endswith("_")}
 
 
+def gated(*arguments, **options):
+    return skeval.compare_predictions(*arguments, **options).gate(0.05)
+
+
+def stepped_down(truth, outputs, scoring, n_resamples, random_state, **data):
+    comparator = skeval.PairedBootstrapComparator(scoring, correction="max_t")
+    comparator.set_params(n_resamples=n_resamples, random_state=random_state)
+    return comparator.fit_predictions(truth, outputs, **data).results_
+
+
+def sliced_calls():
+    scores = y + np.random.default_rng(0).normal(size=(6, 600)) * np.linspace(1, 2, 6)[:, None]
+    tasks = {"roc_auc": scores, "neg_mean_absolute_error": scores, "f1_macro": scores > 0.5}
+    tasks |= {"accuracy": scores > 0.5, "recall": scores > 0.5}
+    for (scoring, outputs), design in itertools.product(tasks.items(), DESIGNS):
+        options = {"scoring": scoring, "by": X[:, 1] > 0.3, **design, **SEEDED}
+        yield partial(stepped_down, y, list(outputs[:3]), **options)
+        runs = [skeval.Runs(outputs[:3]), skeval.Runs(outputs[3:])]
+        for models, method in ((outputs, "percentile"), (outputs, "delta"), (runs, "percentile")):
+            options["method"] = method
+            yield partial(skeval.compare_predictions, y, *models[:2], **options)
+            yield partial(gated, y, *models[:2], **options)
+            yield partial(skeval.evaluate_predictions, y, models[0], **options)
+            yield partial(skeval.leaderboard_predictions, y, list(models), **options)
+
+
 def calls():
     for case in CASES:
         yield partial(case, *case.inputs())
+    yield from sliced_calls()
     for truth, models, scorings in TASKS:
         a, b = (model.fit(X[::2], truth[::2]) for model in models)
         designs = [*DESIGNS, {"stratify": True}, {"block_length": 10}]

@@ -5,7 +5,7 @@ import sys
 import joblib
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, clone
 from sklearn.ensemble import IsolationForest
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -99,6 +99,30 @@ def test_nothing_else_gets_a_stale_answer(options, data, fits, tmp_path):
     found = outcome(other.fit(**data))
     assert len(fits) == 6
     assert found == outcome(other.set_params(memory=None).fit(**data))
+
+
+def test_other_training_rows_are_fitted_again(fits, tmp_path):
+    rows = np.arange(200)
+    found = search(tree, {}, refit=False, memory=tmp_path)
+    for train in (rows[:100], rows[:40]):
+        found.set_params(cv=[(train, rows[100:])]).fit(X, y)
+    assert len(fits) == 2
+
+
+class MeanOfGroups(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, groups):
+        self.mean_ = np.mean(groups)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean_)
+
+
+def test_other_groups_in_the_same_folds_are_fitted_again(tmp_path):
+    scoring = "neg_mean_absolute_error"
+    found = search(MeanOfGroups(), {}, scoring=scoring, cv=KFold(2), memory=tmp_path)
+    scores = [found.fit(X, 0 * y, groups=np.arange(200) + shift).best_score_ for shift in (0, 50)]
+    assert scores == [-99.5, -149.5]
 
 
 def step(X):

@@ -1,0 +1,82 @@
+"""One question gets one answer, whichever entry point it is put to.
+
+The per-item scores here are built to have a chosen t statistic, so SciPy's distributions say on
+which side of the line each verdict must fall.
+"""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from skeval import Runs, compare_predictions, evaluate_predictions, leaderboard_predictions
+from tests.helpers import close, quiet, small_samples
+from tests.statistics.reference import holm
+from tests.statistics.test_wiring import bell, search_over
+
+pytestmark = small_samples
+SEEDED = {"random_state": 0}
+
+
+def lead_by(t_statistic, n_groups):
+    """Return 400 gains with this t statistic, over their groups if there are any."""
+    if n_groups is None:
+        return bell(400, t_statistic), None
+    groups = np.arange(400) % n_groups
+    return bell(n_groups, t_statistic)[groups], groups
+
+
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("level", [0.8, 0.95])
+@pytest.mark.parametrize("n_groups", [None, 8])
+@pytest.mark.parametrize("is_clear", [False, True])
+def test_is_the_second_model_ruled_out(method, level, n_groups, is_clear):
+    critical = stats.t.ppf(level, (n_groups or 400) - 1)
+    gains, groups = lead_by(critical * (1.09 if is_clear else 0.93), n_groups)
+    options = {"method": method, "confidence_level": level, "groups": groups, **SEEDED}
+    compared = compare_predictions(None, gains, 0 * gains, alternative="greater", **options)
+    board = leaderboard_predictions(None, {"a": gains, "b": 0 * gains}, **options)
+    search = search_over([500 - gains, 500 + 0 * gains], groups, confidence_level=level)
+    assert compared.significant == is_clear
+    assert bool(compared.gate(allow_warnings=True)) == is_clear
+    assert board.tied_for_best == (("a",) if is_clear else ("a", "b"))
+    assert search.tied_indices_.tolist() == ([0] if is_clear else [0, 1])
+
+
+@pytest.mark.parametrize("is_clear", [False, True])
+def test_a_leaderboard_allows_for_training(is_clear):
+    noise = bell(400, 0, 0.001)
+    lead = stats.t.ppf(0.95, 8) * np.sqrt(2) * (1.2 if is_clear else 0.85)
+    a, b = Runs(noise + bell(5, lead)[:, None]), Runs(-noise + bell(5)[:, None])
+    assert compare_predictions(None, a, b, alternative="greater", **SEEDED).significant == is_clear
+    board = leaderboard_predictions(None, {"a": a, "b": b}, **SEEDED)
+    assert board.get("b").tied_for_best != is_clear
+
+
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+def test_gaps_are_corrected_for_their_number(method):
+    scores = np.column_stack([bell(200, mean * np.sqrt(2)) for mean in (0, 1, 2.2)]).ravel()
+    options = {"by": np.arange(600) % 3, "method": method, **SEEDED}
+    gaps = evaluate_predictions(None, scores, **options).gaps
+    close([gap.pvalue_adjusted for gap in gaps], holm([gap.pvalue for gap in gaps]))
+    assert gaps.get("0", "2").pvalue == pytest.approx(2 * stats.norm.sf(2.2), abs=0.006)
+    assert not gaps.get("0", "2").significant
+
+
+@pytest.mark.parametrize(("t_statistic", "outcome"), [(-1.9, "inconclusive"), (-2.4, "fail")])
+def test_a_gate_fails_only_after_holms_correction(t_statistic, outcome):
+    # With three rows, the one-sided critical value rises from 1.64 to 2.13.
+    gains = np.column_stack([bell(200, t_statistic), bell(200, 3)]).ravel()
+    table = compare_predictions(None, gains, 0 * gains, by=np.arange(400) % 2, **SEEDED)
+    assert table.gate().outcome == outcome
+
+
+@pytest.mark.parametrize("margin", [0.0, 0.01])
+def test_a_gate_is_not_passed_on_rows_in_an_undeclared_order(margin):
+    old = np.random.default_rng(0).random(100).repeat(20) < 0.6
+    new = old | (np.arange(2000) < 1500)
+    with quiet():
+        ordered = compare_predictions(None, new, old, **SEEDED)
+    assert ordered.gate(margin).outcome == "inconclusive"
+    assert ordered.gate(margin, allow_warnings=True)
+    rows = np.random.default_rng(0).permutation(2000)
+    assert compare_predictions(None, new[rows], old[rows], **SEEDED).gate(margin)
