@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.timing import costs, header, seconds
 from skeval import BootstrapSearchCV
-from skeval._model_selection import findings
+from skeval._search import findings
 
 GRID = {
     "max_depth": [2, 4, 8, None],

@@ -1,16 +1,13 @@
 """How good is this model, and is it really better than that one?"""
 
 from skeval import exceptions, metrics
-from skeval._holdout.comparator import PairedBootstrapComparator
-from skeval._holdout.compare import compare, compare_predictions
-from skeval._holdout.evaluate import evaluate, evaluate_predictions
-from skeval._holdout.leaderboard import leaderboard, leaderboard_predictions
-from skeval._holdout.runs import Runs
+from skeval._compare.comparator import PairedBootstrapComparator
+from skeval._compare.compare import compare, compare_predictions
+from skeval._compare.compare_cv import compare_cv
+from skeval._compare.evaluate import evaluate, evaluate_predictions
+from skeval._compare.leaderboard import leaderboard, leaderboard_predictions
+from skeval._evidence.models import Runs
 from skeval._inputs.rankings import AlignedRankings, align_rankings
-from skeval._model_selection.compare_cv import compare_cv
-from skeval._model_selection.compare_search import compare_search
-from skeval._model_selection.ranges import Range
-from skeval._model_selection.search import BootstrapSearchCV
 from skeval._public import publish as _publish
 from skeval._results.comparison import Comparison
 from skeval._results.evaluation import Estimate, Evaluation
@@ -21,6 +18,9 @@ from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import MultiScorer
 from skeval._scoring.names import get_scorer_names
 from skeval._scoring.scorer import Scorer, get_scorer, make_scorer
+from skeval._search.compare_search import compare_search
+from skeval._search.ranges import Range
+from skeval._search.search import BootstrapSearchCV
 from skeval._version import __version__
 from skeval.metrics._custom import make_metric
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from matplotlib.ticker import MaxNLocator
 
-from skeval._holdout.curve_inputs import CurveInputs
+from skeval._compare.curves import CurveInputs
 from skeval._inputs import options
 from skeval._typing import Data, Estimator, Floats, Label
 from skeval.metrics._ranking import EmptyRule, TieRule

@@ -5,9 +5,7 @@ from typing import Any, ClassVar, Self
 
 from matplotlib.axes import Axes
 
-from skeval._holdout.curve_bands import measure
-from skeval._holdout.curve_inputs import CurveInputs
-from skeval._holdout.curve_traces import Trace
+from skeval._compare.curves import CurveInputs, Trace, measure
 from skeval._results import rounding
 from skeval._typing import Data, Estimator, Floats, Label, Seed
 from skeval.plot import _lines as lines

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from skeval._holdout.curve_traces import GAIN
+from skeval._compare.curves import GAIN
 from skeval._typing import Floats
 from skeval.plot import _lines as lines
 from skeval.plot import _style as style

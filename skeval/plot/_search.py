@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._model_selection.search import BootstrapSearchCV
-from skeval._model_selection.summary import candidate_names, tuned_name
 from skeval._results.wording import interval_header
+from skeval._search.search import BootstrapSearchCV
+from skeval._search.summary import candidate_names, tuned_name
 from skeval._typing import Array, Bools, Floats, Ints
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style

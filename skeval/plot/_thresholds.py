@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from matplotlib.axes import Axes
 
-from skeval._holdout.curve_traces import PRECISION_RECALL, ROC
+from skeval._compare.curves import PRECISION_RECALL, ROC
 from skeval._results.records import ConfidenceInterval
 from skeval._typing import Floats
 from skeval.plot import _lines as lines

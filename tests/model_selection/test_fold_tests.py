@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skeval import BootstrapSearchCV, MultiScorer, compare_cv, compare_search
+from skeval._cv.splits import repeated_splits
 from skeval._inputs.eval_set import EvalSet
-from skeval._model_selection.splits import repeated_splits
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples
 

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skeval import make_scorer
-from skeval._model_selection.memory import model_fingerprint
+from skeval._cv.memory import model_fingerprint
 from tests.helpers import run_python
 from tests.model_selection.models import X, search, tree, y, y3
 

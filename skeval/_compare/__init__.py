@@ -1,0 +1,1 @@
+"""The public entry points that compare, evaluate and rank models."""

@@ -1,0 +1,202 @@
+"""Compare any number of models, as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
+
+from sklearn.base import BaseEstimator
+
+from skeval._compare.comparisons import compare_models
+from skeval._evidence.models import (
+    by_name,
+    descriptive_names,
+    fitted_models,
+    numbered_aliases,
+    stored_eval_set,
+    stored_models,
+)
+from skeval._evidence.plan import Options
+from skeval._inference.corrections import Correction
+from skeval._inference.hypothesis import Alternative
+from skeval._inference.methods import MethodName
+from skeval._inputs.eval_set import EvalSet
+from skeval._results.table import ComparisonTable
+from skeval._scoring.multi import Several
+from skeval._scoring.scorer import Scoring
+from skeval._typing import Data, Estimator, Seed
+
+
+class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
+    """Compare fitted models in pairs, with every model and metric on the same resamples.
+
+    The models are passed to ``fit``, not to the constructor, since ``clone`` would unfit them.
+
+    Parameters
+    ----------
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+        "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    correction : {"holm", "max_t", "fdr_bh"} or None, default="holm"
+        How to adjust the p-values of each metric for the number of pairs. "max_t" reads the
+        shared resamples, and stands in for "holm" where that could find nothing.
+    baseline : str, optional
+        Compare each model with this one, which is then B, and not all pairs.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Attributes
+    ----------
+    results_ : ComparisonTable
+        One comparison for each metric and pair.
+
+    See Also
+    --------
+    compare : Two models in one call.
+
+    References
+    ----------
+    * Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal
+      of Statistics 6, 65-70.
+
+    Examples
+    --------
+    >>> from skeval import PairedBootstrapComparator
+    >>> y = [0, 1] * 100
+    >>> predictions = {"old": [1, 0] * 20 + y[40:], "new": y, "copy": y[:160] + [1, 0] * 20}
+    >>> comparator = PairedBootstrapComparator("accuracy", baseline="old", random_state=0)
+    >>> [(c.name_a, c.significant) for c in comparator.fit_predictions(y, predictions).results_]
+    [('new', True), ('copy', False)]
+    """
+
+    results_: ComparisonTable
+
+    def __init__(
+        self,
+        scoring: Scoring | Several | None = None,
+        *,
+        method: MethodName = "percentile",
+        alternative: Alternative = "two-sided",
+        confidence_level: float = 0.95,
+        null_difference: float = 0.0,
+        n_resamples: int = 9999,
+        stratify: bool = False,
+        block_length: int | Literal["auto"] | None = None,
+        correction: Correction | None = "holm",
+        baseline: str | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.scoring = scoring
+        self.method = method
+        self.alternative = alternative
+        self.confidence_level = confidence_level
+        self.null_difference = null_difference
+        self.n_resamples = n_resamples
+        self.stratify = stratify
+        self.block_length = block_length
+        self.correction = correction
+        self.baseline = baseline
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        *,
+        estimators: Mapping[str, Estimator] | Sequence[Estimator],
+        groups: Data = None,
+        sample_weight: Data = None,
+        by: Data = None,
+    ) -> Self:
+        """Compare fitted models on a test set.
+
+        Parameters
+        ----------
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like
+            The true labels, grades or values.
+        estimators : dict or list
+            Fitted models, by name. Of each pair, the earlier one is A.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled, and
+            they are the queries of a ``mean_`` metric.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        by : array-like or DataFrame, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each column
+            of a table gives its own slices.
+
+        Returns
+        -------
+        PairedBootstrapComparator
+            This object, with ``results_`` set.
+        """
+        options = Options(**self.get_params(deep=False))
+        models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
+        eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
+        self.results_ = compare_models(eval_set, models, options, by, numbered_aliases(estimators))
+        return self
+
+    def fit_predictions(
+        self,
+        y_true: Data,
+        predictions: Mapping[str, Data] | Sequence[Data],
+        *,
+        groups: Data = None,
+        sample_weight: Data = None,
+        by: Data = None,
+    ) -> Self:
+        """Compare models from their stored predictions.
+
+        Parameters
+        ----------
+        y_true : array-like or None
+            The true labels, grades or values. With None, each model gives a score for each item,
+            or a row of scores that are averaged, and the metric is "mean" or "neg_mean".
+        predictions : dict or list
+            Each model's predictions or scores, by name, as :func:`compare_predictions` takes them.
+            A DataFrame with a column for each model works too.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row, such as its patient. Whole groups are resampled, and
+            they are the queries of a ``mean_`` metric.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the metric. Rows are still drawn uniformly.
+        by : array-like or DataFrame, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each column
+            of a table gives its own slices.
+
+        Returns
+        -------
+        PairedBootstrapComparator
+            This object, with ``results_`` set.
+        """
+        options = Options(**self.get_params(deep=False))
+        models = stored_models(predictions)
+        eval_set = stored_eval_set(y_true, models, sample_weight, groups)
+        self.results_ = compare_models(eval_set, models, options, by)
+        return self

@@ -1,0 +1,349 @@
+"""Compare two models in one call."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict, Unpack, overload
+
+from skeval._compare.comparisons import compare_models
+from skeval._evidence.models import (
+    descriptive_names,
+    fitted_models,
+    numbered_aliases,
+    stored_eval_set,
+    stored_runs,
+)
+from skeval._evidence.plan import Options
+from skeval._inference.hypothesis import Alternative
+from skeval._inference.methods import MethodName
+from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.options import two_names
+from skeval._results.comparison import Comparison
+from skeval._results.table import ComparisonTable
+from skeval._scoring.multi import Several, is_several
+from skeval._scoring.scorer import Scoring
+from skeval._typing import Data, Estimator, Seed
+
+
+class _Options(TypedDict, total=False):
+    names: Sequence[str] | None
+    groups: Data
+    sample_weight: Data
+    method: MethodName
+    alternative: Alternative
+    confidence_level: float
+    null_difference: float
+    n_resamples: int
+    stratify: bool
+    block_length: int | Literal["auto"] | None
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+
+
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Several,
+    by: Data = None,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: None = None,
+    **options: Unpack[_Options],
+) -> Comparison: ...
+@overload
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: object,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+def compare(
+    estimator_a: Estimator,
+    estimator_b: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    names: Sequence[str] | None = None,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    method: MethodName = "percentile",
+    alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
+    null_difference: float = 0.0,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Comparison | ComparisonTable:
+    """Test whether one fitted model is really better than another, on held-out rows.
+
+    Parameters
+    ----------
+    estimator_a : estimator
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+    estimator_b : estimator
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    names : pair of str, optional
+        What to call the two models in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+        "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Comparison or ComparisonTable
+        A table if ``scoring`` is a list or dict, or with ``by``. The difference is A minus B.
+
+    See Also
+    --------
+    compare_predictions : The same test, from stored predictions.
+    compare_cv : Compare two ways of training, not two fitted models.
+    PairedBootstrapComparator : Compare more than two models.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+    * Berg-Kirkpatrick, Burkett and Klein (2012). An empirical investigation of statistical
+      significance in NLP. EMNLP-CoNLL, 995-1005.
+    * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+      receiver operating characteristic curves. Biometrics 44, 837-845.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.svm import SVC
+    >>> from skeval import compare
+    >>> from sklearn.utils import shuffle
+    >>> X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
+    >>> svm, bayes = (model.fit(X[::2], y[::2]) for model in (SVC(), GaussianNB()))
+    >>> result = compare(svm, bayes, X[1::2], y[1::2], random_state=0)
+    >>> round(result.difference, 2), result.significant
+    (0.15, True)
+    """
+    options = Options(
+        scoring=scoring,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        correction=None if by is None else "holm",
+        verbose=verbose,
+    )
+    models = estimator_a, estimator_b
+    aliases = numbered_aliases(models) if names is None else {}
+    names = two_names(descriptive_names(models) if names is None else names)
+    responses = fitted_models(dict(zip(names, models, strict=True)), X)
+    table = compare_models(
+        EvalSet.read(y, "y", sample_weight, groups, X), responses, options, by, aliases
+    )
+    return table if is_several(scoring) or by is not None else table[0]
+
+
+@overload
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Several,
+    by: Data = None,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+@overload
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: None = None,
+    **options: Unpack[_Options],
+) -> Comparison: ...
+@overload
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    scoring: Scoring | None = None,
+    by: object,
+    **options: Unpack[_Options],
+) -> ComparisonTable: ...
+def compare_predictions(
+    y_true: Data,
+    pred_a: Data,
+    pred_b: Data,
+    *,
+    names: Sequence[str] | None = None,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    method: MethodName = "percentile",
+    alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
+    null_difference: float = 0.0,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Comparison | ComparisonTable:
+    """Test whether one model is really better than another, from their stored predictions.
+
+    Parameters
+    ----------
+    y_true : array-like or None
+        The true labels, grades or values. With None, each model gives a score for each item, or a
+        row of scores that are averaged, and the metric is "mean" or "neg_mean".
+    pred_a : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    pred_b : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    names : pair of str, optional
+        What to call the two models in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+        "mcnemar" is for accuracy, and "delong" for binary AUC.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" asks only whether A is better than B, and "less" only whether it is worse.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    null_difference : float, default=0.0
+        The difference to test against. For non-inferiority, pass minus the margin, with
+        ``alternative="greater"``.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Comparison or ComparisonTable
+        A table if ``scoring`` is a list or dict, or with ``by``. The difference is A minus B.
+
+    See Also
+    --------
+    compare : The same test, from fitted models.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+    * Berg-Kirkpatrick, Burkett and Klein (2012). An empirical investigation of statistical
+      significance in NLP. EMNLP-CoNLL, 995-1005.
+    * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+      receiver operating characteristic curves. Biometrics 44, 837-845.
+
+    Examples
+    --------
+    >>> from skeval import compare_predictions
+    >>> y = [0, 1] * 100
+    >>> a, b = [1, 0] * 9 + y[18:], y[:170] + [1, 0] * 15
+    >>> result = compare_predictions(y, a, b, scoring="accuracy", random_state=0)
+    >>> round(result.difference, 2), result.significant
+    (0.06, False)
+    """
+    options = Options(
+        scoring=scoring,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        correction=None if by is None else "holm",
+        verbose=verbose,
+    )
+    name_a, name_b = two_names(("A", "B") if names is None else names)
+    responses = {name_a: stored_runs(pred_a, "pred_a"), name_b: stored_runs(pred_b, "pred_b")}
+    eval_set = stored_eval_set(y_true, responses, sample_weight, groups)
+    table = compare_models(eval_set, responses, options, by)
+    return table if is_several(scoring) or by is not None else table[0]

@@ -1,0 +1,288 @@
+"""One model's metrics, with intervals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, get_args
+
+from skeval._compare.gaps import gaps_between
+from skeval._compare.per_class import ClassTable, predicts_classes
+from skeval._evidence.evidence import Evidence
+from skeval._evidence.methods import check_fit
+from skeval._evidence.models import (
+    Models,
+    descriptive_names,
+    fitted_models,
+    stored_eval_set,
+    stored_runs,
+)
+from skeval._evidence.plan import Options, Plan, interval_method, make_plan
+from skeval._evidence.survey import resample, survey
+from skeval._inference.methods import IntervalMethod
+from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.options import flag
+from skeval._kernels.base import Kernel
+from skeval._results.evaluation import NO_ESTIMATE, Evaluation
+from skeval._scoring.multi import Several
+from skeval._scoring.scorer import Scoring
+from skeval._typing import Data, Estimator, Seed
+from skeval._warnings import Notes, emit, messages
+
+
+def evaluate(
+    estimator: Estimator,
+    X: Data,
+    y: Data,
+    *,
+    name: str | None = None,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    per_class: bool = True,
+    method: IntervalMethod = "percentile",
+    confidence_level: float = 0.95,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Evaluation:
+    """Score a fitted model on held-out rows, with an interval for every number.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    name : str, optional
+        What to call the model in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    per_class : bool, default=True
+        For class labels, add the table of each class and the confusion matrix.
+    method : {"percentile", "delta"}, default="percentile"
+        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Evaluation
+        Each metric's score and interval, by name.
+
+    See Also
+    --------
+    evaluate_predictions : The same, from stored predictions.
+    compare : Test a difference, which two intervals cannot.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.svm import SVC
+    >>> from skeval import evaluate
+    >>> from sklearn.utils import shuffle
+    >>> X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
+    >>> result = evaluate(SVC().fit(X[::2], y[::2]), X[1::2], y[1::2], random_state=0)
+    >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
+    (0.99, 96)
+    """
+    options = Options(
+        scoring=scoring,
+        method=interval_method(method),
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    name = descriptive_names([estimator])[0] if name is None else str(name)
+    models = fitted_models({name: estimator}, X)
+    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, models)
+    return _evaluate(plan, models, by, per_class)
+
+
+def evaluate_predictions(
+    y_true: Data,
+    pred: Data,
+    *,
+    name: str | None = None,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    per_class: bool = True,
+    method: IntervalMethod = "percentile",
+    confidence_level: float = 0.95,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Evaluation:
+    """Score a model's stored predictions, with an interval for every number.
+
+    Parameters
+    ----------
+    y_true : array-like or None
+        The true labels, grades or values. With None, each model gives a score for each item, or a
+        row of scores that are averaged, and the metric is "mean" or "neg_mean".
+    pred : array-like or dict
+        A model's predictions, or its scores, whichever the metric reads. For metrics of both kinds,
+        ``{"y_pred": ..., "y_score": ...}``.
+    name : str, optional
+        What to call the model in the report.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    per_class : bool, default=True
+        For class labels, add the table of each class and the confusion matrix.
+    method : {"percentile", "delta"}, default="percentile"
+        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Evaluation
+        Each metric's score and interval, by name.
+
+    See Also
+    --------
+    evaluate : The same, from a fitted model.
+
+    References
+    ----------
+    * Efron and Tibshirani (1993). An Introduction to the Bootstrap. Chapman & Hall.
+
+    Examples
+    --------
+    >>> from skeval import evaluate_predictions
+    >>> y, pred = [0, 1] * 100, [1, 0] * 20 + [0, 1] * 80
+    >>> evaluate_predictions(y, pred, scoring="accuracy", random_state=0)["accuracy"].score
+    0.8
+    """
+    options = Options(
+        scoring=scoring,
+        method=interval_method(method),
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    models = {"model" if name is None else str(name): stored_runs(pred, "pred")}
+    eval_set = stored_eval_set(y_true, models, sample_weight, groups)
+    return _evaluate(make_plan(eval_set, options, models), models, by, per_class)
+
+
+def _evaluate(plan: Plan, models: Models, by: Data, per_class: bool) -> Evaluation:
+    flag("per_class", per_class)
+    check_fit(plan, models, get_args(IntervalMethod))
+    ((name, runs),) = models.items()
+    tables: dict[EvalSet, ClassTable] = {}
+    has_table = per_class and len(runs) == 1
+
+    def class_kernels(part: Plan, own: Models) -> Sequence[Kernel]:
+        is_whole = part.eval_set is plan.eval_set
+        if has_table and (predicts_classes(part, own[name][0]) if is_whole else tables):
+            tables[part.eval_set] = ClassTable.read(part, own[name][0])
+        return tables.get(part.eval_set, ClassTable()).kernels
+
+    whole, *parts = resample(survey(plan, models, by, more=class_kernels))
+    (result, notes), *slices = (
+        _evaluation(part, name, tables.get(part.plan.eval_set, ClassTable()))
+        for part in (whole, *parts)
+    )
+    if parts:
+        gaps, gap_notes = gaps_between(parts, name, whole.plan.notes)
+        notes += [note for _, own in slices for note in own] + gap_notes
+        labelled = tuple((part.label, each) for part, (each, _) in zip(parts, slices, strict=True))
+        result = replace(result, _slices=labelled, gaps=gaps, warnings=messages(notes))
+    emit(notes)
+    return result
+
+
+def _evaluation(evidence: Evidence, name: str, table: ClassTable) -> tuple[Evaluation, Notes]:
+    plan, notes, estimates = evidence.plan, list(evidence.plan.notes), []
+    for metric in plan.metrics:
+        if metric in evidence.undefined:
+            estimates.append((metric, NO_ESTIMATE))
+            notes += evidence.undefined[metric]
+        else:
+            estimates.append((metric, evidence.estimate(evidence.scored[metric][name])))
+            notes += evidence.notes_on(metric, name)
+    notes = evidence.placed(notes + table.notes_beside(notes))
+    evaluation = Evaluation(
+        name=name,
+        _metrics=tuple(estimates),
+        _losses=plan.losses,
+        _classes=table.rows(evidence),
+        confusion_matrix=table.matrix,
+        labels=table.labels,
+        confidence_level=plan.options.confidence_level,
+        method=plan.options.method,
+        n_resamples=None if evidence.is_delta else plan.options.n_resamples,
+        n_samples=plan.design.n_rows,
+        n_units=plan.design.units.count,
+        warnings=messages(notes),
+        settings=plan.settings(),
+    )
+    return evaluation, notes

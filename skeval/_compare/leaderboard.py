@@ -1,0 +1,280 @@
+"""Rank many models, with the uncertainty of each rank."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, get_args
+
+from skeval._evidence.diagnostics import untested_ties
+from skeval._evidence.evidence import Evidence
+from skeval._evidence.methods import check_fit
+from skeval._evidence.models import (
+    Models,
+    by_name,
+    descriptive_names,
+    fitted_models,
+    stored_eval_set,
+    stored_models,
+)
+from skeval._evidence.plan import Options, interval_method, make_plan
+from skeval._evidence.survey import resample, survey
+from skeval._inference.best_set import could_be_best, rank_intervals
+from skeval._inference.hypothesis import tolerance_between
+from skeval._inference.methods import IntervalMethod
+from skeval._inputs.eval_set import EvalSet
+from skeval._resampling.engine import check_size
+from skeval._results.evaluation import NO_ESTIMATE
+from skeval._results.leaderboard import Leaderboard, Standing
+from skeval._scoring.multi import Several
+from skeval._scoring.scorer import Scoring
+from skeval._typing import Data, Estimator, Seed
+from skeval._warnings import Notes, emit, messages
+
+
+def leaderboard(
+    estimators: Mapping[str, Estimator] | Sequence[Estimator],
+    X: Data,
+    y: Data,
+    *,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    method: IntervalMethod = "percentile",
+    confidence_level: float = 0.95,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Leaderboard:
+    """Rank fitted models on held-out rows, and find those that are tied for best.
+
+    Parameters
+    ----------
+    estimators : dict or list
+        Fitted models, by name. Any of them may be :class:`Runs`.
+    X : object
+        The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+    y : array-like
+        The true labels, grades or values.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "delta"}, default="percentile"
+        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Leaderboard
+        A row for each model, the best first by the first metric.
+
+    See Also
+    --------
+    leaderboard_predictions : The same, from stored predictions.
+    PairedBootstrapComparator : A p-value for each pair.
+
+    References
+    ----------
+    * Romano and Wolf (2005). Exact and approximate stepdown methods for multiple hypothesis
+      testing. Journal of the American Statistical Association 100, 94-108.
+    """
+    options = Options(
+        scoring=scoring,
+        method=interval_method(method),
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
+    return _rank(EvalSet.read(y, "y", sample_weight, groups, X), models, options, by)
+
+
+def leaderboard_predictions(
+    y_true: Data,
+    predictions: Mapping[str, Data] | Sequence[Data],
+    *,
+    groups: Data = None,
+    sample_weight: Data = None,
+    by: Data = None,
+    scoring: Scoring | Several | None = None,
+    method: IntervalMethod = "percentile",
+    confidence_level: float = 0.95,
+    n_resamples: int = 9999,
+    stratify: bool = False,
+    block_length: int | Literal["auto"] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> Leaderboard:
+    """Rank models from their stored predictions, and find those that are tied for best.
+
+    Parameters
+    ----------
+    y_true : array-like or None
+        The true labels, grades or values. With None, each model gives a score for each item, or a
+        row of scores that are averaged, and the metric is "mean" or "neg_mean".
+    predictions : dict or list
+        Each model's predictions or scores, by name, as :func:`compare_predictions` takes them.
+        A DataFrame with a column for each model works too.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Whole groups are resampled, and
+        they are the queries of a ``mean_`` metric.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights for the metric. Rows are still drawn uniformly.
+    by : array-like or DataFrame, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each column of
+        a table gives its own slices.
+    scoring : str, callable, list or dict, optional
+        A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
+        of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
+        and "neg_root_mean_squared_error" for continuous targets.
+    method : {"percentile", "delta"}, default="percentile"
+        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+    n_resamples : int, default=9999
+        How many resamples to draw, at most 10 million.
+    stratify : bool, default=False
+        Keep each class's count fixed. This is right only if the study's design fixed them.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+
+    Returns
+    -------
+    Leaderboard
+        A row for each model, the best first by the first metric.
+
+    See Also
+    --------
+    leaderboard : The same, from fitted models.
+    PairedBootstrapComparator : A p-value for each pair.
+
+    References
+    ----------
+    * Romano and Wolf (2005). Exact and approximate stepdown methods for multiple hypothesis
+      testing. Journal of the American Statistical Association 100, 94-108.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skeval import leaderboard_predictions
+    >>> passed = np.random.default_rng(0).random((3, 500)) < [[0.6], [0.8], [0.79]]
+    >>> board = leaderboard_predictions(None, dict(zip("abc", passed)), random_state=0)
+    >>> sorted(board.tied_for_best), board.get("a").rank_interval
+    (['b', 'c'], (3, 3))
+    """
+    options = Options(
+        scoring=scoring,
+        method=interval_method(method),
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    models = stored_models(predictions)
+    return _rank(stored_eval_set(y_true, models, sample_weight, groups), models, options, by)
+
+
+def _rank(eval_set: EvalSet, models: Models, options: Options, by: Data) -> Leaderboard:
+    if len(models) < 2:
+        raise ValueError(
+            f"A leaderboard needs at least two models; got {len(models)}. For one, use evaluate."
+        )
+    plan = make_plan(eval_set, options, models)
+    check_fit(plan, models, get_args(IntervalMethod))
+    check_size(len(models), options.n_resamples)
+    parts = resample(survey(plan, models, by))
+    (board, notes), *slices = (_board(part, list(models)) for part in parts)
+    notes += [note for _, own in slices for note in own]
+    emit(notes)
+    labelled = tuple((part.label, each) for part, (each, _) in zip(parts[1:], slices, strict=True))
+    return replace(board, _slices=labelled, warnings=messages(notes))
+
+
+def _board(evidence: Evidence, names: Sequence[str]) -> tuple[Leaderboard, Notes]:
+    plan, notes = evidence.plan, list(evidence.plan.notes)
+    columns = [_standings(evidence, metric, names, notes) for metric in plan.metrics]
+    rows = sorted(zip(*columns, strict=True), key=lambda row: row[0].rank or 0)
+    notes = evidence.placed(notes)
+    board = Leaderboard(
+        _standings=tuple(each for row in rows for each in row),
+        _losses=plan.losses,
+        confidence_level=plan.options.confidence_level,
+        method=plan.options.method,
+        n_resamples=plan.options.n_resamples,
+        n_samples=plan.design.n_rows,
+        n_units=plan.design.units.count,
+        warnings=messages(notes),
+        settings=plan.settings(),
+    )
+    return board, notes
+
+
+def _standings(
+    evidence: Evidence, metric: str, names: Sequence[str], notes: Notes
+) -> list[Standing]:
+    if metric in evidence.undefined:
+        notes += evidence.undefined[metric]
+        nothing = NO_ESTIMATE.score, NO_ESTIMATE.confidence_interval, NO_ESTIMATE.standard_error
+        return [Standing(name, metric, *nothing, None, (1, len(names)), False) for name in names]
+    plan, models = evidence.plan, list(evidence.scored[metric].values())
+    scores, level = evidence.joint_scores(models), plan.options.confidence_level
+    tied, bounds = could_be_best(scores, level), rank_intervals(scores, level).tolist()
+    if tied is None:
+        notes += untested_ties(metric, scores.n_resamples)
+    standings = []
+    for i, (name, model) in enumerate(zip(names, models, strict=True)):
+        estimate, leads = evidence.estimate(model), scores.observed - model.score
+        notes += evidence.notes_on(metric, name, unless_mended=True)
+        standings.append(
+            Standing(
+                name,
+                metric,
+                model.score,
+                estimate.confidence_interval,
+                estimate.standard_error,
+                rank=1 + int((leads > tolerance_between(model.score, scores.observed)).sum()),
+                rank_interval=tuple(bounds[i]),
+                tied_for_best=tied is None or bool(tied[i]),
+            )
+        )
+    return standings

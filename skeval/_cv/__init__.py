@@ -1,0 +1,1 @@
+"""Cross-validation: splits, metadata routing, fitting on folds, and the cache."""

@@ -1,0 +1,200 @@
+"""Fit models on folds, and score them on the rows held out."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from skeval._cv.callbacks import Task
+from skeval._cv.fold_scoring import FoldScoring, cut, described
+from skeval._cv.memory import Memory, fingerprint, model_fingerprint
+from skeval._cv.routing import group_parameters, weight_parameter
+from skeval._cv.splits import Split
+from skeval._inputs.copies import take_rows
+from skeval._inputs.encoding import Encoded
+from skeval._inputs.eval_set import EvalSet, n_rows
+from skeval._kernels.base import Kernel
+from skeval._resampling import workers
+from skeval._scoring.responses import Fitted
+from skeval._scoring.scored_model import ScoredModel, at_one_precision
+from skeval._typing import Data, Estimator, Ints
+from skeval._warnings import Notes
+
+
+@dataclass(eq=False)
+class FoldFit:
+    """One model on one fold."""
+
+    # Of the leading metric, and of any other whose precision may be lowered.
+    models: dict[str, ScoredModel] = field(default_factory=dict)
+    # For "test" and "train", the score on each metric that gave one.
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: Notes = field(default_factory=list)
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    # The exception's type and message, if fitting or the leading metric raised.
+    error: str | None = None
+    is_type_error: bool = False
+    lead: str = ""
+    # The labels that its scores imply, where the leading metric reads only their order.
+    guesses: Encoded | None = None
+
+    @property
+    def score(self) -> float:
+        return self.scores["test"][self.lead]
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.models[self.lead].kernel
+
+    @property
+    def is_defined(self) -> bool:
+        return self.error is None and math.isfinite(self.score)
+
+
+def level_precision(fits: Sequence[FoldFit]) -> None:
+    """Score the fits at one precision, on each metric that clips by it."""
+    for name in {name for fit in fits for name in fit.models}:
+        having = [fit for fit in fits if name in fit.models]
+        leveled = at_one_precision([fit.models[name] for fit in having])
+        for fit, model in zip(having, leveled, strict=True):
+            fit.models[name], fit.scores["test"][name] = replace(model, outputs=()), model.score
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The data of a cross-validation."""
+
+    scoring: FoldScoring
+    # The target and the groups as the user holds them, which is how the models get them.
+    y: Data
+    groups: Data
+    splits: Sequence[Split]
+    fit_params: Mapping[str, Any]
+    _: KW_ONLY
+    scores_train: bool = False
+    pre_dispatch: int | str = workers.PRE_DISPATCH
+    memory: Memory | None = None
+    # With a memory, the fingerprint of the data.
+    key: str = ""
+
+    def remembering(self, memory: Memory | None) -> "Folds":
+        if memory is None:
+            return self
+        data = self.scoring.eval_set.X, self.y, self.groups, self.fit_params
+        key = fingerprint((data, sklearn.get_config(), self.scoring.reads(), self.scores_train))
+        return replace(self, memory=memory, key=key)
+
+    def run(
+        self, tasks: Sequence[tuple[Estimator, int, Task]], n_jobs: int | None
+    ) -> Iterator[FoldFit]:
+        """Yield a fit for each unfitted model and fold number, in order."""
+        if workers.count(n_jobs) == 1:
+            return (self.fit(*task) for task in tasks)
+        return workers.spread(Folds.fit, self, tasks, n_jobs, pre_dispatch=self.pre_dispatch)
+
+    def fit(self, model: Estimator, fold: int, task: Task) -> FoldFit:
+        fit, began = FoldFit(), time.perf_counter()
+        inputs = self.memory and (self.key, self.splits[fold], model_fingerprint(model))
+        try:
+            if self.memory is None:
+                fit.fit_time, responses = self._train(model, fold, task)
+            else:
+                train = partial(self._train_to_keep, model, fold, task)
+                fit.fit_time, kept = self.memory.recall(inputs, train)
+                responses = {
+                    side: kept[side].given(self.rows(model, rows, self.splits[fold][0]))
+                    for side, rows in self._sides(fold).items()
+                }
+            self._score(responses, fold, fit)
+        except Exception as error:
+            if self.scoring.raises:
+                raise
+            fit.fit_time = fit.fit_time or time.perf_counter() - began
+            fit.error, fit.is_type_error = described(error), isinstance(error, TypeError)
+        return fit
+
+    def params_for(self, model: Estimator) -> dict[str, Any]:
+        """Return the model's fit parameters for all rows."""
+        return {**group_parameters(model, self.groups), **self.fit_params}
+
+    def _sides(self, fold: int) -> dict[str, Ints]:
+        train, test = self.splits[fold]
+        return {"test": test, "train": train} if self.scores_train else {"test": test}
+
+    def _train(self, model: Estimator, fold: int, task: Task) -> tuple[float, dict[str, Fitted]]:
+        """Return the time of the fit, and the responses to each side of the fold."""
+        train, began, model = self.splits[fold][0], time.perf_counter(), clone(model)
+        params = cut(self.params_for(model), train, len(self.scoring.eval_set.truth))
+        train_on(model, self.rows(model, train, train), take_rows(self.y, train), params, task)
+        return time.perf_counter() - began, {
+            side: Fitted(model, self.rows(model, rows, train))
+            for side, rows in self._sides(fold).items()
+        }
+
+    def _train_to_keep(
+        self, model: Estimator, fold: int, task: Task
+    ) -> tuple[float, dict[str, Fitted]]:
+        seconds, responses = self._train(model, fold, task)
+        if (methods := self.scoring.reads()) is None:
+            return seconds, {side: Fitted(each.estimator, None) for side, each in responses.items()}
+        # Whatever raises here is not kept.
+        self._score(responses, fold, FoldFit())
+        return seconds, {side: each.without_model(methods) for side, each in responses.items()}
+
+    def _score(self, responses: Mapping[str, Fitted], fold: int, fit: FoldFit) -> None:
+        for side, rows in self._sides(fold).items():
+            began, scores = time.perf_counter(), fit.scores.setdefault(side, {})
+            is_test = side == "test"
+            for name, scored, leads in self.scoring.run(
+                responses[side], rows, fit.notes, resamples=is_test
+            ):
+                scores[name] = scored.score
+                fit.notes += scored.notes
+                if leads:
+                    fit.lead, fit.guesses = name, _implied_labels(scored)
+                if leads or (is_test and scored.predictions):
+                    fit.models[name] = replace(scored, outputs=())
+            if is_test:
+                fit.score_time = time.perf_counter() - began
+
+    def rows(self, model: Estimator, rows: Ints, train: Ints) -> Data:
+        X = self.scoring.eval_set.X
+        if not hasattr(model, "__sklearn_tags__") or not get_tags(model).input_tags.pairwise:
+            return take_rows(X, rows)
+        X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        if len(X.shape) != 2 or X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        return X[rows][:, train]
+
+
+def _implied_labels(scored: ScoredModel) -> Encoded | None:
+    if scored.bound.response != "score" or not scored.classes or not scored.outputs[0].is_matrix:
+        return None
+    return Encoded(scored.outputs[0].array.argmax(axis=1).astype(np.int32), scored.classes)
+
+
+def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
+    with task.running(X, y, params.get(weight_parameter(model)), model):
+        model.fit(*([X] if y is None else [X, y]), **params)
+
+
+def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> EvalSet:
+    if (n := n_rows(X)) is None:
+        raise TypeError(
+            f"X must have rows to split into folds; got a {type(X).__name__}. Pass a list, an "
+            "array, a DataFrame or a sparse matrix."
+        )
+    if y is None:
+        return replace(EvalSet.read(np.zeros(n), "y", sample_weight, groups, X), has_truth=False)
+    eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
+    if eval_set.truth.is_continuous:
+        eval_set.truth.finite  # noqa: B018 - reading it refuses infinities before any fit
+    return eval_set

@@ -1,0 +1,138 @@
+"""Get weights and groups to a model's fit and to a scorer, with metadata routing on or off."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+from sklearn.utils.validation import has_fit_parameter
+
+from skeval._cv.fold_scoring import FoldMetric
+from skeval._inputs.eval_set import EvalSet
+from skeval._scoring.scorer import Scorer, routing_is_on
+from skeval._typing import Data, Estimator
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
+
+
+def last_step(model: Estimator) -> Estimator:
+    return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+
+
+def weight_parameter(model: Estimator) -> str:
+    """Name the fit parameter that takes weights to a model, or to a pipeline's last step."""
+    if not isinstance(model, Pipeline):
+        return "sample_weight"
+    name, last = model.steps[-1]
+    return f"{name}__{weight_parameter(last)}"
+
+
+def group_parameters(model: Estimator, groups: Data) -> dict[str, Data]:
+    """Return the fit parameters that take groups to whatever in a model splits its own rows."""
+    if groups is None:
+        return {}
+    if isinstance(model, Pipeline) and not routing_is_on():
+        steps = ((name, group_parameters(step, groups)) for name, step in model.steps)
+        return {f"{name}__{key}": groups for name, keys in steps for key in keys}
+    return {"groups": groups} if _wants_groups(model) else {}
+
+
+def _wants_groups(model: Estimator) -> bool:
+    from sklearn.feature_selection import RFECV  # slow to import
+
+    try:
+        routing = get_routing_for_object(model)
+        is_requested = bool(routing.consumes("fit", ["groups"]))
+    except (NotImplementedError, ValueError, RecursionError):  # not every estimator can say
+        routing, is_requested = None, False
+    # With routing off, scikit-learn's other meta-estimators refuse groups even if their splitter
+    # asks for them. The first class is the base of all its searches.
+    if routing_is_on() or isinstance(model, (GridSearchCV.__base__, RFECV)):
+        return is_requested
+    if isinstance(routing, MetadataRequest) and routing.fit.requests.get("groups") is not None:
+        return is_requested
+    return bool(has_fit_parameter(model, "groups"))
+
+
+def weight_request(scorer: Scorer) -> bool | str | None:
+    """Return whether a scorer has asked for weights, or the name under which it has."""
+    request: bool | str | None = scorer.get_metadata_routing().score.requests.get("sample_weight")
+    return request
+
+
+def needs_route(scorer: Scorer) -> bool:
+    """Whether a scorer has asked for anything but ``sample_weight`` and ``groups``."""
+    requests = scorer.get_metadata_routing().score.requests.items()
+    keys = {name if alias is True else alias for name, alias in requests if alias}
+    return not keys <= {"sample_weight", "groups"}
+
+
+def score_weight(scorer: Scorer, sample_weight: Data, metadata: Mapping[str, Any]) -> Data:
+    """Return the weights that a scorer has asked for; ``sample_weight`` if it has not said."""
+    request = weight_request(scorer)
+    if routing_is_on() and isinstance(request, str) and request != "sample_weight":
+        return metadata.get(request)
+    return None if request is False else sample_weight
+
+
+def other_requests(scorer: Scorer, metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a scorer has asked for, apart from weights and a mean's queries."""
+    requests = scorer.get_metadata_routing().score.requests if routing_is_on() else {}
+    own = ("sample_weight", "groups") if scorer._bound.per_query else ("sample_weight",)
+    keys = {name: name if alias is True else alias for name, alias in requests.items()}
+    return {
+        name: metadata[key] for name, key in keys.items() if name not in own and key in metadata
+    }
+
+
+def fold_metric(
+    scorer: Scorer, eval_set: EvalSet, metadata: Mapping[str, Any], notes: Notes
+) -> FoldMetric:
+    """Give a scorer its share of the metadata; ``eval_set`` has the plain weights."""
+    bound, weight = scorer._bound, score_weight(scorer, eval_set.weight, metadata)
+    if weight is not None and not bound.takes("sample_weight"):
+        notes.append(SkevalWarning(f"{bound.name} takes no weights, so only the fits do."))
+        weight = None
+    if weight is not None and weight is not eval_set.weight:
+        weight = EvalSet.read(eval_set.truth, eval_set.truth.name, weight).weight
+    return FoldMetric(bound, weight, other_requests(scorer, metadata))
+
+
+def router_to(models: Mapping[str, Estimator]) -> Any:
+    mapping = MethodMapping().add(caller="fit", callee="fit")
+    return (
+        MetadataRouter(owner="compare_cv").add(method_mapping=mapping, **models)
+        if routing_is_on()
+        else None
+    )
+
+
+def fit_parameters(
+    router: Any, models: Mapping[str, Estimator], weight: Data, params: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Return what the fit of each model gets. ``router`` knows them by these names."""
+    if not routing_is_on():
+        return [
+            ({} if weight is None else {weight_parameter(model): weight}) | dict(params)
+            for model in models.values()
+        ]
+    weights = {} if weight is None else {"sample_weight": weight}
+    routed = process_routing(router, "fit", **params, **weights)
+    return [dict(routed[name].fit) for name in models]
+
+
+def splitter_parameters(cv: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a splitter has requested of the parameters."""
+    if not routing_is_on():
+        return {}
+    router = MetadataRouter(owner="the search").add(
+        splitter=cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+    )
+    return dict(router.route_params(caller="fit", params=params).splitter.split)

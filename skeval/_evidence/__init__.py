@@ -1,0 +1,1 @@
+"""From kernels on a test set to intervals and tests: the one path that every entry point takes."""

@@ -1,0 +1,238 @@
+"""Everything that is settled before any model runs: the options, metrics, units and seed."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from skeval._evidence import diagnostics
+from skeval._evidence.models import Models, every_run, mean_of_runs
+from skeval._inference.corrections import Correction
+from skeval._inference.hypothesis import Alternative, Hypothesis
+from skeval._inference.methods import IntervalMethod, MethodName
+from skeval._inference.small_samples import kish
+from skeval._inputs import options
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.encoding import Encoded, plain
+from skeval._inputs.eval_set import EvalSet
+from skeval._inputs.options import as_seed
+from skeval._inputs.suspicions import nearly_all_distinct
+from skeval._resampling.design import SamplingDesign
+from skeval._resampling.engine import check_size
+from skeval._results.records import Settings
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.multi import named_scorers
+from skeval._scoring.reading import queries_of
+from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
+from skeval._scoring.scorer import Scorer, check_resamplable
+from skeval._typing import Estimator, Ints, Seed
+from skeval._warnings import Notes
+from skeval.exceptions import SkevalWarning
+from skeval.metrics._custom import PER_ITEM
+
+
+def _check_block_length(name: str, value: Any) -> None:
+    if isinstance(value, str):
+        options.one_of("auto")(f"{name}, unless it is a number,", value)
+    elif value is not None:
+        options.count(name, value)
+
+
+_CHECKS = {
+    "method": options.one_of(*get_args(MethodName)),
+    "alternative": options.one_of(*get_args(Alternative)),
+    "confidence_level": options.probability,
+    "null_difference": options.finite,
+    "n_resamples": options.count,
+    "stratify": options.flag,
+    "block_length": _check_block_length,
+    "correction": options.one_of(*get_args(Correction), None),
+    "n_jobs": options.jobs,
+    "verbose": options.verbosity,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    scoring: Any = None
+    method: str = "percentile"
+    alternative: str = "two-sided"
+    confidence_level: float = 0.95
+    null_difference: float = 0.0
+    n_resamples: int = 9999
+    stratify: bool = False
+    block_length: int | Literal["auto"] | None = None
+    correction: str | None = None
+    baseline: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS.items():
+            check(name, getattr(self, name))
+        check_size(1, self.n_resamples)
+        # NumPy's scalars become Python's, since results keep them.
+        vars(self).update(
+            confidence_level=float(self.confidence_level),
+            null_difference=float(self.null_difference),
+            n_resamples=int(self.n_resamples),
+            block_length=plain(self.block_length),
+        )
+
+    def hypothesis(self, scale: float = 1.0, row_share: float = 0.0) -> Hypothesis:
+        return Hypothesis(
+            self.alternative, self.confidence_level, self.null_difference, scale, row_share
+        )
+
+
+def interval_method(method: str) -> str:
+    options.one_of(*get_args(IntervalMethod))("method", method)
+    return method
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    eval_set: EvalSet
+    options: Options
+    scorers: Mapping[str, Scorer]
+    design: SamplingDesign
+    seed: int
+    notes: Notes
+
+    @property
+    def metrics(self) -> dict[str, BoundMetric]:
+        return {name: scorer._bound for name, scorer in self.scorers.items()}
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        return tuple(name for name, bound in self.metrics.items() if bound.sign < 0)
+
+    def score(self, metric: str, models: Models) -> dict[str, ScoredModel]:
+        """Predict, and prepare every model on one metric."""
+        bound, scored = self.metrics[metric], {}
+        flat = [score_model(bound, run, self.eval_set, comparing=True) for run in every_run(models)]
+        leveled = iter(at_one_precision(flat))
+        for name, runs in models.items():
+            own = [self._checked(metric, name, next(leveled)) for _ in runs]
+            scored[name] = mean_of_runs(own) if len(own) > 1 else own[0]
+            scored[name].notes.extend(diagnostics.few_runs(name, len(own)))
+        return scored
+
+    def take(self, rows: Ints) -> "Plan":
+        """Return the plan of a slice."""
+        eval_set, design = self.eval_set.take(rows), self.design.take(rows)
+        if eval_set.weight is None or eval_set.weight.any():
+            design = _with_effective_groups(design, list(self.metrics.values()), eval_set)
+        notes = diagnostics.few_groups(design, eval_set.weight)
+        return replace(self, eval_set=eval_set, design=design, notes=notes)
+
+    def _checked(self, metric: str, model: str, scored: ScoredModel) -> ScoredModel:
+        if not math.isfinite(scored.score):
+            raise ValueError(
+                f"{metric} is undefined ({scored.score}) for {model!r} on the whole test set, so "
+                f"there is nothing to resample: {scored.kernel.why_undefined or 'it is 0/0'}. "
+                "Use another metric, or a test set that it is defined on."
+            )
+        notes = diagnostics.too_small(metric, scored.kernel)
+        notes += diagnostics.doubts(metric, scored.kernel, self.design.units)
+        return replace(scored, notes=scored.notes + notes)
+
+    def settings(self, **more: Any) -> Settings:
+        return Settings(
+            scoring=tuple(map(repr, self.scorers.values())),
+            unit=self.design.unit,
+            block_length=self.design.block_length,
+            effective_groups=self.design.n_groups,
+            weighted=self.eval_set.weight is not None,
+            seed=self.seed,
+            **more,
+        )
+
+
+def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
+    truth, scoring = eval_set.truth, options.scoring
+    notes = eval_set.notes_with(each for model in every_run(models) for each in model.inputs)
+    if scoring is None and not eval_set.has_truth:
+        scoring = "mean"
+    elif scoring is None:
+        scoring = _default_scoring(truth, [model.estimator for model in every_run(models)], notes)
+    scorers = {
+        name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
+    }
+    metrics = [scorer._bound for scorer in scorers.values()]
+    if not eval_set.has_truth and eval_set.X is None:
+        _check_per_item(metrics, options)
+    design = SamplingDesign.read(
+        eval_set,
+        groups=_independent_groups(eval_set, metrics, notes),
+        rows_are_queries=truth.is_matrix and any(each.is_ranking for each in metrics),
+        stratify=options.stratify,
+        block_length=options.block_length,
+    )
+    design = _with_effective_groups(design, metrics, eval_set)
+    notes += diagnostics.few_groups(design, eval_set.weight)
+    return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
+
+
+def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
+    needy = [each.name for each in metrics if each.function not in PER_ITEM]
+    if needy or options.stratify:
+        raise ValueError(
+            f"{needy[0] if needy else 'stratify=True'} needs y_true, which is None. Pass the truth "
+            "or, for one score an item, use scoring='mean' or 'neg_mean' alone."
+        )
+
+
+def _with_effective_groups(
+    design: SamplingDesign, metrics: Sequence[BoundMetric], eval_set: EvalSet
+) -> SamplingDesign:
+    if design.groups is None:
+        return design
+    effective = min(_effective_groups(design.groups, each, eval_set) for each in metrics)
+    return replace(design, effective_groups=effective)
+
+
+def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) -> float:
+    """A group weighs as much as its rows do or, in a mean over queries, as its queries."""
+    if (queries := queries_of(bound, eval_set)) is None:
+        return kish(np.bincount(groups.codes, eval_set.weight))
+    return kish(np.bincount(groups.codes, 1 / queries.counts[queries.codes]))
+
+
+def _default_scoring(truth: InputArray, estimators: Iterable[Estimator], notes: Notes) -> str:
+    regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in estimators)
+    if regresses or truth.is_continuous:
+        return "neg_root_mean_squared_error"
+    notes += nearly_all_distinct(truth)
+    return "f1_macro"
+
+
+def _independent_groups(
+    eval_set: EvalSet, metrics: Sequence[BoundMetric], notes: Notes
+) -> Encoded | None:
+    """Return the groups, or else the queries; every query lies within one of them."""
+    all_queries = [ids for bound in metrics if (ids := queries_of(bound, eval_set)) is not None]
+    groups = eval_set.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
+    if groups is None:
+        return None
+    for queries in all_queries:
+        home = np.empty(len(queries.classes), dtype=np.intp)
+        home[queries.codes] = groups.codes
+        if (cut := np.flatnonzero(home[queries.codes] != groups.codes)).size:
+            raise ValueError(
+                f"Query {queries.classes[queries.codes[cut[0]]]!r} has rows in more than one "
+                "group, and resampling would cut it. Each query must lie within one group."
+            )
+    notes.extend(
+        SkevalWarning(
+            f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
+            f"over queries, use 'mean_{bound.name}'."
+        )
+        for bound in metrics
+        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix
+    )
+    return groups

@@ -1,1 +1,0 @@
-"""Compare and evaluate fitted models on one test set."""

@@ -1,1 +1,0 @@
-"""Tune and compare models by cross-validation."""

@@ -1,0 +1,1 @@
+"""The search over parameters: its candidates, the race, and the corrected score."""

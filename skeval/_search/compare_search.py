@@ -1,0 +1,163 @@
+"""Test the winner of a fitted scikit-learn search against its rivals."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.utils.validation import check_is_fitted
+
+from skeval._compare.fold_test import FoldTest, table_of
+from skeval._cv.folds import read_training_rows
+from skeval._cv.splits import split, test_to_train
+from skeval._evidence.plan import Options
+from skeval._inference import analytic
+from skeval._inference.corrections import adjust
+from skeval._inputs.eval_set import n_rows
+from skeval._inputs.options import listed, one_of
+from skeval._results.records import Settings
+from skeval._results.table import ComparisonTable
+from skeval._search.summary import candidate_names
+from skeval._typing import Data, Floats
+from skeval.exceptions import SkevalWarning
+
+
+def compare_search(
+    search: Any,
+    X: Data,
+    y: Data = None,
+    *,
+    groups: Data = None,
+    metric: str | None = None,
+    correction: Literal["holm", "fdr_bh"] | None = "holm",
+    confidence_level: float = 0.95,
+) -> ComparisonTable:
+    """Test whether the winner of a fitted search really beats each other candidate. No refits.
+
+    Parameters
+    ----------
+    search : GridSearchCV or RandomizedSearchCV
+        A fitted search.
+    X : object
+        The rows that the search was fitted on. Only the sizes of the folds are used.
+    y : array-like, optional
+        The target, if the search's splitter needs it.
+    groups : array-like, optional
+        The groups, if the search's splitter needs them.
+    metric : str, optional
+        Which metric of a search with several. By default, the one it was refitted on.
+    correction : {"holm", "fdr_bh"} or None, default="holm"
+        How to adjust the p-values. The winner was picked from these scores, so the correction
+        allows for all pairs of candidates, not only for the winner's.
+    confidence_level : float, default=0.95
+        The level of the intervals. Tests are at one minus this.
+
+    Returns
+    -------
+    ComparisonTable
+        The best candidate, as A, against each other in order of score.
+
+    See Also
+    --------
+    BootstrapSearchCV : A search that finds its own ties.
+
+    References
+    ----------
+    * Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52,
+      239-281.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skeval import compare_search
+    >>> X, y = load_digits(return_X_y=True)
+    >>> search = GridSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [2, 9]})
+    >>> [(c.name_a, c.name_b, c.significant) for c in compare_search(search.fit(X, y), X, y)]
+    [('max_depth=9', 'max_depth=2', True)]
+    """
+    options = Options(correction=correction, confidence_level=confidence_level)
+    one_of("holm", "fdr_bh", None)("correction, for folds,", correction)
+    if not isinstance(search, GridSearchCV | RandomizedSearchCV):
+        raise TypeError(
+            f"search must be a GridSearchCV or a RandomizedSearchCV; got {type(search).__name__}. "
+            "A halving search scores its candidates on different data, and a BootstrapSearchCV "
+            "has tied_indices_."
+        )
+    check_is_fitted(search)
+    metric, scores = _fold_scores(search, metric)
+    names, notes = candidate_names(search.cv_results_["params"]), list[Warning]()
+    counted = np.isfinite(scores).any(axis=0)
+    usable = np.flatnonzero(np.isfinite(scores[:, counted]).all(axis=1) & counted.any())
+    if len(usable) < 2 or counted.sum() < 2:
+        raise ValueError(
+            f"The search scored {len(usable)} candidates on {counted.sum()} folds, and the test "
+            "needs two of each. Fit it with error_score='raise' to see why any fail."
+        )
+    if failed := [name for i, name in enumerate(names) if i not in usable]:
+        notes.append(SkevalWarning(f"Candidates without a score are left out: {listed(failed)}."))
+    usable = usable[np.argsort(-scores[usable][:, counted].mean(axis=1), kind="stable")]
+    if callable(search.refit) and search.best_index_ in usable:
+        # A rule of the user's own chose the winner.
+        usable = usable[np.argsort(usable != search.best_index_, kind="stable")]
+    ratio = _test_to_train(search, X, y, groups)
+
+    # Every pair is tested for the correction. The winner's pairs come first.
+    kept = scores[usable][:, counted]
+    pvalues = [
+        analytic.corrected_t_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)
+    ]
+    adjusted = adjust(np.concatenate(pvalues), correction)
+    scoring = repr(search.scorer_[metric] if isinstance(search.scorer_, dict) else search.scorer_)
+    settings = Settings(
+        scoring=(scoring,), unit="folds", correction=correction, n_comparisons=len(adjusted)
+    )
+    tester = FoldTest(options, ratio, n_rows(X) or 0, settings, notes)
+    best = usable[0]
+    return table_of(
+        [
+            tester(metric, (names[best], names[other]), scores[[best, other]], pvalue)
+            for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False)
+        ]
+    )
+
+
+def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
+    """Return the metric's name, and its scores by candidate and fold."""
+    results = search.cv_results_
+    keys = [key.removeprefix("split0_test_") for key in results if key.startswith("split0_test_")]
+    if search.multimetric_:
+        key = name = search.refit if metric is None and isinstance(search.refit, str) else metric
+        one_of(*keys)("metric, for a search with several,", key)
+    else:
+        own = getattr(search.scoring, "name", search.scoring)
+        key, name = "score", own if isinstance(own, str) else "score"
+        one_of(*dict.fromkeys([name, key, None]))("metric", metric)
+    columns = [results[f"split{fold}_test_{key}"] for fold in range(search.n_splits_)]
+    return str(name), np.column_stack(columns).astype(np.float64)
+
+
+def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
+    if y is not None:
+        eval_set = read_training_rows(X, y, None, groups)
+        y, groups = (
+            eval_set.truth.native,
+            None if eval_set.groups is None else eval_set.groups.codes,
+        )
+    if isinstance(search.cv, Iterator):
+        raise ValueError(
+            "The search's cv was a generator, which its fit used up. Set search.cv to the "
+            "splitter, or to a list of the same splits; there is no need to fit again."
+        )
+    fix = "Pass the X, y and groups that the search was fitted on."
+    try:
+        # A copy, since splitting moves a splitter's random state on.
+        splits = split(deepcopy(search.cv), X, y, groups, is_classifier(search.estimator))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The search's folds could not be rebuilt ({error}). {fix}") from error
+    if len(splits) != search.n_splits_:
+        raise ValueError(f"The search had {search.n_splits_} folds, not {len(splits)}. {fix}")
+    return test_to_train(splits)

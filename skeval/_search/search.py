@@ -1,0 +1,359 @@
+"""A search over parameters whose score can be believed."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+)
+from sklearn.utils.validation import check_is_fitted
+
+from skeval._cv.callbacks import CallbackSupportMixin, Task, with_callbacks
+from skeval._cv.fold_scoring import ONLY, entry_of
+from skeval._cv.folds import train_on
+from skeval._cv.memory import Memory
+from skeval._cv.preflight import check_truth
+from skeval._cv.routing import needs_route, score_weight, weight_request
+from skeval._evidence.plan import Options
+from skeval._inputs import options
+from skeval._inputs.copies import protected
+from skeval._resampling.progress import progress
+from skeval._resampling.workers import PRE_DISPATCH
+from skeval._results.records import ConfidenceInterval
+from skeval._results.report import as_html, as_text
+from skeval._scoring.callables.arguments import without_truth
+from skeval._scoring.multi import Several, is_several, named_scorers
+from skeval._scoring.scorer import Scorer, Scoring
+from skeval._search.delegation import Delegating
+from skeval._search.findings import findings
+from skeval._search.lost_labels import lost_labels
+from skeval._search.racing import Race
+from skeval._search.setup import check_refit, set_up
+from skeval._search.summary import summarize
+from skeval._typing import Data, Estimator, Ints, Seed
+from skeval._warnings import emit, messages
+
+if TYPE_CHECKING:
+    from skeval.plot import SearchDisplay
+
+
+class BootstrapSearchCV(CallbackSupportMixin, Delegating):
+    """Tune like ``GridSearchCV``, and correct the best score for having been chosen.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to tune. It is cloned, never changed.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The values to try for each parameter. With ``n_iter``, distributions too. "auto" is a
+        built-in space for the estimator or a pipeline's last step, scaled to the data; the
+        estimator as given is then the first candidate.
+    scoring : str, callable, list, dict or None, default="roc_auc"
+        The metric to tune on, or several. Multiclass AUC is the one-vs-rest mean. None is the
+        estimator's ``score``.
+    cv : int, splitter or list of splits, default=5
+        A number of folds, stratified for a classifier and with any groups kept whole; or any
+        scikit-learn splitter.
+    n_iter : int, optional
+        Try this many random candidates, not the whole grid. A built-in space gets 48 by default.
+    race : bool, default=False
+        After each fold, stop the candidates that stand to gain little over the leader.
+    confidence_level : float, default=0.95
+        The level of the intervals and of the tied set.
+    n_resamples : int, default=999
+        How many resamples to draw. They need no fits.
+    refit : bool, str or callable, default=True
+        Fit the best candidate on all rows, as ``best_estimator_``. Of several metrics, the name
+        of the one to race, choose and correct on, which is otherwise the first. A function gets
+        ``cv_results_``, and returns the index of its choice.
+    error_score : "raise" or float, default=numpy.nan
+        What ``cv_results_`` shows for a fit that fails. Such a candidate never wins.
+    n_jobs : int, optional
+        The number of joblib workers; -1 is all cores. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed. One seed gives one result within a release.
+    verbose : int, default=0
+        1 shows progress on standard error.
+    return_train_score : bool, default=False
+        Add the scores on the training rows to ``cv_results_``.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many fits joblib hands out ahead.
+    memory : str, path or joblib.Memory, optional
+        Where to keep each fold's responses, so that an interrupted or extended search repeats no
+        fit. Without a ``random_state``, it keeps the seed too.
+
+    Attributes
+    ----------
+    corrected_score_ : float
+        What the top candidate should score on new data. ``best_score_`` flatters it.
+    corrected_interval_ : ConfidenceInterval
+        The interval of that score.
+    tied_indices_ : ndarray of int
+        The candidates that ran every fold and cannot be told from the best, which is among them.
+    undecided_indices_ : ndarray of int
+        The candidates that a race stopped without ruling them out.
+    param_space_ : dict
+        With no grid, the :class:`Range` or list that each parameter was drawn from.
+    best_params_, best_index_, best_score_, best_estimator_
+        As in ``GridSearchCV``.
+    scorer_, multimetric_, n_splits_, refit_time_
+        As in ``GridSearchCV``.
+    cv_results_ : dict
+        As in ``GridSearchCV``, with ``tied``, ``n_folds`` (how many each candidate ran),
+        ``dropped``, ``failed``, and ``low_test_score`` and ``high_test_score`` around each mean
+        of the metric that was tuned on.
+    n_fits_ : int
+        How many models were fitted on folds, or found in ``memory``.
+    warnings_ : tuple of str
+        The warnings of the fit.
+
+    See Also
+    --------
+    compare_search : Test the winner of one of scikit-learn's searches.
+
+    References
+    ----------
+    * Tsamardinos, Greasidou and Borboudakis (2018). Bootstrapping the out-of-sample predictions
+      for efficient and accurate cross-validation. Machine Learning 107, 1895-1922.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skeval import BootstrapSearchCV
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> tree, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 20, 200]}
+    >>> search = BootstrapSearchCV(tree, grid, random_state=0).fit(X, y)
+    >>> search.best_params_, round(search.corrected_score_, 1)
+    ({'min_samples_leaf': 20}, 1.0)
+    """
+
+    corrected_score_: float
+    corrected_interval_: ConfidenceInterval
+    tied_indices_: Ints
+    undecided_indices_: Ints
+    param_space_: dict[str, Any]
+    multimetric_: bool
+    best_params_: dict[str, Any]
+    best_index_: int
+    best_score_: float
+    cv_results_: dict[str, Any]
+    n_fits_: int
+    warnings_: tuple[str, ...]
+
+    # An outer meta-estimator routes these here without any set-up.
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
+    __metadata_request__score: ClassVar = {"groups": True, "sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | Literal["auto"] = "auto",
+        *,
+        scoring: Scoring | Several | None = "roc_auc",
+        cv: Any = 5,
+        n_iter: int | None = None,
+        race: bool = False,
+        confidence_level: float = 0.95,
+        n_resamples: int = 999,
+        refit: bool | str | Callable[[dict[str, Any]], Any] = True,
+        error_score: float | Literal["raise"] = math.nan,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        return_train_score: bool = False,
+        pre_dispatch: int | str = PRE_DISPATCH,
+        memory: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.cv = cv
+        self.n_iter = n_iter
+        self.race = race
+        self.confidence_level = confidence_level
+        self.n_resamples = n_resamples
+        self.refit = refit
+        self.error_score = error_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.return_train_score = return_train_score
+        self.pre_dispatch = pre_dispatch
+        self.memory = memory
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_migrated(state))
+
+    @with_callbacks
+    def fit(
+        self,
+        X: Data,
+        y: Data = None,
+        *,
+        groups: Data = None,
+        sample_weight: Data = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Try every candidate, and refit the best.
+
+        Parameters
+        ----------
+        X : object
+            The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
+        y : array-like, optional
+            The true labels, grades or values, unless neither model nor metric needs any.
+        groups : array-like of shape (n_samples,), optional
+            The independent unit of each row. It goes to the splitter, the resampling and any
+            ``mean_`` scorer, with no routing set-up.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for the score and for the fit; of a pipeline, for its last step. With
+            metadata routing on, the estimator's own requests decide about the fit.
+        fit_params : dict
+            Passed on to the estimator's ``fit`` or, with routing on, to whatever requests them.
+
+        Returns
+        -------
+        BootstrapSearchCV
+            This object, fitted. If ``fit`` raises, it is unchanged.
+        """
+        chosen, memory = self._check_options(), Memory.at(self.memory)
+        if memory is not None and self.random_state is None:
+            seed = memory.recall("seed", lambda: options.as_seed(None))
+        else:
+            seed = options.as_seed(self.random_state)
+        chosen = replace(chosen, random_state=seed)
+        setup = set_up(self, chosen, X, y, groups, sample_weight, fit_params)
+        folds, notes = setup.folds.remembering(memory), setup.notes
+        n_fits, task = len(setup.models) * len(folds.splits), Task.of(self, 1 + bool(self.refit))
+        with task.running(X, y, sample_weight):
+            search = task.part("search", n_parts=n_fits)
+            with search.running(), progress(self.verbose, "Fitting", n_fits) as advance:
+                race = Race(setup.models, folds, setup.bootstrap, advance, search)
+                standings = race.run(self.race)
+            found = setup.attributes | findings(
+                race,
+                standings,
+                setup.candidates,
+                setup.tuned,
+                is_several=is_several(self.scoring),
+                refit=self.refit,
+                error_score=self.error_score,
+                level=chosen.confidence_level,
+                notes=notes,
+            )
+            if "param_space_" in found:
+                notes += lost_labels(race, standings, setup.tuned.name)
+            if self.refit:
+                best, began = setup.models[found["best_index_"]], time.perf_counter()
+                refit = task.part("refit-with-best-params")
+                train_on(best, protected(X), y, folds.params_for(best), refit)
+                found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
+        emit(notes)
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
+        self.__dict__.update(found, warnings_=messages(notes))
+        return self
+
+    def score(
+        self,
+        X: Data,
+        y: Data = None,
+        *,
+        groups: Data = None,
+        sample_weight: Data = None,
+        **params: Any,
+    ) -> float:
+        """Score the best model with the metric that it was tuned on.
+
+        ``params`` is for metadata that the scorer has requested, such as weights by another name.
+        """
+        best, scorers = self._best("score"), self.scorer_
+        scorer: Scorer = scorers[self._metric] if isinstance(scorers, dict) else scorers
+        if self.multimetric_ and scorer is scorers:
+            scorer = Scorer(entry_of(scorer._bound.function, self._metric))
+        queries = groups if scorer._bound.per_query else None
+        weight = score_weight(scorer, sample_weight, params)
+        others = {name: value for name, value in params.items() if name != weight_request(scorer)}
+        if y is None:
+            check_truth([scorer._bound], has_truth=False)
+            weights = {} if weight is None else {"sample_weight": weight}
+            return float(without_truth(scorer._bound.function, best, X, None, **weights, **others))
+        return scorer(best, X, y, sample_weight=weight, groups=queries, **others)
+
+    def summary(self) -> str:
+        """Return a report of the winner, its corrected score and the candidates tied with it."""
+        check_is_fitted(self)
+        return as_text(summarize(self))
+
+    def plot(self, ax: Any = None) -> "SearchDisplay":
+        """Draw the candidates with their intervals, and which are tied with the best."""
+        from skeval.plot import SearchDisplay
+
+        return SearchDisplay.from_search(self, ax=ax)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Show the summary in a notebook, above scikit-learn's diagram."""
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "cv_results_"):
+            summary = as_html(summarize(self))
+            bundle["text/html"] = summary + bundle.get("text/html", "")
+        return bundle
+
+    def get_metadata_routing(self) -> Any:
+        """Return how metadata reaches the search itself, the estimator, splitter and scorers."""
+
+        def calls(*pairs: tuple[str, str]) -> Any:
+            mapping = MethodMapping()
+            for caller, callee in pairs:
+                mapping.add(caller=caller, callee=callee)
+            return mapping
+
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        router.add(estimator=self.estimator, method_mapping=calls(("fit", "fit")))
+        router.add(splitter=self.cv, method_mapping=calls(("fit", "split")))
+        # The search itself takes weights and groups for a scorer, so only other names need a route.
+        scorers = {} if self.scoring is None else named_scorers(self.scoring)
+        routed = {f"scorer {name}": each for name, each in scorers.items() if needs_route(each)}
+        return router.add(method_mapping=calls(("fit", "score"), ("score", "score")), **routed)
+
+    def _check_options(self) -> Options:
+        options.optional(options.count)("n_iter", self.n_iter)
+        options.flag("race", self.race)
+        options.flag("return_train_score", self.return_train_score)
+        check_refit(self.refit, named_scorers(self.scoring) if is_several(self.scoring) else ())
+        if not isinstance(self.pre_dispatch, str):
+            options.count("pre_dispatch, unless it is a string,", self.pre_dispatch)
+        if not isinstance(self.error_score, Real):
+            options.one_of("raise")("error_score, unless it is a number,", self.error_score)
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
+        return Options(
+            confidence_level=self.confidence_level,
+            n_resamples=self.n_resamples,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+
+
+def _migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """Give a search that version 0.1 stored what has been added since."""
+    if "memory" in state:
+        return state
+    state = state | {"return_train_score": False, "pre_dispatch": PRE_DISPATCH, "memory": None}
+    if (results := state.get("cv_results_")) is None:
+        return state
+    tied = np.isin(np.arange(len(results["params"])), state["tied_indices_"])
+    return state | {
+        "cv_results_": results | {"tied": tied},
+        # It did not test those that it dropped.
+        "undecided_indices_": np.flatnonzero(results["dropped"]),
+        "multimetric_": False,
+        "_metric": ONLY,
+    }
