@@ -114,7 +114,7 @@ def calls():
     model = GaussianNB().fit(X, y)
     for name in ("Roc", "PrecisionRecall", "Gain", "Lift", "AtK"):
         display = getattr(skeval.plot, f"{name}Display")
-        options = {"groups": groups, **SEEDED} if name in ("Roc", "PrecisionRecall") else {}
+        options = {"groups": groups, **SEEDED} if name != "AtK" else {}
         yield partial(drawn, display.from_estimator, model, X, y, **options)
         yield partial(drawn, display.from_predictions, y, X[:, 0], **options)
 

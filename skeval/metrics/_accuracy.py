@@ -15,7 +15,7 @@ from skeval._kernels.sums import mean_or_total
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import Notes
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._definition import UNBOUNDED, compute, metric
+from skeval.metrics._definition import UNBOUNDED, metric
 
 
 def _accuracy(predictions: Predictions, *, normalize: bool) -> Kernel:
@@ -113,9 +113,6 @@ def accuracy_score(
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
-    return float(
-        compute(accuracy_score, y_true, y_pred, normalize=normalize, sample_weight=sample_weight)
-    )
 
 
 @metric(
@@ -156,11 +153,6 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    return float(
-        compute(
-            balanced_accuracy_score, y_true, y_pred, adjusted=adjusted, sample_weight=sample_weight
-        )
-    )
 
 
 @metric(
@@ -201,7 +193,6 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    return float(compute(matthews_corrcoef, y_true, y_pred, sample_weight=sample_weight))
 
 
 @metric(
@@ -251,13 +242,3 @@ def odds_ratio_score(
     >>> odds_ratio_score([1, 1, 1, 0, 0, 0, 0], [1, 1, 0, 1, 0, 0, 0])
     6.0
     """
-    return float(
-        compute(
-            odds_ratio_score,
-            y_true,
-            y_pred,
-            pos_label=pos_label,
-            correction=correction,
-            sample_weight=sample_weight,
-        )
-    )

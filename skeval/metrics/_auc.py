@@ -14,7 +14,7 @@ from skeval._kernels.curve_averages import is_one_curve, prepare_curves
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import compute, metric
+from skeval.metrics._definition import metric
 
 _Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
@@ -230,17 +230,6 @@ def roc_auc_score(
     >>> roc_auc_score(["died", "ok", "died", "ok"], [0.9, 0.5, 0.4, 0.1], pos_label="died")
     0.75
     """
-    return compute(
-        roc_auc_score,
-        y_true,
-        y_score,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        max_fpr=max_fpr,
-        multi_class=multi_class,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -305,15 +294,6 @@ def average_precision_score(
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.5, 0.4, 0.1])
     0.75
     """
-    return compute(
-        average_precision_score,
-        y_true,
-        y_score,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        sample_weight=sample_weight,
-    )
 
 
 @metric("gini", "score", _gini, bounds=(-1.0, 1.0))
@@ -348,9 +328,6 @@ def gini_score(
     >>> gini_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
-    return float(
-        compute(gini_score, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight)
-    )
 
 
 @metric("ks", "score", _ks)
@@ -387,6 +364,3 @@ def ks_score(
     >>> ks_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
-    return float(
-        compute(ks_score, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight)
-    )

@@ -12,7 +12,7 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import two_classes
 from skeval._kernels.sums import Mean
 from skeval._typing import Data, Label
-from skeval.metrics._definition import UNBOUNDED, Cutoff, compute, metric
+from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
 from skeval.metrics._probabilities import check_probabilities
 
 
@@ -82,17 +82,6 @@ def mean_cost(
     >>> mean_cost([1, 1, 0, 0], [1, 0, 1, 0], fp=1, fn=5)
     1.5
     """
-    return float(
-        compute(
-            mean_cost,
-            y_true,
-            y_pred,
-            fp=fp,
-            fn=fn,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @metric(
@@ -146,13 +135,3 @@ def net_benefit_score(
     >>> net_benefit_score([1, 0, 1, 0], [0.9, 0.3, 0.1, 0.1], threshold=0.2)
     0.1875
     """
-    return float(
-        compute(
-            net_benefit_score,
-            y_true,
-            y_proba,
-            threshold=threshold,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )

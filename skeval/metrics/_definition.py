@@ -4,8 +4,8 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from functools import cached_property, wraps
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from skeval._inputs.classes import label_list
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
-from skeval._typing import Data, Response, Score
+from skeval._typing import Response, Score
 from skeval._warnings import Notes, emit
 from skeval.exceptions import UndefinedMetricWarning
 
@@ -107,11 +107,24 @@ UNBOUNDED = (0.0, math.inf)
 def metric(
     name: str, response: Response, prepare: Callable[..., Kernel], **declared: Any
 ) -> Callable[[Function], Function]:
-    """Declare the decorated function to be a metric, which makes it a scorer too."""
+    """Make a metric, and with it a scorer, from a function's signature and docstring.
 
-    def register(function: Function) -> Function:
+    The decorated function needs no body. Its arguments are checked and handed to ``prepare``, so
+    each option is written only once.
+    """
+
+    def register(declaration: Function) -> Function:
+        names = list(inspect.signature(declaration).parameters)
+
+        @wraps(declaration)
+        def function(*positional: Any, **keywords: Any) -> Score:
+            # Calling the empty declaration lets Python refuse a wrong call in its usual words.
+            declaration(*positional, **keywords)
+            arguments = dict(zip(names, positional, strict=False)) | keywords
+            return _compute(METRICS[function], arguments)
+
         METRICS[function] = Metric(function, name, response, prepare, is_builtin=True, **declared)
-        return function
+        return cast(Function, function)
 
     return register
 
@@ -126,21 +139,19 @@ def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
     return value if value.ndim else float(value)
 
 
-def compute(
-    function: Callable[..., Any],
-    y_true: Data,
-    output: Data,
-    *,
-    sample_weight: Data = None,
-    groups: Data = None,
-    **options: Any,
-) -> Score:
-    """Run a public metric function."""
-    declared = METRICS[function]
-    options = declared.options(options)
+def _compute(declared: Metric, arguments: dict[str, Any]) -> Score:
+    y_true = arguments.pop("y_true")
+    output = arguments.pop(declared.output_name, None)
+    # log_loss also takes its probabilities under their former name.
+    former = arguments.pop("y_pred", None)
+    if output is None:
+        output = former
+    sample_weight = arguments.pop("sample_weight", None)
+    groups = arguments.pop("groups", None)
+    options = declared.options(arguments)
     output = InputArray(output, declared.output_name)
     predictions = Predictions.read(declared.response, y_true, output, sample_weight, groups)
     kernel = declared.prepare(predictions, **options)
-    value = score_once(kernel, function.__name__, predictions.notes)
+    value = score_once(kernel, declared.function.__name__, predictions.notes)
     emit(predictions.notes)
     return value

@@ -14,7 +14,7 @@ from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label
 from skeval._warnings import emit
 from skeval.exceptions import UndefinedMetricWarning
-from skeval.metrics._definition import UNBOUNDED, Cutoff, compute, metric
+from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
 
 _NO_POSITIVES = "y_true has no positive row"
 
@@ -94,16 +94,6 @@ def gain_score(
     >>> gain_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     0.5
     """
-    return float(
-        compute(
-            gain_score,
-            y_true,
-            y_score,
-            fraction=fraction,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_at_fraction("lift", "score", partial(_prepare, lift=True), bounds=UNBOUNDED)
@@ -147,16 +137,6 @@ def lift_score(
     >>> lift_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     2.0
     """
-    return float(
-        compute(
-            lift_score,
-            y_true,
-            y_score,
-            fraction=fraction,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 def gain_curve(

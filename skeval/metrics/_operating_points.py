@@ -15,7 +15,7 @@ from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import divide, running_total
 from skeval._typing import Data, Floats, Label
-from skeval.metrics._definition import Cutoff, Function, compute, metric
+from skeval.metrics._definition import Cutoff, Function, metric
 
 # Keeps a rate that exactly meets its condition from being rounded past it.
 _NUDGE = 1e-12
@@ -145,16 +145,6 @@ def sensitivity_at_specificity(
     >>> sensitivity_at_specificity([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], specificity=0.9)
     0.5
     """
-    return float(
-        compute(
-            sensitivity_at_specificity,
-            y_true,
-            y_score,
-            specificity=specificity,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_operating_point("recall", Cutoff("fpr", "1%", "fpr="), _recall_at_fpr, aliases=("sensitivity",))
@@ -191,16 +181,6 @@ def recall_at_fpr(
     >>> recall_at_fpr([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], fpr=0.4)
     1.0
     """
-    return float(
-        compute(
-            recall_at_fpr,
-            y_true,
-            y_score,
-            fpr=fpr,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_operating_point(
@@ -244,16 +224,6 @@ def specificity_at_sensitivity(
     >>> specificity_at_sensitivity([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], sensitivity=0.5)
     1.0
     """
-    return float(
-        compute(
-            specificity_at_sensitivity,
-            y_true,
-            y_score,
-            sensitivity=sensitivity,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_operating_point("precision", Cutoff("recall", "80%", "recall="), _precision_at_recall)
@@ -295,16 +265,6 @@ def precision_at_recall(
     >>> precision_at_recall([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], recall=0.5)
     1.0
     """
-    return float(
-        compute(
-            precision_at_recall,
-            y_true,
-            y_score,
-            recall=recall,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_operating_point("recall", Cutoff("precision", "90%", "precision="), _recall_at_precision)
@@ -346,13 +306,3 @@ def recall_at_precision(
     >>> recall_at_precision([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], precision=0.9)
     0.5
     """
-    return float(
-        compute(
-            recall_at_precision,
-            y_true,
-            y_score,
-            precision=precision,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-        )
-    )

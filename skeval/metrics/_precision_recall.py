@@ -9,7 +9,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import NPV, PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import compute, metric
+from skeval.metrics._definition import metric
 
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
 ZeroDivision: TypeAlias = Literal["warn"] | float
@@ -102,16 +102,6 @@ def precision_score(
     >>> precision_score(["ham", "spam", "ham"], ["spam", "spam", "ham"], pos_label="spam")
     0.5
     """
-    return compute(
-        precision_score,
-        y_true,
-        y_pred,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -170,16 +160,6 @@ def recall_score(
     >>> recall_score([1, 1, 1, 1, 0], [1, 1, 1, 0, 0])
     0.75
     """
-    return compute(
-        recall_score,
-        y_true,
-        y_pred,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -238,16 +218,6 @@ def specificity_score(
     >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
     0.75
     """
-    return compute(
-        specificity_score,
-        y_true,
-        y_pred,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -306,16 +276,6 @@ def npv_score(
     >>> npv_score([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
     0.75
     """
-    return compute(
-        npv_score,
-        y_true,
-        y_pred,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -376,16 +336,6 @@ def f1_score(
     >>> f1_score(list("aaab"), list("abbb"), average="macro")
     0.5
     """
-    return compute(
-        f1_score,
-        y_true,
-        y_pred,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -447,14 +397,3 @@ def fbeta_score(
     >>> round(fbeta_score([1, 1, 0, 0], [1, 1, 1, 1], beta=2), 4)
     0.8333
     """
-    return compute(
-        fbeta_score,
-        y_true,
-        y_pred,
-        beta=beta,
-        average=average,
-        labels=labels,
-        pos_label=pos_label,
-        zero_division=zero_division,
-        sample_weight=sample_weight,
-    )

@@ -15,7 +15,7 @@ from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.sums import Mean, mean_or_total
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.exceptions import SkevalWarning
-from skeval.metrics._definition import UNBOUNDED, compute, metric
+from skeval.metrics._definition import UNBOUNDED, metric
 
 
 def check_probabilities(output: InputArray) -> None:
@@ -135,18 +135,6 @@ def log_loss(
     >>> round(log_loss([0, 1], [0.5, 0.5]), 4)
     0.6931
     """
-    y_proba = y_pred if y_proba is None else y_proba
-    return float(
-        compute(
-            log_loss,
-            y_true,
-            y_proba,
-            labels=labels,
-            pos_label=pos_label,
-            normalize=normalize,
-            sample_weight=sample_weight,
-        )
-    )
 
 
 @_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
@@ -193,14 +181,3 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.5, 0.5])
     0.25
     """
-    return float(
-        compute(
-            brier_score_loss,
-            y_true,
-            y_proba,
-            labels=labels,
-            pos_label=pos_label,
-            scale_by_half=scale_by_half,
-            sample_weight=sample_weight,
-        )
-    )

@@ -14,7 +14,7 @@ from skeval._kernels.one_list import OneList
 from skeval._kernels.ranked_lists import Judged, Lists, Rule
 from skeval._kernels.sums import Formula, Mean
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import Cutoff, compute, metric
+from skeval.metrics._definition import Cutoff, metric
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
@@ -153,17 +153,6 @@ def precision_at_k(
     >>> precision_at_k([1, 0, 0, 0], [7, 7, 7, 7], k=1)
     0.25
     """
-    return compute(
-        precision_at_k,
-        y_true,
-        y_score,
-        k=k,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -224,17 +213,6 @@ def recall_at_k(
     >>> recall_at_k([1, 0, 1, 1], [2, 1, 2, 1], k=1, groups=["a", "a", "b", "b"])
     0.75
     """
-    return compute(
-        recall_at_k,
-        y_true,
-        y_score,
-        k=k,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -303,18 +281,6 @@ def fbeta_at_k(
     >>> fbeta_at_k([1, 0, 1, 0], [4, 3, 2, 1], k=2)
     0.5
     """
-    return compute(
-        fbeta_at_k,
-        y_true,
-        y_score,
-        k=k,
-        beta=beta,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -375,17 +341,6 @@ def hit_at_k(
     >>> hit_at_k([[0, 1, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]], k=2)
     0.5
     """
-    return compute(
-        hit_at_k,
-        y_true,
-        y_score,
-        k=k,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -461,18 +416,6 @@ def ndcg_at_k(
     >>> ndcg_at_k([1, 2, 0], [3, 2, 1], k=1)
     0.5
     """
-    return compute(
-        ndcg_at_k,
-        y_true,
-        y_score,
-        k=k,
-        gain=gain,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -535,17 +478,6 @@ def average_precision_at_k(
     >>> average_precision_at_k([1, 0, 1], [2, 1, float("-inf")], k=3)
     0.5
     """
-    return compute(
-        average_precision_at_k,
-        y_true,
-        y_score,
-        k=k,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )
 
 
 @overload
@@ -606,14 +538,3 @@ def reciprocal_rank_at_k(
     >>> reciprocal_rank_at_k([0, 1, 1], [3, 2, 1])
     0.5
     """
-    return compute(
-        reciprocal_rank_at_k,
-        y_true,
-        y_score,
-        k=k,
-        groups=groups,
-        pos_label=pos_label,
-        ties=ties,
-        empty=empty,
-        average=average,
-    )

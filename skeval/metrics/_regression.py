@@ -12,7 +12,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.regression import explained, mean_error, residuals, root_mean_square
 from skeval._typing import Array, Data, Floats, Score
-from skeval.metrics._definition import UNBOUNDED, compute, metric
+from skeval.metrics._definition import UNBOUNDED, metric
 
 _Multioutput: TypeAlias = Literal["uniform_average"] | Sequence[float] | Array
 
@@ -90,9 +90,6 @@ def mean_absolute_error(
     >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
     2.0
     """
-    return compute(
-        mean_absolute_error, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
-    )
 
 
 @overload
@@ -139,9 +136,6 @@ def mean_squared_error(
     >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
     5.0
     """
-    return compute(
-        mean_squared_error, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
-    )
 
 
 @overload
@@ -188,13 +182,6 @@ def root_mean_squared_error(
     >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
     5.0
     """
-    return compute(
-        root_mean_squared_error,
-        y_true,
-        y_pred,
-        multioutput=multioutput,
-        sample_weight=sample_weight,
-    )
 
 
 @overload
@@ -263,11 +250,3 @@ def r2_score(
     >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
     0.5
     """
-    return compute(
-        r2_score,
-        y_true,
-        y_pred,
-        multioutput=multioutput,
-        force_finite=force_finite,
-        sample_weight=sample_weight,
-    )
