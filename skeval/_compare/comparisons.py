@@ -20,10 +20,10 @@ from skeval._inference.hypothesis import SignificanceResult, tolerance_between
 from skeval._inference.methods import METHODS
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import one_of
+from skeval._notes import Notes, emit, gate_effect, messages
 from skeval._results.comparison import Comparison, assemble
 from skeval._results.table import ComparisonTable
 from skeval._typing import Data
-from skeval._warnings import Notes, emit, messages
 
 UNDEFINED = SignificanceResult(math.nan, (math.nan, math.nan), math.nan)
 
@@ -75,7 +75,7 @@ def tabulate(
                         **settings,
                     ),
                     _resamples_needed=needed,
-                    _doubt=diagnostics.doubt_in(notes),
+                    _doubt=gate_effect(notes),
                     **{
                         "n_samples": plan.design.n_rows,
                         "n_units": plan.design.units.count,

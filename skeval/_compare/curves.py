@@ -22,14 +22,13 @@ from skeval._inputs.options import listed, one_label, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.curves import Curve, Rule, Steps
 from skeval._kernels.loops import divide, running_total
+from skeval._notes import Note, Notes, emit
 from skeval._resampling.engine import check_size
 from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
 from skeval._scoring.scorer import get_scorer
 from skeval._scoring.stored import Stored
 from skeval._typing import Data, Estimator, Floats, Ints, Label
-from skeval._warnings import Notes, emit
-from skeval.exceptions import SkevalWarning
 from skeval.metrics._auc import auc, average_precision, step_precision
 from skeval.metrics._lift import gain_points
 from skeval.metrics._ranking_curve import curve_points
@@ -227,9 +226,10 @@ def _models_as_classes(predictions: Predictions) -> Notes:
     ):
         return []
     return [
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"The columns of {scores.name}, {listed(scores.headers)}, are read as one "
-            "model's scores for each class. For several models, pass a dict of their scores."
+            "model's scores for each class. For several models, pass a dict of their scores.",
         )
     ]
 

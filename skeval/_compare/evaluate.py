@@ -21,11 +21,11 @@ from skeval._inference.methods import IntervalMethod
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._kernels.base import Kernel
+from skeval._notes import Notes, emit, messages
 from skeval._results.evaluation import NO_ESTIMATE, Evaluation
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
-from skeval._warnings import Notes, emit, messages
 
 
 def evaluate(

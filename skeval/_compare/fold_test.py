@@ -10,12 +10,12 @@ from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
 from skeval._inference import analytic
 from skeval._inference.hypothesis import scale_of
+from skeval._notes import Notes, emit, gate_effect, messages
 from skeval._results.comparison import Comparison, assemble
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Bools, Floats
-from skeval._warnings import Notes, emit, messages
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class FoldTest:
             n_units=len(differences),
             notes=notes,
             bound=bound,
-            _doubt=diagnostics.doubt_in(notes),
+            _doubt=gate_effect(notes),
             settings=self.settings,
         )
         return comparison, notes

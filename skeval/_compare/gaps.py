@@ -13,10 +13,10 @@ from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_o
 from skeval._inference.methods import METHODS
 from skeval._inference.resampling_tests import percentile
 from skeval._inference.runs import welch
+from skeval._notes import Notes, messages
 from skeval._results.records import slice_name
 from skeval._results.table import ComparisonTable
 from skeval._scoring.scored_model import ScoredModel
-from skeval._warnings import Notes, messages
 
 # Of more slices than this, each is compared with the largest only.
 _MOST_IN_PAIRS = 20

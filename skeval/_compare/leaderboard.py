@@ -21,13 +21,13 @@ from skeval._inference.best_set import could_be_best, rank_intervals
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.methods import IntervalMethod
 from skeval._inputs.eval_set import EvalSet
+from skeval._notes import Notes, emit, messages
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
-from skeval._warnings import Notes, emit, messages
 
 
 def leaderboard(

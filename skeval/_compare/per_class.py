@@ -15,6 +15,7 @@ from skeval._inference.score_intervals import normal_interval, score_interval
 from skeval._inference.small_samples import Proportion
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs, column_totals
+from skeval._notes import Note, Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS, Estimate
@@ -24,8 +25,6 @@ from skeval._scoring.responses import Responses
 from skeval._scoring.scorer import get_scorer
 from skeval._scoring.stored import Stored
 from skeval._typing import Array, Label
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning, SmallSampleWarning
 from skeval.metrics._confusion_matrix import count_table, ids_as_labels
 
 _WITHOUT_CLASSES = "pass per_class=False"
@@ -43,7 +42,7 @@ class ClassTable:
 
     @classmethod
     def read(cls, plan: Plan, responses: Responses) -> Self:
-        truth, weight, notes = plan.eval_set.truth, plan.eval_set.weight, list[Warning]()
+        truth, weight, notes = plan.eval_set.truth, plan.eval_set.weight, Notes()
         metrics = [get_scorer(name)._bound for name in PER_CLASS]
         # The table is of the same labels as the first metric that reads any.
         first = next((b for b in plan.metrics.values() if b.response == "label"), metrics[0])
@@ -65,7 +64,7 @@ class ClassTable:
         labels = tuple(sorted(pairs.classes))
         matrix = None
         if too_many := ids_as_labels(pairs, predictions.output.name):
-            notes.append(SkevalWarning(f"There is no confusion matrix. {too_many}"))
+            notes.append(Note("information", f"There is no confusion matrix. {too_many}"))
         else:
             matrix = count_table(pairs, labels, weight, _WITHOUT_CLASSES)
         support = np.bincount(truth.labels.codes, weight)
@@ -73,7 +72,7 @@ class ClassTable:
 
     def notes_beside(self, others: Notes) -> Notes:
         """Return the table's notes. A rare class is noted unless a small sample already is."""
-        if not self.kernels or any(isinstance(note, SmallSampleWarning) for note in others):
+        if not self.kernels or any(note.is_about_sample_size for note in others):
             return self.notes
         return self.notes + too_small("each class", self.kernels[0])
 

@@ -10,14 +10,13 @@ from typing import Any
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
 from skeval._inputs.eval_set import EvalSet, n_rows
+from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import scorer_metric
 from skeval._scoring.callables.recomputed import SeveralValuesError
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted
 from skeval._scoring.scored_model import ScoredModel, score_model
 from skeval._typing import Floats, Ints
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 # What cv_results_ calls the only metric.
 ONLY = "score"
@@ -96,7 +95,7 @@ class FoldScoring:
                 if self.raises or leads:
                     raise
                 text = f"{metric.bound.name} failed, and shows error_score. {described(error)}"
-                notes.append(SkevalWarning(text))
+                notes.append(Note("information", text))
 
 
 def _possible_methods(bound: BoundMetric) -> Sequence[str]:

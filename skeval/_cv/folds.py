@@ -21,11 +21,11 @@ from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._kernels.base import Kernel
+from skeval._notes import Notes
 from skeval._resampling import workers
 from skeval._scoring.responses import Fitted
 from skeval._scoring.scored_model import ScoredModel, at_one_precision
 from skeval._typing import Data, Estimator, Ints
-from skeval._warnings import Notes
 
 
 @dataclass(eq=False)

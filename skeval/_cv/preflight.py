@@ -12,13 +12,12 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import positive_class
 from skeval._inputs.copies import take_rows
 from skeval._inputs.eval_set import EvalSet
+from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import RESPONSE_METHODS
 from skeval._scoring.scored_model import score_model
 from skeval._scoring.stored import Stored
 from skeval._typing import Estimator
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 
 def check_truth(metrics: Iterable[BoundMetric], has_truth: bool) -> None:
@@ -56,8 +55,9 @@ def check_metric_fits(
 def frozen_notes(models: Sequence[Estimator]) -> Notes:
     """Note a model that no fold can train, so that nothing is held out from it."""
 
-    note = SkevalWarning(
+    note = Note(
+        "suspect input",
         "A FrozenEstimator is not fitted again on each fold, so it may be scored on rows that it "
-        "was trained on. Pass it unfrozen, or use compare on rows that it has never seen."
+        "was trained on. Pass it unfrozen, or use compare on rows that it has never seen.",
     )
     return [note] if any(isinstance(last_step(each), FrozenEstimator) for each in models) else []

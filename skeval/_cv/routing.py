@@ -16,10 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skeval._cv.fold_scoring import FoldMetric
 from skeval._inputs.eval_set import EvalSet
+from skeval._notes import Note, Notes
 from skeval._scoring.scorer import Scorer, routing_is_on
 from skeval._typing import Data, Estimator
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 
 def last_step(model: Estimator) -> Estimator:
@@ -98,7 +97,7 @@ def fold_metric(
     """Give a scorer its share of the metadata; ``eval_set`` has the plain weights."""
     bound, weight = scorer._bound, score_weight(scorer, eval_set.weight, metadata)
     if weight is not None and not bound.takes("sample_weight"):
-        notes.append(SkevalWarning(f"{bound.name} takes no weights, so only the fits do."))
+        notes.append(Note("suspect input", f"{bound.name} takes no weights, so only the fits do."))
         weight = None
     if weight is not None and weight is not eval_set.weight:
         weight = EvalSet.read(eval_set.truth, eval_set.truth.name, weight).weight

@@ -17,9 +17,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
+from skeval._notes import Note, Notes
 from skeval._typing import Data, Ints
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 Split: TypeAlias = tuple[Ints, Ints]
 
@@ -86,10 +85,11 @@ def _cut_groups(splits: Sequence[Split], groups: Encoded) -> Notes:
         tested = np.bincount(groups.codes[test], minlength=len(groups.classes))
         if (cut := np.flatnonzero((tested > 0) & (tested < groups.counts))).size:
             return [
-                SkevalWarning(
+                Note(
+                    "suspect input",
                     "The splitter cuts groups or queries apart, such as the id "
                     f"{groups.classes[cut[0]]!r}, so the scores are of fragments and may leak "
-                    "from training. Pass an integer cv, or a group splitter such as GroupKFold."
+                    "from training. Pass an integer cv, or a group splitter such as GroupKFold.",
                 )
             ]
     return []

@@ -12,14 +12,11 @@ from skeval._inference.resampled import Resampled
 from skeval._inference.small_samples import Proportion
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Units
+from skeval._notes import Note, Notes
 from skeval._resampling.design import SamplingDesign
-from skeval._results.gate import Doubt
-from skeval._results.records import slice_name
 from skeval._results.wording import more_resamples
 from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Floats, Ints, Label
-from skeval._warnings import Notes, one_of_a_kind
-from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
+from skeval._typing import Floats, Ints
 
 MIN_GROUPS = 30
 MIN_DEGREES_OF_FREEDOM = 30
@@ -63,72 +60,17 @@ _CAUTIONS = {
         "outweighs dozens of others. Clip the probabilities, or use 'neg_brier_score'",
     ),
 }
-# The kinds of warning, the gravest first.
-_KINDS = (
-    *(
-        "doubt",
-        "order",
-        "undefined slice",
-        "few runs",
-        "out of reach",
-        "few groups",
-        "no variance",
-        "few rows",
-        "undefined",
-    ),
-    *(
-        "identical",
-        "few disagreements",
-        "few queries",
-        "few outcomes",
-        *_CAUTIONS,
-        "repeats",
-        "fixed classes",
-        "small classes",
-        "delta",
-    ),
-)
 
 
-def _note(
-    kind: str,
-    text: str,
-    subject: str = "",
-    size: float = 0,
-    category: type[Warning] = SmallSampleWarning,
-) -> Notes:
-    """Of one kind, the note with the smallest ``size`` speaks for the other subjects."""
-    return [one_of_a_kind(category(text), kind, subject, (_KINDS.index(kind), size))]
-
-
-def in_slice(label: Label, notes: Notes) -> Notes:
-    place = f"slice {slice_name(label)!r}"
-    placed = []
-    for note in notes:
-        kind, subject = getattr(note, "kind", str(note)), getattr(note, "subject", "")
-        if kind == "stray labels":
-            continue  # A slice may well lack a class. The whole set reports true strays.
-        if kind == "delta":
-            placed.append(note)
-            continue
-        subject = f"{subject} in {place}" if subject else place
-        copy = type(note)(f"In {place}: {note}")
-        placed.append(one_of_a_kind(copy, kind, subject, getattr(note, "gravity", ())))
-    return placed
-
-
-def doubt_in(notes: Notes) -> Doubt:
-    """Say what stands between a comparison with these notes and the pass of a gate."""
-    if any(getattr(note, "kind", "") in ("doubt", "order", "wrong way") for note in notes):
-        return "unsound"
-    return "small sample" if any(isinstance(note, SmallSampleWarning) for note in notes) else "none"
+def _note(kind: str, text: str, subject: str = "", size: float = 0) -> Notes:
+    return [Note(kind, text, subject, size)]
 
 
 def undefined_in_slice(metric: str, error: Exception) -> Notes:
     # The reason without the advice, which is for a whole test set.
     reason = str(error).split("nothing to resample: ")[-1].split(". ")[0]
     text = f"{metric} is undefined: {reason}. Merge the slice with another, or collect more of it."
-    return _note("undefined slice", text, metric, category=UndefinedMetricWarning)
+    return _note("undefined slice", text, metric)
 
 
 def few_runs(name: str, count: int) -> Notes:
@@ -156,23 +98,23 @@ def few_groups(design: SamplingDesign, weight: Floats | None) -> Notes:
         "few groups",
         f"{finding} (fewer than {MIN_GROUPS}), so intervals and p-values are wide and rough. "
         "Collect more groups; more rows in the same ones will not help.",
+        "the groups",
     )
 
 
 def undeclared_order(inflation: float) -> Notes:
     return _note(
-        "order",
+        "undeclared order",
         "Neighbouring rows are alike, as rows in time order or in clusters are, so the intervals "
         f"should be at least {math.sqrt(inflation):.1f} times as wide, and p-values are too small. "
         "Pass block_length='auto' for time order, or groups= for clusters.",
-        category=SkevalWarning,
     )
 
 
 def short_blocks(length: int, wanted: int, longest: int) -> Notes:
     fix = "Pass block_length='auto'" if wanted <= longest else "Collect a longer series"
     return _note(
-        "order",
+        "short blocks",
         f"Rows stay alike for longer than blocks of {length} allow for, so the intervals are too "
         f"narrow; blocks of {wanted} would do. {fix}.",
     )
@@ -193,7 +135,7 @@ def doubts(metric: str, kernel: Kernel, units: Units) -> Notes:
     if (reason := kernel.doubt(units)) is None:
         return []
     text = f"Resampling {metric} gives wrong results: {reason}."
-    return _note("doubt", text, metric, category=SkevalWarning)
+    return _note("not resamplable", text, metric)
 
 
 def undefined(metric: str, values: Floats) -> Notes:
@@ -203,7 +145,7 @@ def undefined(metric: str, values: Floats) -> Notes:
         f"{metric} is undefined on {count:,} of {len(values):,} resamples. They count as "
         "extreme values, against any finding; more rows of the rare class would help."
     )
-    return _note("undefined", text, metric, -count, UndefinedMetricWarning)
+    return _note("undefined resamples", text, metric, -count)
 
 
 def is_fragile(influence: Influence) -> bool:
@@ -234,7 +176,7 @@ def few_rows(subject: str, influence: Influence) -> Notes:
         )
         finding = f"A few rows decide {subject}, above all those at positions {listed(places)}"
     return _note(
-        "few rows",
+        "dominant rows",
         f"{finding}, so its interval may be far too narrow. Check the {unit} for faults, collect "
         "more, or use a metric that no single row can move far.",
         subject,
@@ -292,7 +234,7 @@ def small_classes(metric: str, sizes: Ints) -> Notes:
 
 
 def too_small_for_delta(notes: Notes) -> Notes:
-    if not any(isinstance(note, SmallSampleWarning) for note in notes):
+    if not any(note.is_about_sample_size for note in notes):
         return []
     text = "The delta method needs a large sample. Use the bootstrap, method='percentile'."
     return _note("delta", text)
@@ -368,23 +310,25 @@ def only_by_repeats(metric: str, title: str, pvalue: float, n_folds: int) -> Not
 
 def out_of_reach(best: float, n_resamples: int, needed: float) -> Notes:
     return _note(
-        "out of reach",
+        "few resamples",
         f"Nothing can be significant here: with {n_resamples:,} resamples the smallest possible "
         f"adjusted p is {best:.2g}. {more_resamples(needed)}",
+        "the resamples",
     )
 
 
 def untested_ties(metric: str, n_resamples: int) -> Notes:
     return _note(
-        "out of reach",
+        "few resamples",
         f"{n_resamples:,} resamples cannot rule any model out on {metric}, so all count as tied. "
         "Raise n_resamples, or collect more groups or more of a rare class.",
         metric,
     )
 
 
-def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[Warning] = ()) -> Warning:
-    return UndefinedMetricWarning(
+def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[str] = ()) -> Note:
+    return Note(
+        "undefined value",
         f"Folds {listed(folds)} are left out, as {metric} is undefined there."
-        + "".join(f" {cause}" for cause in causes[:1])
+        + "".join(f" {cause}" for cause in causes[:1]),
     )

@@ -16,11 +16,11 @@ from skeval._inference.score_intervals import effective_size, normal_interval, s
 from skeval._inference.small_samples import Proportion, kish
 from skeval._inputs.slices import Slice
 from skeval._kernels.base import Kernel
+from skeval._notes import Notes, in_slice
 from skeval._results.evaluation import Estimate
-from skeval._results.records import within
+from skeval._results.records import slice_name, within
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Label
-from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Evidence:
         """Say which slice some notes are about, and that the delta method needs a large sample."""
         if self.is_delta:
             notes = notes + diagnostics.too_small_for_delta(notes)
-        return notes if self.slice is None else diagnostics.in_slice(self.label, notes)
+        return notes if self.slice is None else in_slice(notes, slice_name(self.label))
 
     def pair(self, metric: str, names: tuple[str, str]) -> Pair:
         a, b = (self.scored[metric][name] for name in names)

@@ -11,12 +11,12 @@ from skeval._inputs.containers import column_names
 from skeval._inputs.eval_set import PASS_RUNS, EvalSet, n_rows
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._notes import Notes
 from skeval._scoring.callables.inspection import brackets
 from skeval._scoring.responses import Fitted, Responses
 from skeval._scoring.scored_model import ScoredModel
 from skeval._scoring.stored import Stored
 from skeval._typing import Bools, Data, Estimator, Floats, Ints
-from skeval._warnings import Notes
 
 
 class Runs(Sequence[Any]):

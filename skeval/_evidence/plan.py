@@ -20,6 +20,7 @@ from skeval._inputs.encoding import Encoded, plain
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
 from skeval._inputs.suspicions import nearly_all_distinct
+from skeval._notes import Note, Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
@@ -29,8 +30,6 @@ from skeval._scoring.reading import queries_of
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
 from skeval._typing import Estimator, Ints, Seed
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 from skeval.metrics._custom import PER_ITEM
 
 
@@ -228,9 +227,10 @@ def _independent_groups(
                 "group, and resampling would cut it. Each query must lie within one group."
             )
     notes.extend(
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
-            f"over queries, use 'mean_{bound.name}'."
+            f"over queries, use 'mean_{bound.name}'.",
         )
         for bound in metrics
         if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix

@@ -17,13 +17,13 @@ from skeval._inference.resampled import Resampled
 from skeval._inference.small_samples import Proportion
 from skeval._inputs.slices import Slice, read_slices
 from skeval._kernels.base import Kernel
+from skeval._notes import muted
 from skeval._resampling import engine
 from skeval._resampling.engine import check_size
 from skeval._resampling.progress import progress
 from skeval._scoring.reading import queries_of
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Data
-from skeval._warnings import muted
 
 # The order of the rows shows in the first few pairs as well as in hundreds.
 _MOST_PAIRS = 32

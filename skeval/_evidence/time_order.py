@@ -13,10 +13,10 @@ from skeval._evidence.influence import Influence
 from skeval._evidence.plan import Plan
 from skeval._inference.time_order import optimal_block_length, serial_dependence
 from skeval._inputs.arrays import InputArray
+from skeval._notes import Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Floats, Ints
-from skeval._warnings import Notes
 
 # Rows beyond these add nothing to the check but time.
 _STRETCHES, _STRETCH = 4, 1024

@@ -8,9 +8,8 @@ from skeval._inputs.classes import default_pair, positive_class, read_labels
 from skeval._inputs.headers import class_in, classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
+from skeval._notes import Note, Notes
 from skeval._typing import Bools, Floats, Label
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 
 def is_binary(predictions: Predictions) -> bool:
@@ -80,8 +79,9 @@ def _named_for_another(scores: InputArray, classes: Sequence[Label], positive: L
     if not isinstance(title, str) or not isinstance(positive, str):
         return []
     named = class_in(title, {label.casefold(): label for label in classes})
-    note = SkevalWarning(
+    note = Note(
+        "suspect input",
         f"{scores.name} is named {title!r}, but is read as the score for {positive!r}. Pass that "
-        f"class's scores, or pos_label={named!r}."
+        f"class's scores, or pos_label={named!r}.",
     )
     return [] if named in (None, positive) else [note]

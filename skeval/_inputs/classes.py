@@ -7,9 +7,8 @@ from typing import Any
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import kind_of, plain
 from skeval._inputs.options import did_you_mean, listed
+from skeval._notes import Note, Notes
 from skeval._typing import Label
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
 _BLANKS = ("", "nan", "<na>", "#n/a")
@@ -84,7 +83,9 @@ def check_same_encoding(
             "type and spelling."
         )
     if respelt or {true, other} == {(0, 1), (-1, 1)}:
-        return [SkevalWarning(f"{problem}. If these mean the same classes, use one encoding.")]
+        return [
+            Note("suspect input", f"{problem}. If these mean the same classes, use one encoding.")
+        ]
     return []
 
 
@@ -100,16 +101,18 @@ def spelling_notes(name: str, labels: Sequence[Label]) -> Notes:
     notes: Notes = []
     if doubles:
         notes.append(
-            SkevalWarning(
+            Note(
+                "suspect input",
                 f"In {name}, {listed(doubles[0])} count as different values. If they are one, "
-                "spell it one way throughout."
+                "spell it one way throughout.",
             )
         )
     if blanks := [label for blank in _BLANKS for label in spellings.get(blank, ())]:
         notes.append(
-            SkevalWarning(
+            Note(
+                "suspect input",
                 f"In {name}, {listed(blanks)} counts as a value of its own. If it marks missing "
-                "values, fill those rows, or drop them from every input."
+                "values, fill those rows, or drop them from every input.",
             )
         )
     return notes

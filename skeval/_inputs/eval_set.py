@@ -13,9 +13,8 @@ from skeval._inputs.containers import column_names, first_row
 from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
+from skeval._notes import Note, Notes
 from skeval._typing import Data, Floats, Ints
-from skeval._warnings import Notes, one_of_a_kind
-from skeval.exceptions import SkevalWarning
 
 PASS_RUNS = "For several trainings of one recipe, wrap the list in skeval.Runs."
 
@@ -127,11 +126,13 @@ def order_notes(indexes: Mapping[str, Any]) -> Notes:
         other = next((key for key, own in distinct.items() if set(own) == set(index)), None)
         distinct[name] = index
         if other is not None:
-            note = SkevalWarning(
+            note = Note(
+                "index order",
                 f"{other} and {name} have the same index labels in a different order. Rows pair by "
-                "position, not by index: reorder one with .loc if that is not what you mean."
+                "position, not by index: reorder one with .loc if that is not what you mean.",
+                subject=name,
             )
-            notes.append(one_of_a_kind(note, "index order", name, ()))
+            notes.append(note)
     return notes
 
 

@@ -8,8 +8,8 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.suspicions import suspicions
+from skeval._notes import Notes
 from skeval._typing import Data, Floats, Label, Response
-from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)

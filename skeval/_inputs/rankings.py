@@ -9,9 +9,8 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import kind_of
 from skeval._inputs.options import listed
+from skeval._notes import Note, Notes, emit
 from skeval._typing import Array, Data, Floats
-from skeval._warnings import Notes, emit
-from skeval.exceptions import SkevalWarning
 
 
 class AlignedRankings(NamedTuple):
@@ -121,9 +120,10 @@ def _mismatches(judged: Mapping[Any, Any], name: str, run: Mapping[Any, Any]) ->
     notes: Notes = []
     if unjudged := [query for query in run if query not in judged]:
         notes.append(
-            SkevalWarning(
+            Note(
+                "suspect input",
                 f"rankings[{name!r}] has queries that relevant does not, and they are left out: "
-                f"{listed(unjudged)}. Those of relevant are {listed(judged, 3)}."
+                f"{listed(unjudged)}. Those of relevant are {listed(judged, 3)}.",
             )
         )
     firsts = [
@@ -131,9 +131,10 @@ def _mismatches(judged: Mapping[Any, Any], name: str, run: Mapping[Any, Any]) ->
     ]
     if None not in firsts and kind_of(firsts[0]) != kind_of(firsts[1]):
         notes.append(
-            SkevalWarning(
+            Note(
+                "suspect input",
                 f"relevant has ids such as {firsts[0]!r}, but rankings[{name!r}] has "
-                f"{firsts[1]!r}, which can never match. Convert them to one type."
+                f"{firsts[1]!r}, which can never match. Convert them to one type.",
             )
         )
     return notes

@@ -10,8 +10,8 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import spelling_notes
 from skeval._inputs.containers import column_names
 from skeval._inputs.eval_set import EvalSet, check_lengths, indexes_of, order_notes
+from skeval._notes import Notes
 from skeval._typing import Data, Ints, Label
-from skeval._warnings import Notes
 
 MAX_SLICES = 1000
 

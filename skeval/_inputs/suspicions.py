@@ -7,9 +7,8 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import default_pair, spelling_notes
 from skeval._inputs.options import listed
+from skeval._notes import Note, Notes
 from skeval._typing import Label, Response
-from skeval._warnings import Notes, one_of_a_kind
-from skeval.exceptions import SkevalWarning
 
 _GLANCE = 200
 ANY_SCORES = ["predict_proba", "decision_function", "predict"]
@@ -39,9 +38,10 @@ def _columns_reordered(truth: InputArray, output: InputArray) -> Notes:
     if truth.headers == output.headers or set(truth.headers) != set(output.headers):
         return []
     return [
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"{truth.name} has the columns {listed(truth.headers)}, but {output.name} has "
-            f"{listed(output.headers)}. Columns pair by position, so put them in one order."
+            f"{listed(output.headers)}. Columns pair by position, so put them in one order.",
         )
     ]
 
@@ -52,9 +52,10 @@ def _ids_as_grades(response: Response, truth: InputArray, output: InputArray) ->
     if not (_holds_ids(truth) and _holds_ids(output)):
         return []
     return [
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"{truth.name} and {output.name} look like lists of item ids, but are read as grades "
-            "and scores. Turn ids into those with skeval.align_rankings."
+            "and scores. Turn ids into those with skeval.align_rankings.",
         )
     ]
 
@@ -88,11 +89,13 @@ def _are_classes(values: tuple[Label, ...], truth: InputArray) -> bool:
 
 
 def labels_as_scores(subject: str, finding: str) -> Notes:
-    note = SkevalWarning(
+    note = Note(
+        "hard labels",
         f"{subject} {finding}. A metric of scores is unfair to predicted labels: pass the scores, "
-        f"or response_method={ANY_SCORES}, or use 'balanced_accuracy'."
+        f"or response_method={ANY_SCORES}, or use 'balanced_accuracy'.",
+        subject=subject,
     )
-    return [one_of_a_kind(note, "hard labels", subject, ())]
+    return [note]
 
 
 def labels_against_scores(
@@ -110,10 +113,11 @@ def labels_against_scores(
     if not clashes or len(set(implied)) < max(len(implied), 2):
         return []
     return [
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"{labels.name} and the largest columns of {scores.name} disagree: where the column "
             f"read as {clashes[0][0]!r} is largest, the label is {clashes[0][1]!r}. Columns are "
-            f"read as {listed(columns)}; name them after their classes, or pass labels=."
+            f"read as {listed(columns)}; name them after their classes, or pass labels=.",
         )
     ]
 
@@ -123,10 +127,11 @@ def nearly_all_distinct(truth: InputArray) -> Notes:
     if truth.is_matrix or len(truth) < 20 or 2 * len(truth.labels.classes) <= len(truth):
         return []
     return [
-        SkevalWarning(
+        Note(
+            "suspect input",
             f"{truth.name} has {len(truth.labels.classes):,} different values in {len(truth):,} "
             f"rows, such as {listed(truth.labels.classes, 3)}, and they are scored as classes. If "
             "they are amounts, convert them to numbers, and pass scoring='neg_mean_absolute_error' "
-            "or another metric of values."
+            "or another metric of values.",
         )
     ]

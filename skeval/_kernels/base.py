@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 from skeval._inference.small_samples import Basis, Proportion
 from skeval._inputs.encoding import Encoded
+from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints, Label
-from skeval._warnings import Notes
 
 # Counts of shape (n_units, batch) in; values of shape (batch,) or (n_values, batch) out.
 Statistic: TypeAlias = Callable[[Array], Floats]

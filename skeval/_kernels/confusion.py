@@ -7,8 +7,8 @@ from typing import Self
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import ClassCounts
 from skeval._kernels.sums import Sum, SumKernel
+from skeval._notes import Notes
 from skeval._typing import Bools, Floats
-from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -22,9 +22,8 @@ from skeval._kernels.curves import Curve, Rule, along_rows
 from skeval._kernels.labels import label_columns
 from skeval._kernels.loops import divide
 from skeval._kernels.sums import Formula, Mean, Sum
+from skeval._notes import Note, Notes
 from skeval._typing import Array, Bools, Floats, Ints, Label
-from skeval._warnings import Notes
-from skeval.exceptions import UndefinedMetricWarning
 
 MAX_OVO_CLASSES = 200
 
@@ -190,9 +189,10 @@ def _mean_over_rows(values: Floats, predictions: Predictions) -> Kernel:
     lacking = ~is_defined if weight is None else ~is_defined & (weight > 0)
     if lacking.any() and is_defined.any():
         predictions.notes.append(
-            UndefinedMetricWarning(
+            Note(
+                "undefined value",
                 f"{lacking.sum():,} of the rows, the first at position {first_row(lacking)}, have "
-                "no labels to rank against each other, and are left out of the mean over rows."
+                "no labels to rank against each other, and are left out of the mean over rows.",
             )
         )
     rows = np.flatnonzero(is_defined)

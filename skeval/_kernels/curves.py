@@ -12,8 +12,8 @@ from skeval._inference.small_samples import Basis, kish
 from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import descending, running_total, starts, twice
 from skeval._kernels.sums import Sum, SumKernel
+from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints
-from skeval._warnings import Notes
 
 
 class Steps(NamedTuple):

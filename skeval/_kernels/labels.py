@@ -17,9 +17,8 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import sum_by, twice
 from skeval._kernels.sums import Sum, SumKernel
+from skeval._notes import Note, Notes
 from skeval._typing import Bools, Floats, Ints, Label
-from skeval._warnings import Notes, one_of_a_kind
-from skeval.exceptions import SkevalWarning
 
 
 class Counts(NamedTuple):
@@ -117,11 +116,13 @@ class LabelPairs:
         strays = tuple(label for label in predicted.classes if label not in known)
         if strays and predictions.comparing:
             name = predictions.output.name
-            note = SkevalWarning(
+            note = Note(
+                "stray labels",
                 f"{name} holds labels that {predictions.truth.name} does not: {listed(strays)}. "
-                "They count as errors; skeval's own averages run over the true classes."
+                "They count as errors; skeval's own averages run over the true classes.",
+                subject=name,
             )
-            predictions.notes.append(one_of_a_kind(note, "stray labels", name, ()))
+            predictions.notes.append(note)
         classes = (*known, *strays)
         return cls(truth, Encoded(predicted.codes_in(classes), classes))
 

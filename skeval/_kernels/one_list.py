@@ -12,8 +12,8 @@ from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.loops import running_total, starts, twice
 from skeval._kernels.ranked_lists import Judged, Lists, Rule, Ties
 from skeval._kernels.sums import Sum, SumKernel
+from skeval._notes import Notes
 from skeval._typing import Floats
-from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)

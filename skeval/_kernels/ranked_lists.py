@@ -14,8 +14,8 @@ from skeval._inputs.headers import classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.loops import running_total, starts, sum_by
+from skeval._notes import Note
 from skeval._typing import Floats, Ints, Label
-from skeval.exceptions import SkevalWarning
 
 
 class Ties(NamedTuple):
@@ -103,9 +103,10 @@ class Judged:
             yield cls(_gains(grades.ravel(), gain), scores.ravel(), query, ties == "first")
         if all_relevant:
             predictions.notes.append(
-                SkevalWarning(
+                Note(
+                    "suspect input",
                     "Every row is relevant, because any grade above 0 is. For ratings, subtract "
-                    "the highest rating that is not relevant, or pass pos_label."
+                    "the highest rating that is not relevant, or pass pos_label.",
                 )
             )
 

@@ -24,9 +24,8 @@ from skeval._kernels.labels import (
 )
 from skeval._kernels.loops import STEP, divide
 from skeval._kernels.sums import Mean
+from skeval._notes import Note, Notes
 from skeval._typing import Bools, Floats, Ints, Label
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 
 Terms: TypeAlias = Callable[[Counts], tuple[Floats, Floats]]
 
@@ -105,9 +104,10 @@ class Averaged:
             and (used & (bottom == 0)).any()
         ):
             notes.append(
-                UndefinedMetricWarning(
+                Note(
+                    "undefined value",
                     f"{self.ratio.name} is 0/0 where there are no {self.ratio.lacks}, and is set "
-                    "to 0 there. Pass zero_division to choose that value."
+                    "to 0 there. Pass zero_division to choose that value.",
                 )
             )
         values = self._values(top, bottom)
@@ -192,7 +192,7 @@ def prepare_ratio(
 ) -> Kernel:
     # LogisticRegressionCV always passes labels and pos_label together.
     if average != "binary" and pos_label not in (None, 1) and labels is None:
-        predictions.notes.append(SkevalWarning(ignored_pos_label(average, pos_label)))
+        predictions.notes.append(Note("suspect input", ignored_pos_label(average, pos_label)))
     rule = Averaged(ratio, average, zero_division)
     if predictions.truth.is_matrix:
         return _multilabel(rule, predictions, labels)

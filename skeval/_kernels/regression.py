@@ -12,8 +12,8 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
 from skeval._kernels.sums import Formula, Mean, Sum
+from skeval._notes import Notes
 from skeval._typing import Floats
-from skeval._warnings import Notes
 
 
 def residuals(predictions: Predictions) -> Floats:

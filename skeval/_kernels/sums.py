@@ -14,8 +14,8 @@ from skeval._inputs.encoding import Encoded, encode
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel, Statistic, Units
 from skeval._kernels.loops import STEP, differentiate, divide, multiplier, sum_by, twice
+from skeval._notes import Notes
 from skeval._typing import Array, Floats, Ints
-from skeval._warnings import Notes
 
 # Totals of shape (size, batch) in. Notes are collected for the whole test set only.
 Finish: TypeAlias = Callable[[list[Floats], Notes | None], Floats]

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skeval._notes import Note, emit
 from skeval._resampling import workers
 from skeval._resampling.draws import Draw
 from skeval._resampling.progress import Advance
 from skeval._typing import Array, Floats
-from skeval._warnings import emit
-from skeval.exceptions import SkevalWarning
 
 MAX_RESAMPLES = 10_000_000
 _MAX_KEPT_VALUES = 250_000_000
@@ -124,7 +123,7 @@ def _timed(job: Job, n_resamples: int) -> tuple[Floats, float]:
     return job.evaluate(0, n_resamples), max(time.perf_counter() - began, 1e-6)
 
 
-def _notice(seconds: float, job: Job, n_workers: int) -> Warning:
+def _notice(seconds: float, job: Job, n_workers: int) -> Note:
     ways = ["lower n_resamples"]
     if n_workers == 1:
         ways.append("pass n_jobs=-1")
@@ -133,8 +132,9 @@ def _notice(seconds: float, job: Job, n_workers: int) -> Warning:
     if job.is_slow:
         ways.append("write the metric with make_metric, so that it is not called for each resample")
     wait = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
-    return SkevalWarning(
-        f"Resampling will take about {wait}. To be faster, {', or '.join(ways[::-1])}."
+    return Note(
+        "information",
+        f"Resampling will take about {wait}. To be faster, {', or '.join(ways[::-1])}.",
     )
 
 

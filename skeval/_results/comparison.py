@@ -12,14 +12,14 @@ from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_o
 from skeval._inference.methods import METHODS
 from skeval._inference.resampled import Resampled
 from skeval._inputs import options
+from skeval._notes import GateEffect, Notes, messages
 from skeval._results import records, wording
-from skeval._results.gate import Doubt, Gate, decide
+from skeval._results.gate import Gate, decide
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Report
 from skeval._results.rounding import Style
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Floats, Label
-from skeval._warnings import Notes, messages
 
 if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
@@ -117,7 +117,7 @@ class Comparison(Result):
     # Set where the resamples were too few for any finding.
     _resamples_needed: float | None = None
     # None in a result that was stored without it.
-    _doubt: Doubt | None = None
+    _doubt: GateEffect | None = None
     # The direction of the metric before any negation, or None if nobody has declared one.
     _greater_is_better: bool | None = True
 

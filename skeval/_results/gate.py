@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
 
 Outcome: TypeAlias = Literal["pass", "fail", "inconclusive"]
-# What a comparison's warnings mean for a gate.
-Doubt: TypeAlias = Literal["none", "small sample", "unsound"]
 
 _FIELDS = (
     "metric",

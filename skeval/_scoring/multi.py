@@ -7,13 +7,12 @@ from typing import Any, Self, TypeAlias
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from skeval._notes import Note, Notes, emit
 from skeval._scoring.callables.inspection import UNNAMED, bound_options, brackets
 from skeval._scoring.responses import Fitted
 from skeval._scoring.scorer import Scorer, Scoring, as_scorer, routing_is_on, score_with
 from skeval._scoring.sklearn_protocol import SeveralProtocol
 from skeval._typing import Data, Estimator
-from skeval._warnings import Notes, emit
-from skeval.exceptions import SkevalWarning
 
 
 def is_several(scoring: Any) -> bool:
@@ -113,7 +112,9 @@ class MultiScorer(SeveralProtocol):
                 share.pop("groups", None)
             if "sample_weight" in share and not bound.takes("sample_weight"):
                 del share["sample_weight"]
-                notes.append(SkevalWarning(f"{bound.name} takes no weights, so it is unweighted."))
+                notes.append(
+                    Note("suspect input", f"{bound.name} takes no weights, so it is unweighted.")
+                )
         return shares
 
     def _keys(self) -> dict[str, Scorer]:

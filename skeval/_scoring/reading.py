@@ -12,13 +12,12 @@ from skeval._inputs.eval_set import EvalSet, check_lengths, query_ids
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import suspicions
+from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import positive_for
 from skeval._scoring.responses import Responses
 from skeval._scoring.stored import Stored
 from skeval._scoring.threshold import Threshold
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 
 def read_predictions(
@@ -107,9 +106,10 @@ def _with_every_true_class(predictions: Predictions) -> Predictions:
     if not unseen or len(true) - len(unseen) < 2:
         return predictions
     predictions.notes.append(
-        SkevalWarning(
+        Note(
+            "information",
             f"The model behind {output.name} was not trained on {listed(unseen)}, so it gives "
-            "those classes no chance."
+            "those classes no chance.",
         )
     )
     lowest = min(output.numbers.min(), 0.0)

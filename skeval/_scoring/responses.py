@@ -16,10 +16,9 @@ from skeval._inputs.encoding import plain
 from skeval._inputs.eval_set import PASS_RUNS
 from skeval._inputs.options import listed
 from skeval._inputs.suspicions import ANY_SCORES, hard_labels, labels_as_scores
+from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Data, Estimator, Ints, Label, Response, ResponseMethod
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 RESPONSE_METHODS: tuple[str, ...] = get_args(ResponseMethod)
 
@@ -120,10 +119,12 @@ class Fitted(Responses):
             return []
         if self._is_outlier_detector and self._outlier_classes(truth) is None:
             return [
-                SkevalWarning(
+                Note(
+                    "suspect input",
                     f"{truth.name} holds {listed(truth.ids.classes)}, but {self.name!r} is an "
                     "outlier detector, whose labels are -1 for outliers and 1 for inliers, and "
-                    "which scores inliers higher. If these mean the same classes, use one encoding."
+                    "which scores inliers higher. If these mean the same classes, use one "
+                    "encoding.",
                 )
             ]
         reads_scores = bound.response in ("score", "probability")

@@ -13,6 +13,7 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel, Negated
+from skeval._notes import Notes, muted
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import is_sklearn_scorer
 from skeval._scoring.callables.recomputed import Recomputed
@@ -21,7 +22,6 @@ from skeval._scoring.callables.trials import doubts_of_metric, doubts_of_scorer
 from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
 from skeval._typing import Bools, Label
-from skeval._warnings import Notes, muted
 from skeval.metrics._definition import score_once
 
 

@@ -10,6 +10,7 @@ import sklearn
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
 from skeval._inputs.eval_set import EvalSet, n_rows
+from skeval._notes import Notes, emit
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options, full_name
 from skeval._scoring.resolve import resolve
@@ -17,7 +18,6 @@ from skeval._scoring.responses import Fitted
 from skeval._scoring.scored_model import score_model
 from skeval._scoring.sklearn_protocol import SklearnProtocol, default_request
 from skeval._typing import Data, Estimator, ResponseMethod
-from skeval._warnings import Notes, emit
 
 Scoring: TypeAlias = str | Callable[..., Any]
 

@@ -15,10 +15,10 @@ from skeval._inputs.headers import classes_named
 from skeval._inputs.options import did_you_mean, listed
 from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import hard_labels, labels_against_scores
+from skeval._notes import Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
 from skeval._typing import Data, Ints, Label, Response
-from skeval._warnings import Notes
 
 _ROLES = ("y_pred", "y_score")
 

@@ -17,11 +17,11 @@ from skeval._inference import analytic
 from skeval._inference.corrections import adjust
 from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed, one_of
+from skeval._notes import Note, Notes
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._search.summary import candidate_names
 from skeval._typing import Data, Floats
-from skeval.exceptions import SkevalWarning
 
 
 def compare_search(
@@ -89,7 +89,7 @@ def compare_search(
         )
     check_is_fitted(search)
     metric, scores = _fold_scores(search, metric)
-    names, notes = candidate_names(search.cv_results_["params"]), list[Warning]()
+    names, notes = candidate_names(search.cv_results_["params"]), Notes()
     counted = np.isfinite(scores).any(axis=0)
     usable = np.flatnonzero(np.isfinite(scores[:, counted]).all(axis=1) & counted.any())
     if len(usable) < 2 or counted.sum() < 2:
@@ -98,7 +98,9 @@ def compare_search(
             "needs two of each. Fit it with error_score='raise' to see why any fail."
         )
     if failed := [name for i, name in enumerate(names) if i not in usable]:
-        notes.append(SkevalWarning(f"Candidates without a score are left out: {listed(failed)}."))
+        notes.append(
+            Note("information", f"Candidates without a score are left out: {listed(failed)}.")
+        )
     usable = usable[np.argsort(-scores[usable][:, counted].mean(axis=1), kind="stable")]
     if callable(search.refit) and search.best_index_ in usable:
         # A rule of the user's own chose the winner.

@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import FitFailedWarning
 
 from skeval._cv.folds import FoldFit
 from skeval._evidence.diagnostics import doubts, few_rows, is_fragile, left_out_folds
@@ -19,18 +18,17 @@ from skeval._inference.small_samples import Concordance
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
+from skeval._notes import Note, Notes
 from skeval._search.racing import Race
 from skeval._search.standings import Standings
 from skeval._typing import Array, Bools, Floats, Ints
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 
 def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
     """Raise if nothing could be scored; otherwise report the failures and the folds left out."""
     fits = race.fits.values()
     errors = [fit for fit in fits if fit.error is not None]
-    undefined = [t.notes[-1] for t in fits if t.error is None and not t.is_defined and t.notes]
+    undefined = [t.notes[-1].text for t in fits if t.error is None and not t.is_defined and t.notes]
     cause = errors[0].error if errors else undefined[0] if undefined else f"{metric} is not finite."
     if not standings.alive.size or not standings.counted:
         kind = TypeError if errors and errors[0].is_type_error else ValueError
@@ -40,9 +38,10 @@ def check_scored(race: Race, standings: Standings, metric: str) -> Notes:
         notes.append(left_out_folds(metric, left_out, undefined))
     if failed := np.flatnonzero(standings.failed).tolist():
         notes.append(
-            (FitFailedWarning if errors else SkevalWarning)(
+            Note(
+                "failed fits" if errors else "information",
                 f"{len(failed)} of {len(race.models)} candidates failed or had no score on a "
-                f"fold, and cannot win (indices {listed(failed)}). The first cause: {cause}"
+                f"fold, and cannot win (indices {listed(failed)}). The first cause: {cause}",
             )
         )
     return notes

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skeval._cv.fold_scoring import ONLY
+from skeval._notes import Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._search.candidates import Candidates
 from skeval._search.cv_results import (
@@ -18,7 +19,6 @@ from skeval._search.racing import Race
 from skeval._search.selection_bias import corrected, still_possible
 from skeval._search.setup import check_refit, chosen_by
 from skeval._search.standings import Standings
-from skeval._warnings import Notes
 
 
 def findings(

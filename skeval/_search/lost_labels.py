@@ -3,10 +3,9 @@
 import numpy as np
 
 from skeval._kernels.loops import divide
+from skeval._notes import Note, Notes
 from skeval._search.racing import Race
 from skeval._search.standings import Standings
-from skeval._warnings import Notes
-from skeval.exceptions import SkevalWarning
 
 # The share of a class's rows that must be lost, and by how many standard errors.
 _GRAVE_SHARE, _CLEAR = 0.25, 3
@@ -30,11 +29,12 @@ def lost_labels(race: Race, standings: Standings, metric: str) -> Notes:
     shares = divide(lost - gained, seen, 0.0)
     is_lost = (shares > _GRAVE_SHARE) & (lost - gained > _CLEAR * np.sqrt(lost + gained))
     return [
-        SkevalWarning(
+        Note(
+            "information",
             f"The best candidate's predict misses {shares[code]:.0%} more of "
             f"class {truth.labels.classes[code]!r} than the estimator as given does, since "
             f"{metric} does not see the threshold. If you need labels, tune on a metric of them, "
-            "such as 'f1_macro', or wrap the search in TunedThresholdClassifierCV."
+            "such as 'f1_macro', or wrap the search in TunedThresholdClassifierCV.",
         )
         for code in np.flatnonzero(is_lost)[:1]
         # Otherwise the other classes have gained as much, and the labels are no worse.

@@ -23,6 +23,7 @@ from skeval._cv.routing import needs_route, score_weight, weight_request
 from skeval._evidence.plan import Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
+from skeval._notes import emit, messages
 from skeval._resampling.progress import progress
 from skeval._resampling.workers import PRE_DISPATCH
 from skeval._results.records import ConfidenceInterval
@@ -37,7 +38,6 @@ from skeval._search.racing import Race
 from skeval._search.setup import check_refit, set_up
 from skeval._search.summary import summarize
 from skeval._typing import Data, Estimator, Ints, Seed
-from skeval._warnings import emit, messages
 
 if TYPE_CHECKING:
     from skeval.plot import SearchDisplay

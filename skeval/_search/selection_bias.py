@@ -7,13 +7,12 @@ import numpy as np
 from skeval._inference.best_set import not_ruled_out
 from skeval._inference.resampled import Resampled
 from skeval._kernels.loops import divide
+from skeval._notes import Note, Notes
 from skeval._results.records import ConfidenceInterval
 from skeval._search.cv_results import a_fit_of_the_best
 from skeval._search.racing import Race
 from skeval._search.standings import Standings
 from skeval._typing import Bools, Floats
-from skeval._warnings import Notes
-from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
 
 # A size effect below this share of the score is never a reason to give up.
 _MINOR_SIZE_EFFECT = 0.05
@@ -33,7 +32,7 @@ def corrected(
     """
     scores = _scores_of_winners(race, standings)
     if isinstance(scores, str):
-        notes.append(UndefinedMetricWarning(f"corrected_score_ is NaN: {scores}."))
+        notes.append(Note("undefined value", f"corrected_score_ is NaN: {scores}."))
         return math.nan, ConfidenceInterval(math.nan, math.nan)
     low, high = Resampled(scores.mean(), scores, race.bootstrap.design.n_groups).interval(level)
     score, *interval = np.clip([scores.mean(), min(low, best_low), high], *bounds).tolist()
@@ -51,15 +50,16 @@ def still_possible(standings: Standings, level: float, notes: Notes) -> Bools:
     return possible
 
 
-def _untested(scores: Resampled) -> Warning:
+def _untested(scores: Resampled) -> Note:
     total, cause = scores.n_resamples, "Raise n_resamples"
     if n_undefined := total - np.isfinite(scores.values).all(axis=0).sum():
         cause = f"The score is undefined on {n_undefined:,} of them; use fewer, larger folds"
     elif scores.n_groups is not None:
         cause += f", or collect more than {scores.n_groups:.0f} groups"
-    return SmallSampleWarning(
+    return Note(
+        "few resamples",
         f"{total:,} resamples cannot rule any candidate out here, so tied_indices_ holds them all. "
-        f"{cause}."
+        f"{cause}.",
     )
 
 

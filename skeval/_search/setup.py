@@ -17,6 +17,7 @@ from skeval._cv.splits import grouped_splits
 from skeval._evidence.plan import Options, make_plan
 from skeval._inputs import options
 from skeval._inputs.options import as_seed
+from skeval._notes import Notes
 from skeval._resampling.engine import check_size
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import is_several, named_scorers
@@ -30,7 +31,6 @@ from skeval._search.candidates import (
 )
 from skeval._search.racing import OutOfFold
 from skeval._typing import Data, Estimator
-from skeval._warnings import Notes
 
 
 @dataclass(frozen=True, eq=False)

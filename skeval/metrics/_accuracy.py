@@ -12,9 +12,8 @@ from skeval._kernels.labels import ClassCounts, Counts, counts_of_rows, read_ind
 from skeval._kernels.loops import divide
 from skeval._kernels.ratios import RECALL, Averaged, two_classes
 from skeval._kernels.sums import mean_or_total
+from skeval._notes import Note, Notes
 from skeval._typing import Data, Floats, Label
-from skeval._warnings import Notes
-from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, metric
 
 
@@ -65,7 +64,7 @@ def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio: Floats = right[0] * right[1] / (wrong[0] * wrong[1])
         if notes is not None and np.isinf(ratio).any():
-            notes.append(UndefinedMetricWarning(f"The odds ratio is infinite: {_EMPTY_CELL}."))
+            notes.append(Note("undefined value", f"The odds ratio is infinite: {_EMPTY_CELL}."))
         return ratio
 
     return ClassCounts.of(predictions, rule, why_undefined=_EMPTY_CELL)

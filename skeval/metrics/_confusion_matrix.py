@@ -12,8 +12,8 @@ from skeval._inputs.options import listed, one_of, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.labels import LabelPairs
 from skeval._kernels.loops import divide
+from skeval._notes import emit
 from skeval._typing import Array, Data, Floats, Label
-from skeval._warnings import emit
 
 MAX_CLASSES = 20_000
 _MAX_STRAYS = 3_000

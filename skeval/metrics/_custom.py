@@ -16,8 +16,8 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.regression import by_output
 from skeval._kernels.sums import Mean
 from skeval._kernels.user_formula import UserFormula
+from skeval._notes import Notes, emit
 from skeval._typing import Data, Floats, ResponseMethod
-from skeval._warnings import Notes, emit
 from skeval.metrics._definition import Metric, score_once
 
 

@@ -14,9 +14,8 @@ from skeval._inputs.classes import label_list
 from skeval._inputs.options import Check, did_you_mean, listed, one_label, optional
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
+from skeval._notes import Note, Notes, emit
 from skeval._typing import Response, Score
-from skeval._warnings import Notes, emit
-from skeval.exceptions import UndefinedMetricWarning
 
 Bounds: TypeAlias = tuple[float, float]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -134,7 +133,7 @@ def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
     value = kernel.score(notes)
     if kernel.why_undefined and np.isnan(value).any():
         notes.append(
-            UndefinedMetricWarning(f"{name} is undefined, so it is NaN: {kernel.why_undefined}.")
+            Note("undefined value", f"{name} is undefined, so it is NaN: {kernel.why_undefined}.")
         )
     return value if value.ndim else float(value)
 

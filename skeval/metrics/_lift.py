@@ -11,9 +11,8 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
+from skeval._notes import Note, emit
 from skeval._typing import Data, Floats, Label
-from skeval._warnings import emit
-from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
 
 _NO_POSITIVES = "y_true has no positive row"
@@ -46,7 +45,7 @@ def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Flo
     rows, tp = np.bincount(level, weight), np.bincount(level, weight * is_positive)
     rows, tp = (np.concatenate([[0], np.cumsum(each[rows > 0])]) for each in (rows, tp))
     if not tp[-1]:
-        predictions.notes.append(UndefinedMetricWarning(f"The curve is NaN: {_NO_POSITIVES}."))
+        predictions.notes.append(Note("undefined value", f"The curve is NaN: {_NO_POSITIVES}."))
     return rows / rows[-1], divide(tp, tp[-1])
 
 

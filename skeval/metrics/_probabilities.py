@@ -13,8 +13,8 @@ from skeval._inputs.containers import first_row
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Caution, Kernel
 from skeval._kernels.sums import Mean, mean_or_total
+from skeval._notes import Note
 from skeval._typing import Data, Floats, Ints, Label
-from skeval.exceptions import SkevalWarning
 from skeval.metrics._definition import UNBOUNDED, metric
 
 
@@ -39,7 +39,9 @@ def read_chances(predictions: Predictions, labels: Any, pos_label: Label) -> tup
     else:
         column = predictions.truth.labels.codes_in(column_classes(predictions, labels))
     if not np.allclose(output.numbers.sum(axis=1), 1, rtol=1e-4):
-        predictions.notes.append(SkevalWarning(f"The rows of {output.name} do not sum to 1."))
+        predictions.notes.append(
+            Note("suspect input", f"The rows of {output.name} do not sum to 1.")
+        )
     return output.numbers, column
 
 

@@ -8,9 +8,8 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.loops import divide
 from skeval._kernels.ranked_lists import read_lists
+from skeval._notes import Note, emit
 from skeval._typing import Data, Floats, Ints, Label
-from skeval._warnings import emit
-from skeval.exceptions import UndefinedMetricWarning
 from skeval.metrics._definition import METRICS
 from skeval.metrics._ranking import ALL_SKIPPED, EmptyRule, TieRule, precision_at_k
 
@@ -47,7 +46,7 @@ def curve_points(
     if average is None:
         return divide(hits, counted[:, None] * ranks), divide(recall, counted[:, None]), ranks
     if not counted.any():
-        predictions.notes.append(UndefinedMetricWarning(f"The curve is NaN: {ALL_SKIPPED}."))
+        predictions.notes.append(Note("undefined value", f"The curve is NaN: {ALL_SKIPPED}."))
     return divide(hits[0], counted.sum() * ranks), divide(recall[0], counted.sum()), ranks
 
 

@@ -18,13 +18,13 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.labels import LabelPairs
+from skeval._notes import muted
 from skeval._scoring.callables.inspection import bound_options, name_of, parameters, takes
 from skeval._scoring.callables.recomputed import MetricCall, ScorerCall
 from skeval._scoring.callables.replay import Recording
 from skeval._scoring.responses import Responses
 from skeval._scoring.stored import check_whose_scores
 from skeval._typing import Data, Floats, Label, Response
-from skeval._warnings import muted
 from skeval.metrics._definition import Metric
 
 # The ones that read nothing but the order of a binary model's scores.

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from skeval._notes import muted
 from skeval._typing import Ints
-from skeval._warnings import muted
 
 ValueOn: TypeAlias = Callable[[Ints], float]
 

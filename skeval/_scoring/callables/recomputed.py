@@ -14,11 +14,11 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import is_intact, protected, take_rows
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._kernels.loops import twice
+from skeval._notes import Notes, muted
 from skeval._scoring.callables.inspection import is_sklearn_scorer
 from skeval._scoring.callables.probes import why_not_resamplable
 from skeval._scoring.callables.replay import Recording, StandIn
 from skeval._typing import Array, Data, Floats, Ints
-from skeval._warnings import Notes, muted
 
 
 class SeveralValuesError(TypeError):

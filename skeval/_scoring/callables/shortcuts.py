@@ -8,13 +8,13 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
+from skeval._notes import muted
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import recomputed_metric
 from skeval._scoring.callables.inspection import unbound, unpack_scorer
 from skeval._scoring.callables.recomputed import MetricCall, Recomputed
 from skeval._scoring.callables.sklearn_kernels import KERNELS, LIKELIHOOD_RATIOS
 from skeval._scoring.callables.sklearn_metrics import declaration
-from skeval._warnings import muted
 
 # A function that computes in float32 is this far from one that does not.
 _TOLERANCE = {True: 1e-4, False: 1e-9}

@@ -25,9 +25,9 @@ from skeval._kernels.ranking_rules import dcg, ndcg
 from skeval._kernels.ratios import JACCARD, prepare_ratio
 from skeval._kernels.regression import by_output, explained, mean_error, residuals, root_mean_square
 from skeval._kernels.sums import Formula, Mean, Sum, mean_or_total
+from skeval._notes import Notes, muted
 from skeval._scoring.callables.inspection import inner_function
 from skeval._typing import Bools, Floats, Ints, Label
-from skeval._warnings import Notes, muted
 from skeval.metrics._auc import average_precision, prepare_average_precision
 from skeval.metrics._definition import METRICS
 from skeval.metrics._probabilities import read_chances

@@ -10,14 +10,13 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
+from skeval._notes import Note, Notes, muted
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import positive_for
 from skeval._scoring.callables.inspection import inner_function, name_of, parameters, unpack_scorer
 from skeval._scoring.callables.recomputed import Recomputed
 from skeval._scoring.callables.sklearn_metrics import metric_within
 from skeval._scoring.stored import Stored
-from skeval._warnings import Notes, muted, one_of_a_kind
-from skeval.exceptions import SkevalWarning
 
 
 def doubts_of_metric(
@@ -69,11 +68,13 @@ def _perfect(bound: BoundMetric, predictions: Predictions) -> InputArray:
 def _wrong_way(name: str, best: float, score: float, fix: str) -> Notes:
     if not best < score or math.isclose(best, score):
         return []
-    note = SkevalWarning(
+    note = Note(
+        "wrong direction",
         f"{name} is lower for perfect predictions ({best:.4g}) than for a model's ({score:.4g}), "
-        f"yet higher counts as better. If it is a loss, {fix}."
+        f"yet higher counts as better. If it is a loss, {fix}.",
+        subject=name,
     )
-    return [one_of_a_kind(note, "wrong way", name, ())]
+    return [note]
 
 
 def _ignored_weights(bound: BoundMetric, call: Recomputed) -> Notes:
@@ -87,10 +88,11 @@ def _ignored_weights(bound: BoundMetric, call: Recomputed) -> Notes:
         whole = call.score([])
         if replace(call, weight=only_these).score([]) == whole != call.on(rows):
             return [
-                SkevalWarning(
+                Note(
+                    "suspect input",
                     f"{bound.name} accepts any keyword, but its value does not change with "
                     "sample_weight, so it is unweighted. Make it use the weights, or leave them "
-                    "out."
+                    "out.",
                 )
             ]
     return []

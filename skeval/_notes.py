@@ -1,0 +1,194 @@
+"""Notes: what a result has to say about its input or its reliability.
+
+A note is a value. It travels with the result that it is about, also out of a worker process, and
+is raised as a warning once, at the end of the call.
+"""
+
+import sys
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from types import FrameType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from sklearn.exceptions import FitFailedWarning
+
+from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
+
+# What a note means for a gate. Results store these words, so they cannot change.
+GateEffect: TypeAlias = Literal["none", "small sample", "unsound"]
+
+
+class Kind(NamedTuple):
+    # Without a category, a note is only a line in the printed report.
+    category: type[Warning] | None
+    gate: GateEffect = "unsound"
+
+
+_SMALL_SAMPLE = Kind(SmallSampleWarning, "small sample")
+
+# Every kind of note, in the order in which they are shown.
+KINDS = {
+    # The input may not mean what the user meant.
+    "suspect input": Kind(SkevalWarning),
+    "index order": Kind(SkevalWarning),
+    "hard labels": Kind(SkevalWarning),
+    "wrong direction": Kind(SkevalWarning),
+    # These are facts about the call, which the result already allows for.
+    "stray labels": Kind(SkevalWarning, "none"),
+    "information": Kind(SkevalWarning, "none"),
+    "undefined value": Kind(UndefinedMetricWarning, "none"),
+    "failed fits": Kind(FitFailedWarning, "none"),
+    # The resamples do not behave like new test sets.
+    "not resamplable": Kind(SkevalWarning),
+    "undeclared order": Kind(SkevalWarning),
+    "short blocks": Kind(SmallSampleWarning),
+    "undefined slice": Kind(UndefinedMetricWarning),
+    # There is too little data.
+    "few runs": _SMALL_SAMPLE,
+    "few resamples": _SMALL_SAMPLE,
+    "few groups": _SMALL_SAMPLE,
+    "no variance": _SMALL_SAMPLE,
+    "dominant rows": _SMALL_SAMPLE,
+    "undefined resamples": Kind(UndefinedMetricWarning, "none"),
+    "identical": _SMALL_SAMPLE,
+    "few disagreements": _SMALL_SAMPLE,
+    "few queries": _SMALL_SAMPLE,
+    "few outcomes": _SMALL_SAMPLE,
+    "true rows": _SMALL_SAMPLE,
+    "predicted rows": _SMALL_SAMPLE,
+    "rarest side": _SMALL_SAMPLE,
+    "beyond the cut": _SMALL_SAMPLE,
+    "kept queries": _SMALL_SAMPLE,
+    "top of one list": _SMALL_SAMPLE,
+    "certain": _SMALL_SAMPLE,
+    "repeats": _SMALL_SAMPLE,
+    "fixed classes": _SMALL_SAMPLE,
+    "small classes": _SMALL_SAMPLE,
+    "delta": _SMALL_SAMPLE,
+    # The result rests on an assumption that the reader should know.
+    "assumption": Kind(None, "none"),
+}
+_ORDER = {kind: place for place, kind in enumerate(KINDS)}
+_MOST_SHOWN = 6
+_MOST_NAMED = 3
+_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Note:
+    # A key of KINDS.
+    kind: str
+    text: str
+    # The model, metric or input that it is about. Notes of one kind share a line if they have one.
+    subject: str = ""
+    # The note with the smallest size speaks for the others on its line.
+    size: float = 0
+    slice_name: str | None = None
+
+    @property
+    def category(self) -> type[Warning] | None:
+        return KINDS[self.kind].category
+
+    @property
+    def is_about_sample_size(self) -> bool:
+        return KINDS[self.kind].gate == "small sample"
+
+
+Notes: TypeAlias = list[Note]
+
+
+def in_slice(notes: Notes, slice_name: str) -> Notes:
+    # A slice may well lack a class, and the whole test set reports the labels that truly stray.
+    return [replace(note, slice_name=slice_name) for note in notes if note.kind != "stray labels"]
+
+
+def gate_effect(notes: Notes) -> GateEffect:
+    """Return the most serious thing that any of the notes means for a gate."""
+    effects = {KINDS[note.kind].gate for note in notes}
+    if "unsound" in effects:
+        return "unsound"
+    if "small sample" in effects:
+        return "small sample"
+    return "none"
+
+
+def messages(notes: Iterable[Note]) -> tuple[str, ...]:
+    """Return the lines of the notes that are warnings, the most serious first."""
+    return _lines(note for note in notes if note.category is not None)
+
+
+def remarks(notes: Iterable[Note]) -> tuple[str, ...]:
+    """Return the lines of the notes that only the printed report shows."""
+    return _lines(note for note in notes if note.category is None)
+
+
+def _lines(notes: Iterable[Note]) -> tuple[str, ...]:
+    lines: dict[tuple[str, str], dict[str, str]] = {}
+    for note in sorted(notes, key=lambda note: (_ORDER[note.kind], note.size)):
+        line = lines.setdefault((note.kind, "" if note.subject else note.text), {})
+        if note.slice_name is None:
+            line.setdefault(note.subject, note.text)
+            continue
+        place = f"slice {note.slice_name!r}"
+        subject = f"{note.subject} in {place}" if note.subject else place
+        line.setdefault(subject, f"In {place}: {note.text}")
+    return tuple(map(_joined, lines.values()))
+
+
+def _joined(text_by_subject: dict[str, str]) -> str:
+    first, *others = text_by_subject
+    # A note about the whole test set may have no subject to name.
+    others = [subject or "all rows" for subject in others]
+    if not others:
+        return text_by_subject[first]
+    named = "; ".join(others[:_MOST_NAMED])
+    if len(others) > _MOST_NAMED:
+        named += f"; and {len(others) - _MOST_NAMED:,} more"
+    return f"{text_by_subject[first]} Likewise for {named}."
+
+
+def emit(notes: Notes) -> None:
+    """Raise one warning for each category in ``notes``, pointing at the user's line."""
+    for category in dict.fromkeys(note.category for note in notes):
+        if category is None:
+            continue
+        texts = messages(note for note in notes if note.category is category)
+        if len(texts) > _MOST_SHOWN:
+            texts = (*texts[:_MOST_SHOWN], f"({len(texts) - _MOST_SHOWN} more like these.)")
+        warnings.warn("\n".join(texts), category, stacklevel=_depth())
+
+
+def _depth() -> int:
+    depth = 1
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("skeval."):
+        depth, frame = depth + 1, frame.f_back
+    return depth
+
+
+class _MatchesWhileMuted(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return getattr(_thread, "muted", False)
+
+
+class _Muted(Warning, metaclass=_MatchesWhileMuted):
+    """A filter category that matches every warning of a muted thread, and no other."""
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Ignore this thread's warnings; ``catch_warnings`` would hide every thread's."""
+    entry = ("ignore", None, _Muted, None, 0)
+    filters: Any = warnings.filters
+    was_muted = getattr(_thread, "muted", False)
+    filters.insert(0, entry)
+    _thread.muted = True
+    try:
+        yield
+    finally:
+        _thread.muted = was_muted
+        with suppress(ValueError):
+            filters.remove(entry)
