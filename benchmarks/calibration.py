@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import sklearn.metrics
 
+from benchmarks import entry_points, trials
 from benchmarks import hard_populations as hard
 from benchmarks import populations as models
-from benchmarks import trials
 from benchmarks.populations import Clusters, Population, Queries, Rows, Series
 from benchmarks.trials import COVERAGE, POWER, SILENT, WARNED, WRONG, Case, measure, single
 
@@ -214,6 +214,10 @@ def _folds() -> Iterator[Case]:
     yield Case("`compare_cv` of 1-NN, 100 rows", hard.two_features(100), "accuracy", trials.folds)
 
 
+def _entry_points() -> Iterator[Case]:
+    return entry_points.cases()
+
+
 def _real(files: list[Path]) -> Iterator[Case]:
     """Each file has the truth in its first column and two models' outputs in the next two."""
     for file in files:
@@ -237,7 +241,7 @@ SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
     each.__name__[1:]: each
     for each in (
         *(_mild, _sound, _proportions, _classes, _curves, _tails, _time, _clusters),
-        *(_operating_points, _methods, _delta, _folds),
+        *(_operating_points, _methods, _delta, _folds, _entry_points),
     )
 }
 

@@ -164,6 +164,18 @@ def at_the_margin(n_rows: int, margin: float, gains: float = 0.0, cluster: int =
     return Known(f"margin {n_rows} {gains} {cluster}", draw)
 
 
+def missed_groups(n_groups: int, recall: float, size: int = 10) -> Known:
+    """Half of each group is positive, and the model finds all of those rows or none."""
+
+    def draw(rng: Generator) -> Sample:
+        groups = np.arange(n_groups).repeat(size)
+        y = np.arange(len(groups)) % 2
+        is_found = rng.random(n_groups) < recall
+        return Sample(y, {"reference": y * is_found[groups]}, groups)
+
+    return Known(f"missed groups {n_groups}", draw, recall)
+
+
 def forecasts(n_rows: int, horizon: int = 24) -> Known:
     """Overlapping forecasts, whose errors are moving sums. The true MSE is 1."""
 

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.timing import costs, header, seconds
 from skeval import BootstrapSearchCV
-from skeval._search import findings
+from skeval._search import attributes
 
 GRID = {
     "max_depth": [2, 4, 8, None],
@@ -30,7 +30,7 @@ if __name__ == "__main__":
     X, y = make_classification(500, n_features=5, flip_y=0.1, random_state=0)
     grid = {"max_depth": range(1, 11), "min_samples_leaf": range(1, 21), "random_state": range(5)}
     search = BootstrapSearchCV(DecisionTreeClassifier(max_features=3), grid, random_state=0)
-    with mock.patch.object(findings, "still_possible", wraps=findings.still_possible) as spy:
+    with mock.patch.object(attributes, "_could_be_best", wraps=attributes._could_be_best) as spy:
         whole = seconds(lambda: search.fit(X, y), 1)
-    tied = seconds(lambda: findings.still_possible(*spy.call_args.args))
+    tied = seconds(lambda: attributes._could_be_best(*spy.call_args.args))
     costs("The tied set of 1,000 small trees, 500 rows", "the whole search", tied, whole, 0.1)

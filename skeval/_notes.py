@@ -52,7 +52,6 @@ KINDS = {
     "few groups": _SMALL_SAMPLE,
     "no variance": _SMALL_SAMPLE,
     "dominant rows": _SMALL_SAMPLE,
-    "undefined resamples": Kind(UndefinedMetricWarning, "none"),
     "identical": _SMALL_SAMPLE,
     "few disagreements": _SMALL_SAMPLE,
     "few queries": _SMALL_SAMPLE,
@@ -68,6 +67,7 @@ KINDS = {
     "fixed classes": _SMALL_SAMPLE,
     "small classes": _SMALL_SAMPLE,
     "delta": _SMALL_SAMPLE,
+    "undefined resamples": Kind(UndefinedMetricWarning, "none"),
     # The result rests on an assumption that the reader should know.
     "assumption": Kind(None, "none"),
 }
@@ -98,6 +98,14 @@ class Note:
 
 
 Notes: TypeAlias = list[Note]
+
+
+class UndefinedError(ValueError):
+    """A metric or a test has no value on some rows. For a slice, ``reason`` becomes a note."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason or message
 
 
 def in_slice(notes: Notes, slice_name: str) -> Notes:
@@ -152,7 +160,8 @@ def _joined(text_by_subject: dict[str, str]) -> str:
 
 def emit(notes: Notes) -> None:
     """Raise one warning for each category in ``notes``, pointing at the user's line."""
-    for category in dict.fromkeys(note.category for note in notes):
+    in_order = sorted(notes, key=lambda note: _ORDER[note.kind])
+    for category in dict.fromkeys(note.category for note in in_order):
         if category is None:
             continue
         texts = messages(note for note in notes if note.category is category)

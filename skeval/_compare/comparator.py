@@ -17,7 +17,7 @@ from skeval._evidence.models import (
 from skeval._evidence.plan import Options
 from skeval._inference.corrections import Correction
 from skeval._inference.hypothesis import Alternative
-from skeval._inference.methods import MethodName
+from skeval._inference.significance import MethodName
 from skeval._inputs.eval_set import EvalSet
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several

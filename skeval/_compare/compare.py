@@ -13,7 +13,7 @@ from skeval._evidence.models import (
 )
 from skeval._evidence.plan import Options
 from skeval._inference.hypothesis import Alternative
-from skeval._inference.methods import MethodName
+from skeval._inference.significance import MethodName
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
 from skeval._results.comparison import Comparison
@@ -176,20 +176,7 @@ def compare(
     >>> round(result.difference, 2), result.significant
     (0.15, True)
     """
-    options = Options(
-        scoring=scoring,
-        method=method,
-        alternative=alternative,
-        confidence_level=confidence_level,
-        null_difference=null_difference,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        correction=None if by is None else "holm",
-        verbose=verbose,
-    )
+    options = Options.for_one_pair(locals())
     models = estimator_a, estimator_b
     aliases = numbered_aliases(models) if names is None else {}
     names = two_names(descriptive_names(models) if names is None else names)
@@ -328,20 +315,7 @@ def compare_predictions(
     >>> round(result.difference, 2), result.significant
     (0.06, False)
     """
-    options = Options(
-        scoring=scoring,
-        method=method,
-        alternative=alternative,
-        confidence_level=confidence_level,
-        null_difference=null_difference,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        correction=None if by is None else "holm",
-        verbose=verbose,
-    )
+    options = Options.for_one_pair(locals())
     name_a, name_b = two_names(("A", "B") if names is None else names)
     responses = {name_a: stored_runs(pred_a, "pred_a"), name_b: stored_runs(pred_b, "pred_b")}
     eval_set = stored_eval_set(y_true, responses, sample_weight, groups)

@@ -1,28 +1,36 @@
 """Compare two ways of training by cross-validation."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
-from sklearn.base import is_classifier
 
-from skeval._compare.fold_test import FoldTest, table_of
+from skeval._compare.fold_test import FoldTest, HiddenDependence, counted_folds, table_of
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring
-from skeval._cv.folds import Folds, level_precision, read_training_rows
-from skeval._cv.preflight import check_truth, frozen_notes
-from skeval._cv.routing import fit_parameters, fold_metric, router_to
-from skeval._cv.splits import grouped_splits, repeated_splits, test_to_train
+from skeval._cv.folds import FoldFit, level_precision
+from skeval._cv.setup import Setup, TrainingData, set_up
+from skeval._cv.splits import (
+    Shuffled,
+    keeps_neighbours_together,
+    test_to_train,
+)
+from skeval._evidence import diagnostics
 from skeval._evidence.models import descriptive_names
-from skeval._evidence.plan import Options, make_plan
+from skeval._evidence.plan import Options
+from skeval._evidence.scores import Pair
+from skeval._evidence.time_order import Subject, row_series, settle_blocks
 from skeval._inference.hypothesis import Alternative
+from skeval._inference.resampled import few_groups_factor
+from skeval._inference.time_order import block_variance_ratio
 from skeval._inputs.options import two_names
+from skeval._notes import Notes
 from skeval._resampling.progress import progress
 from skeval._results.comparison import Comparison
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
-from skeval._scoring.responses import Fitted
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
 
@@ -148,63 +156,78 @@ def compare_cv(
     >>> compare_cv(GaussianNB(), KNeighborsClassifier(), X, y, random_state=0).significant
     True
     """
-    options = Options(
-        scoring=scoring,
-        alternative=alternative,
-        confidence_level=confidence_level,
-        null_difference=null_difference,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
+    options = Options.of(locals())
     models = estimator_a, estimator_b
     pair = two_names(descriptive_names(models) if names is None else names)
     for name, model in zip(pair, models, strict=True):
         if not hasattr(model, "fit"):
             raise TypeError(f"{name!r} must be an estimator with a fit method; got {model!r}.")
-    eval_set = read_training_rows(X, y, sample_weight, groups)
-    plan = make_plan(
-        eval_set,
+    setup = set_up(
+        "compare_cv",
+        {"estimator_a": estimator_a, "estimator_b": estimator_b},
+        TrainingData(X, y, groups, sample_weight, params or {}),
+        Shuffled(n_folds=10, n_repeats=10) if cv is None else cv,
         options,
-        {name: [Fitted(model, X)] for name, model in zip(pair, models, strict=True)},
     )
-    scorers, notes, seed = plan.scorers, list(plan.notes), plan.seed
-    check_truth(plan.metrics.values(), eval_set.has_truth)
-    notes += frozen_notes(models)
-    units, classifier = plan.design.groups, is_classifier(estimator_a)
-    if cv is None:
-        splits = repeated_splits(X, eval_set.truth, units, classifier, seed)
-    else:
-        splits = grouped_splits(cv, eval_set, units, classifier, notes)
-
-    metrics = {name: fold_metric(each, eval_set, {}, notes) for name, each in scorers.items()}
-    named = {"estimator_a": estimator_a, "estimator_b": estimator_b}
-    fit_params = fit_parameters(router_to(named), named, sample_weight, params or {})
-    fits = []
-    with progress(verbose, "Fitting", 2 * len(splits)) as advance:
-        for model, own in zip(models, fit_params, strict=True):
-            folds = Folds(FoldScoring(eval_set, metrics, all_lead=True), y, groups, splits, own)
-            for fit in folds.run([(model, fold, Task()) for fold in range(len(splits))], n_jobs):
-                fits.append(fit)
-                notes += fit.notes
-                advance(1)
-    level_precision(fits)
+    fits = _fit_all(setup, models)
+    notes = setup.notes + [note for own in fits for fit in own for note in fit.notes]
+    is_weighted = any(metric.weight is not None for metric in setup.metrics.values())
     settings = Settings(
-        scoring=tuple(map(repr, scorers.values())),
+        scoring=tuple(map(repr, setup.scorers.values())),
         unit="folds",
-        weighted=sample_weight is not None,
-        seed=seed,
+        weighted=is_weighted or sample_weight is not None,
+        seed=setup.plan.seed,
     )
-    tester = FoldTest(options, test_to_train(splits), len(eval_set.truth), settings, notes)
-    table = table_of(
-        [
-            tester(
-                name,
-                pair,
-                np.reshape([fit.scores["test"][name] for fit in fits], (2, -1)),
-                bound=fits[0].models[name].bound,
-            )
-            for name in metrics
-        ]
-    )
+    results = []
+    for metric in setup.metrics:
+        scores = np.array([[fit.scores["test"][metric] for fit in own] for own in fits])
+        counted = np.flatnonzero(counted_folds(metric, pair, scores)).tolist()
+        dependence, order_notes = _hidden_dependence(setup, metric, pair, fits, counted)
+        n_rows = setup.plan.design.n_rows
+        ratio = test_to_train(setup.splits)
+        test = FoldTest(options, ratio, n_rows, settings, notes + order_notes, dependence)
+        results.append(test.compare(metric, pair, scores, bound=fits[0][0].models[metric].bound))
+    table = table_of(results)
     return table if is_several(scoring) else table[0]
+
+
+def _fit_all(setup: Setup, models: Sequence[Estimator]) -> list[list[FoldFit]]:
+    """Return each model's fit on each fold."""
+    options = setup.plan.options
+    scoring = FoldScoring(setup.eval_set, setup.metrics, resamples_all=True)
+    fits: list[list[FoldFit]] = [[] for _ in models]
+    with progress(options.verbose, "Fitting", len(models) * len(setup.splits)) as advance:
+        for model, fit_params, own in zip(models, setup.fit_params, fits, strict=True):
+            tasks = [(model, fold, Task()) for fold in range(len(setup.splits))]
+            for fit in setup.folds(scoring, fit_params).run(tasks, options.n_jobs):
+                own.append(fit)
+                advance(1)
+    level_precision([fit for own in fits for fit in own])
+    return fits
+
+
+def _hidden_dependence(
+    setup: Setup,
+    metric: str,
+    names: Sequence[str],
+    fits: Sequence[Sequence[FoldFit]],
+    counted: Sequence[int],
+) -> tuple[HiddenDependence, Notes]:
+    """Check for rows in time order, which shuffled folds hide from the t-test."""
+    design = setup.plan.design
+    if design.groups is not None or keeps_neighbours_together(setup.splits):
+        return HiddenDependence(), []
+    a, b = (
+        setup.mean_score(metric, name, {fold: own[fold].models[metric] for fold in counted})
+        for name, own in zip(names, fits, strict=True)
+    )
+    subjects: list[Subject] = [a, b, Pair(a, b)]
+    rows = setup.tested_rows
+    _, order_notes = settle_blocks(design, None, subjects, rows)
+    if not order_notes:
+        return HiddenDependence(), []
+    blocks, _ = settle_blocks(design, "auto", subjects, rows)
+    assert blocks.block_length and blocks.n_groups
+    ratio = block_variance_ratio(row_series(subjects[-1], rows), blocks.block_length)
+    widening = max(math.sqrt(ratio) * float(few_groups_factor(blocks.n_groups)), 1.0)
+    return HiddenDependence(widening, blocks.n_groups - 1), diagnostics.order_across_folds()

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.stats import rankdata
 
+from skeval._evidence.evidence import gather
+from skeval._evidence.methods import uncertainty_of
 from skeval._evidence.models import Runs, by_name, default_names, fitted_models
 from skeval._evidence.plan import Options, Plan, make_plan
-from skeval._evidence.survey import resample, survey
-from skeval._inference.score_intervals import score_interval
-from skeval._inference.small_samples import Proportion, kish
+from skeval._evidence.scores import column_scores
+from skeval._inference.small_samples import Adjustment, CurveProportion, kish
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet
@@ -285,20 +286,21 @@ def measure(
 def _resample(
     trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
-    level, [metric], curves = plan.options.confidence_level, plan.metrics, list(kernels.values())
+    # Ranks keep the order of the scores, and never look like predicted labels.
     ranked = {name: [Stored(rankdata(each.scores) + 1, name)] for name, each in kernels.items()}
-    (evidence,) = resample(survey(plan, ranked, more=lambda *_: curves))
+    (evidence,) = gather(plan, ranked)
+    uncertainty = uncertainty_of([evidence], [list(kernels.values())])
     notes += evidence.plan.notes
-    weight, is_positive = plan.eval_set.weight, curves[0].is_positive
-    n_positives = kish(is_positive if weight is None else weight[is_positive])
+    weight = plan.eval_set.weight
     intervals, bands = {}, {}
-    for name, points in zip(kernels, evidence.more_scores, strict=True):
-        intervals[name] = evidence.estimate(evidence.scored[metric][name]).confidence_interval
-        sizes = trace.rows_behind(points.observed) * n_positives
-        bounds = [
-            score_interval(point, level, Proportion(size) if size < math.inf else None)
-            for point, size in zip(points, sizes, strict=True)
-        ]
-        bands[name] = np.vstack([GRID, np.clip(bounds, 0, 1).T])
-        notes += evidence.notes_on(metric, name, unless_mended=True)
+    for area, kernel in zip(evidence.all_scores, kernels.values(), strict=True):
+        intervals[area.name] = uncertainty.interval(area)
+        notes += uncertainty.notes_on_score(area, is_main_result=False)
+        n_positives = kish(kernel.is_positive if weight is None else weight[kernel.is_positive])
+        sizes = trace.rows_behind(kernel.score([])) * n_positives
+        adjustments = [CurveProportion(size) if size < math.inf else Adjustment() for size in sizes]
+        points = column_scores(kernel, evidence.plan.design, adjustments)
+        lows, highs = np.transpose([uncertainty.interval(point) for point in points])
+        bands[area.name] = np.vstack([GRID, lows, highs])
+    level = plan.options.confidence_level
     return {"intervals": intervals, "bands": bands, "confidence_level": level}

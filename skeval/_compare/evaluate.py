@@ -1,13 +1,12 @@
 """One model's metrics, with intervals."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, get_args
 
 from skeval._compare.gaps import gaps_between
-from skeval._compare.per_class import ClassTable, predicts_classes
-from skeval._evidence.evidence import Evidence
-from skeval._evidence.methods import check_fit
+from skeval._compare.per_class import ClassTable, class_tables
+from skeval._evidence.evidence import Evidence, gather
+from skeval._evidence.methods import check_method, uncertainty_of
 from skeval._evidence.models import (
     Models,
     descriptive_names,
@@ -15,14 +14,14 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_runs,
 )
-from skeval._evidence.plan import Options, Plan, interval_method, make_plan
-from skeval._evidence.survey import resample, survey
-from skeval._inference.methods import IntervalMethod
+from skeval._evidence.plan import Options, Plan, make_plan
+from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.significance import IntervalMethod
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
-from skeval._kernels.base import Kernel
-from skeval._notes import Notes, emit, messages
+from skeval._notes import Notes, emit
 from skeval._results.evaluation import NO_ESTIMATE, Evaluation
+from skeval._results.records import lines_of
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
@@ -117,17 +116,7 @@ def evaluate(
     >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
     (0.99, 96)
     """
-    options = Options(
-        scoring=scoring,
-        method=interval_method(method),
-        confidence_level=confidence_level,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
+    options = Options.for_intervals(locals())
     name = descriptive_names([estimator])[0] if name is None else str(name)
     models = fitted_models({name: estimator}, X)
     plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, models)
@@ -217,17 +206,7 @@ def evaluate_predictions(
     >>> evaluate_predictions(y, pred, scoring="accuracy", random_state=0)["accuracy"].score
     0.8
     """
-    options = Options(
-        scoring=scoring,
-        method=interval_method(method),
-        confidence_level=confidence_level,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
+    options = Options.for_intervals(locals())
     models = {"model" if name is None else str(name): stored_runs(pred, "pred")}
     eval_set = stored_eval_set(y_true, models, sample_weight, groups)
     return _evaluate(make_plan(eval_set, options, models), models, by, per_class)
@@ -235,54 +214,51 @@ def evaluate_predictions(
 
 def _evaluate(plan: Plan, models: Models, by: Data, per_class: bool) -> Evaluation:
     flag("per_class", per_class)
-    check_fit(plan, models, get_args(IntervalMethod))
-    ((name, runs),) = models.items()
-    tables: dict[EvalSet, ClassTable] = {}
-    has_table = per_class and len(runs) == 1
-
-    def class_kernels(part: Plan, own: Models) -> Sequence[Kernel]:
-        is_whole = part.eval_set is plan.eval_set
-        if has_table and (predicts_classes(part, own[name][0]) if is_whole else tables):
-            tables[part.eval_set] = ClassTable.read(part, own[name][0])
-        return tables.get(part.eval_set, ClassTable()).kernels
-
-    whole, *parts = resample(survey(plan, models, by, more=class_kernels))
-    (result, notes), *slices = (
-        _evaluation(part, name, tables.get(part.plan.eval_set, ClassTable()))
-        for part in (whole, *parts)
-    )
-    if parts:
-        gaps, gap_notes = gaps_between(parts, name, whole.plan.notes)
-        notes += [note for _, own in slices for note in own] + gap_notes
-        labelled = tuple((part.label, each) for part, (each, _) in zip(parts, slices, strict=True))
-        result = replace(result, _slices=labelled, gaps=gaps, warnings=messages(notes))
+    check_method(plan, models, get_args(IntervalMethod))
+    parts = gather(plan, models, by)
+    whole, *slices = parts
+    tables = class_tables(parts) if per_class else [ClassTable()] * len(parts)
+    uncertainty = uncertainty_of(parts, [table.kernels for table in tables])
+    result, notes = _evaluation(whole, tables[0], uncertainty)
+    if slices:
+        by_label = []
+        for part, table in zip(slices, tables[1:], strict=True):
+            of_slice, own_notes = _evaluation(part, table, uncertainty)
+            by_label.append((part.label, of_slice))
+            notes += own_notes
+        gaps, gap_notes = gaps_between(slices, whole, uncertainty)
+        notes += gap_notes
+        result = replace(result, _slices=tuple(by_label), gaps=gaps, **lines_of(notes))
     emit(notes)
     return result
 
 
-def _evaluation(evidence: Evidence, name: str, table: ClassTable) -> tuple[Evaluation, Notes]:
-    plan, notes, estimates = evidence.plan, list(evidence.plan.notes), []
-    for metric in plan.metrics:
-        if metric in evidence.undefined:
-            estimates.append((metric, NO_ESTIMATE))
-            notes += evidence.undefined[metric]
-        else:
-            estimates.append((metric, evidence.estimate(evidence.scored[metric][name])))
-            notes += evidence.notes_on(metric, name)
+def _evaluation(
+    evidence: Evidence, table: ClassTable, uncertainty: Uncertainty
+) -> tuple[Evaluation, Notes]:
+    plan = evidence.plan
+    (name,) = evidence.models
+    notes = list(plan.notes)
+    estimates = dict.fromkeys(plan.metrics, NO_ESTIMATE)
+    for score in evidence.all_scores:
+        estimates[score.metric] = uncertainty.estimate(score)
+        notes += uncertainty.notes_on_score(score)
+    for reasons in evidence.undefined.values():
+        notes += reasons
     notes = evidence.placed(notes + table.notes_beside(notes))
     evaluation = Evaluation(
         name=name,
-        _metrics=tuple(estimates),
+        _metrics=tuple(estimates.items()),
         _losses=plan.losses,
-        _classes=table.rows(evidence),
+        _classes=table.rows(plan.design, uncertainty),
         confusion_matrix=table.matrix,
         labels=table.labels,
         confidence_level=plan.options.confidence_level,
         method=plan.options.method,
-        n_resamples=None if evidence.is_delta else plan.options.n_resamples,
+        n_resamples=plan.options.n_resamples if plan.method.is_bootstrap else None,
         n_samples=plan.design.n_rows,
         n_units=plan.design.units.count,
-        warnings=messages(notes),
         settings=plan.settings(),
+        **lines_of(notes),
     )
     return evaluation, notes

@@ -2,32 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
-from skeval._inference import analytic
-from skeval._inference.hypothesis import scale_of
-from skeval._notes import Notes, emit, gate_effect, messages
+from skeval._inference.hypothesis import Hypothesis, scale_of
+from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.significance import TestResult, corrected_error, run_test
+from skeval._notes import Notes, emit
 from skeval._results.comparison import Comparison, assemble
 from skeval._results.records import Settings
-from skeval._results.table import ComparisonTable
+from skeval._results.table import ComparisonTable, table_with
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Bools, Floats
+
+
+class HiddenDependence(NamedTuple):
+    """What neighbouring rows add to the error, where shuffled folds cannot show it."""
+
+    widening: float = 1.0
+    degrees_of_freedom: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
 class FoldTest:
     options: Options
     # The size of a test fold over that of a training fold.
-    ratio: float
+    test_to_train: float
     n_samples: int
     settings: Settings
     notes: Notes
+    dependence: HiddenDependence = HiddenDependence()  # noqa: RUF009 - it is immutable
 
-    def __call__(
+    def compare(
         self,
         metric: str,
         names: tuple[str, str],
@@ -36,45 +46,56 @@ class FoldTest:
         bound: BoundMetric | None = None,
     ) -> tuple[Comparison, Notes]:
         """Test two rows of fold scores. ``adjusted`` is the p-value after any correction."""
-        notes, counted = list(self.notes), _counted_folds(metric, names, scores)
+        notes = list(self.notes)
+        counted = counted_folds(metric, names, scores)
         if not counted.all():
-            notes.append(diagnostics.left_out_folds(metric, np.flatnonzero(~counted).tolist()))
-        a, b = np.where(counted, scores, np.nan)
-        means, differences = (float(a[counted].mean()), float(b[counted].mean())), (a - b)[counted]
+            notes += diagnostics.left_out_folds(metric, np.flatnonzero(~counted).tolist())
+        a, b = scores[:, counted]
+        means = (float(a.mean()), float(b.mean()))
+        error = float(corrected_error(a - b, self.test_to_train)) * self.dependence.widening
+        degrees = min(len(a) - 1, self.dependence.degrees_of_freedom)
+        difference = SamplingDistribution(means[0] - means[1], error, degrees_of_freedom=degrees)
         hypothesis = self.options.hypothesis(scale_of(means))
-        error = float(analytic.corrected_error(differences, self.ratio))
-        tested = analytic.wald(means[0] - means[1], error, hypothesis, len(differences) - 1)
-        title = "{!r} and {!r}".format(*names)
-        notes += diagnostics.without_variance(metric, tested)
-        if not differences.any():
-            notes += diagnostics.same_on_every_fold(title)
+        tested = run_test("corrected_t", difference, hypothesis)
         pvalue = max(adjusted, tested.pvalue)
-        n_splits, n_folds = len(differences), round(1 + 1 / self.ratio)
-        if n_splits > n_folds and tested.pvalue and hypothesis.rejects(pvalue):
-            error *= math.sqrt((1 / n_folds + self.ratio) / (1 / n_splits + self.ratio))
-            once = analytic.wald(means[0] - means[1], error, hypothesis, n_splits - 1).pvalue
-            once = min(1.0, once * pvalue / tested.pvalue)
-            if not hypothesis.rejects(once):
-                notes += diagnostics.only_by_repeats(metric, title, once, n_folds)
+
+        title = "{!r} and {!r}".format(*names)
+        notes += diagnostics.of_test(metric, tested)
+        if np.array_equal(a, b):
+            notes += diagnostics.same_on_every_fold(title)
+        n_folds = round(1 + 1 / self.test_to_train)
+        if len(a) > n_folds and tested.pvalue and hypothesis.rejects(pvalue):
+            unrepeated = self._without_repeats(tested, hypothesis, n_folds, len(a))
+            unrepeated = min(1.0, unrepeated * pvalue / tested.pvalue)
+            if not hypothesis.rejects(unrepeated):
+                notes += diagnostics.only_by_repeats(metric, title, unrepeated, n_folds)
         comparison = assemble(
             metric,
             names,
             means,
-            tested._replace(distribution=a - b),
+            tested,
             pvalue_adjusted=pvalue,
-            method="corrected_t",
             hypothesis=hypothesis,
-            n_samples=self.n_samples,
-            n_units=len(differences),
             notes=notes,
             bound=bound,
-            _doubt=gate_effect(notes),
             settings=self.settings,
+            n_samples=self.n_samples,
+            n_units=len(a),
         )
-        return comparison, notes
+        n_left_out = int(np.count_nonzero(~counted))
+        return replace(comparison, distribution=a - b, n_undefined=n_left_out), notes
+
+    def _without_repeats(
+        self, tested: TestResult, hypothesis: Hypothesis, n_folds: int, n_splits: int
+    ) -> float:
+        """Return the p-value if all the splits counted as one pass through the rows."""
+        growth = (1 / n_folds + self.test_to_train) / (1 / n_splits + self.test_to_train)
+        error = tested.difference.standard_error * math.sqrt(growth)
+        once = replace(tested.difference, standard_error=error)
+        return run_test(tested.method, once, hypothesis).pvalue
 
 
-def _counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:
+def counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:
     defined = np.isfinite(scores)
     if (lacking := np.argwhere(~defined & defined.any(axis=0))).size:
         raise ValueError(
@@ -94,4 +115,4 @@ def table_of(results: Sequence[tuple[Comparison, Notes]]) -> ComparisonTable:
     """Raise the warnings of some tests, and return their table."""
     notes = [note for _, own in results for note in own]
     emit(notes)
-    return ComparisonTable(tuple(each for each, _ in results), _merged_warnings=messages(notes))
+    return table_with([comparison for comparison, _ in results], notes)

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, get_args
 
+import numpy as np
+
 from skeval._evidence.diagnostics import untested_ties
-from skeval._evidence.evidence import Evidence
-from skeval._evidence.methods import check_fit
+from skeval._evidence.evidence import Evidence, gather
+from skeval._evidence.methods import check_method, uncertainty_of
 from skeval._evidence.models import (
     Models,
     by_name,
@@ -15,16 +17,17 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_models,
 )
-from skeval._evidence.plan import Options, interval_method, make_plan
-from skeval._evidence.survey import resample, survey
-from skeval._inference.best_set import could_be_best, rank_intervals
+from skeval._evidence.plan import Options, make_plan
+from skeval._evidence.scores import ModelScore
+from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.hypothesis import tolerance_between
-from skeval._inference.methods import IntervalMethod
+from skeval._inference.significance import IntervalMethod
 from skeval._inputs.eval_set import EvalSet
-from skeval._notes import Notes, emit, messages
+from skeval._notes import Notes, emit
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
+from skeval._results.records import lines_of
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Seed
@@ -103,17 +106,7 @@ def leaderboard(
     * Romano and Wolf (2005). Exact and approximate stepdown methods for multiple hypothesis
       testing. Journal of the American Statistical Association 100, 94-108.
     """
-    options = Options(
-        scoring=scoring,
-        method=interval_method(method),
-        confidence_level=confidence_level,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
+    options = Options.for_intervals(locals())
     models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
     return _rank(EvalSet.read(y, "y", sample_weight, groups, X), models, options, by)
 
@@ -199,17 +192,7 @@ def leaderboard_predictions(
     >>> sorted(board.tied_for_best), board.get("a").rank_interval
     (['b', 'c'], (3, 3))
     """
-    options = Options(
-        scoring=scoring,
-        method=interval_method(method),
-        confidence_level=confidence_level,
-        n_resamples=n_resamples,
-        stratify=stratify,
-        block_length=block_length,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-    )
+    options = Options.for_intervals(locals())
     models = stored_models(predictions)
     return _rank(stored_eval_set(y_true, models, sample_weight, groups), models, options, by)
 
@@ -220,61 +203,76 @@ def _rank(eval_set: EvalSet, models: Models, options: Options, by: Data) -> Lead
             f"A leaderboard needs at least two models; got {len(models)}. For one, use evaluate."
         )
     plan = make_plan(eval_set, options, models)
-    check_fit(plan, models, get_args(IntervalMethod))
+    check_method(plan, models, get_args(IntervalMethod))
     check_size(len(models), options.n_resamples)
-    parts = resample(survey(plan, models, by))
-    (board, notes), *slices = (_board(part, list(models)) for part in parts)
-    notes += [note for _, own in slices for note in own]
+    whole, *slices = gather(plan, models, by)
+    uncertainty = uncertainty_of([whole, *slices])
+    board, notes = _board(whole, uncertainty)
+    by_label = []
+    for part in slices:
+        of_slice, own_notes = _board(part, uncertainty)
+        by_label.append((part.label, of_slice))
+        notes += own_notes
     emit(notes)
-    labelled = tuple((part.label, each) for part, (each, _) in zip(parts[1:], slices, strict=True))
-    return replace(board, _slices=labelled, warnings=messages(notes))
+    return replace(board, _slices=tuple(by_label), **lines_of(notes))
 
 
-def _board(evidence: Evidence, names: Sequence[str]) -> tuple[Leaderboard, Notes]:
-    plan, notes = evidence.plan, list(evidence.plan.notes)
-    columns = [_standings(evidence, metric, names, notes) for metric in plan.metrics]
+def _board(evidence: Evidence, uncertainty: Uncertainty) -> tuple[Leaderboard, Notes]:
+    plan = evidence.plan
+    notes = list(plan.notes)
+    columns = []
+    for metric in plan.metrics:
+        if metric in evidence.undefined:
+            notes += evidence.undefined[metric]
+            columns.append(_unranked(list(evidence.models), metric))
+        else:
+            columns.append(_standings(list(evidence.scores[metric].values()), uncertainty, notes))
     rows = sorted(zip(*columns, strict=True), key=lambda row: row[0].rank or 0)
     notes = evidence.placed(notes)
     board = Leaderboard(
-        _standings=tuple(each for row in rows for each in row),
+        _standings=tuple(standing for row in rows for standing in row),
         _losses=plan.losses,
         confidence_level=plan.options.confidence_level,
         method=plan.options.method,
         n_resamples=plan.options.n_resamples,
         n_samples=plan.design.n_rows,
         n_units=plan.design.units.count,
-        warnings=messages(notes),
         settings=plan.settings(),
+        **lines_of(notes),
     )
     return board, notes
 
 
+def _unranked(names: Sequence[str], metric: str) -> list[Standing]:
+    no_score = (NO_ESTIMATE.score, NO_ESTIMATE.confidence_interval, NO_ESTIMATE.standard_error)
+    any_rank = (1, len(names))
+    return [
+        Standing(name, metric, *no_score, rank=None, rank_interval=any_rank, tied_for_best=True)
+        for name in names
+    ]
+
+
 def _standings(
-    evidence: Evidence, metric: str, names: Sequence[str], notes: Notes
+    scores: Sequence[ModelScore], uncertainty: Uncertainty, notes: Notes
 ) -> list[Standing]:
-    if metric in evidence.undefined:
-        notes += evidence.undefined[metric]
-        nothing = NO_ESTIMATE.score, NO_ESTIMATE.confidence_interval, NO_ESTIMATE.standard_error
-        return [Standing(name, metric, *nothing, None, (1, len(names)), False) for name in names]
-    plan, models = evidence.plan, list(evidence.scored[metric].values())
-    scores, level = evidence.joint_scores(models), plan.options.confidence_level
-    tied, bounds = could_be_best(scores, level), rank_intervals(scores, level).tolist()
-    if tied is None:
-        notes += untested_ties(metric, scores.n_resamples)
+    joint = uncertainty.joint(scores)
+    notes += untested_ties(scores[0].metric, joint)
+    values = np.array([score.value for score in scores])
     standings = []
-    for i, (name, model) in enumerate(zip(names, models, strict=True)):
-        estimate, leads = evidence.estimate(model), scores.observed - model.score
-        notes += evidence.notes_on(metric, name, unless_mended=True)
-        standings.append(
-            Standing(
-                name,
-                metric,
-                model.score,
-                estimate.confidence_interval,
-                estimate.standard_error,
-                rank=1 + int((leads > tolerance_between(model.score, scores.observed)).sum()),
-                rank_interval=tuple(bounds[i]),
-                tied_for_best=tied is None or bool(tied[i]),
-            )
+    for i, score in enumerate(scores):
+        notes += uncertainty.notes_on_score(score, is_main_result=False)
+        estimate = uncertainty.estimate(score)
+        is_ahead = values - score.value > tolerance_between(score.value, values)
+        best_rank, worst_rank = joint.rank_interval(i)
+        standing = Standing(
+            name=score.name,
+            metric=score.metric,
+            score=score.value,
+            confidence_interval=estimate.confidence_interval,
+            standard_error=estimate.standard_error,
+            rank=1 + int(is_ahead.sum()),
+            rank_interval=(best_rank, worst_rank),
+            tied_for_best=best_rank == 1,
         )
+        standings.append(standing)
     return standings

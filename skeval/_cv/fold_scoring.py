@@ -59,9 +59,10 @@ def entry_of(scorer: Callable[..., Any], name: str) -> Callable[..., Any]:
 class FoldScoring:
     eval_set: EvalSet
     metrics: Mapping[str, FoldMetric]
-    # The name of the one that is resampled, if not the first.
+    # The name of the metric that is resampled, if it is not the first.
     lead: str | None = None
-    all_lead: bool = False
+    resamples_all: bool = False
+    # Whether a failure raises, as it does with error_score="raise".
     raises: bool = True
 
     def reads(self) -> list[str] | None:
@@ -74,25 +75,26 @@ class FoldScoring:
     def run(
         self, responses: Fitted, rows: Ints, notes: Notes, *, resamples: bool
     ) -> Iterator[tuple[str, ScoredModel, bool]]:
-        """Yield each metric's name, its result, and whether it leads.
+        """Yield each metric's name, its result, and whether it is resampled.
 
         A metric that raises is left out, with a note. If it is the one to resample, its error is
         raised once the others have been scored.
         """
         lead = self.lead if self.lead in self.metrics else next(iter(self.metrics))
         for name in sorted(self.metrics, key=lead.__eq__):
-            metric, leads = self.metrics[name], resamples and (name == lead or self.all_lead)
+            metric = self.metrics[name]
+            is_resampled = resamples and (name == lead or self.resamples_all)
             try:
-                yield name, metric.score(responses, self.eval_set, rows, leads), leads
+                yield name, metric.score(responses, self.eval_set, rows, is_resampled), is_resampled
             except SeveralValuesError as several:
-                if name != ONLY or self.all_lead or metric.bound.response != "estimator":
+                if name != ONLY or self.resamples_all or metric.bound.response != "estimator":
                     raise
                 entries = {key: metric.entry(key) for key in several.names}
                 yield from replace(self, metrics=entries).run(
                     responses, rows, notes, resamples=resamples
                 )
             except Exception as error:
-                if self.raises or leads:
+                if self.raises or is_resampled:
                     raise
                 text = f"{metric.bound.name} failed, and shows error_score. {described(error)}"
                 notes.append(Note("information", text))

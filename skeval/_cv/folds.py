@@ -18,9 +18,6 @@ from skeval._cv.memory import Memory, fingerprint, model_fingerprint
 from skeval._cv.routing import group_parameters, weight_parameter
 from skeval._cv.splits import Split
 from skeval._inputs.copies import take_rows
-from skeval._inputs.encoding import Encoded
-from skeval._inputs.eval_set import EvalSet, n_rows
-from skeval._kernels.base import Kernel
 from skeval._notes import Notes
 from skeval._resampling import workers
 from skeval._scoring.responses import Fitted
@@ -32,7 +29,8 @@ from skeval._typing import Data, Estimator, Ints
 class FoldFit:
     """One model on one fold."""
 
-    # Of the leading metric, and of any other whose precision may be lowered.
+    # The result on each metric that is resampled, and on any other that may be scored again at
+    # a lower precision.
     models: dict[str, ScoredModel] = field(default_factory=dict)
     # For "test" and "train", the score on each metric that gave one.
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -42,17 +40,16 @@ class FoldFit:
     # The exception's type and message, if fitting or the leading metric raised.
     error: str | None = None
     is_type_error: bool = False
+    # The name of the metric that is resampled.
     lead: str = ""
-    # The labels that its scores imply, where the leading metric reads only their order.
-    guesses: Encoded | None = None
 
     @property
     def score(self) -> float:
         return self.scores["test"][self.lead]
 
     @property
-    def kernel(self) -> Kernel:
-        return self.models[self.lead].kernel
+    def model(self) -> ScoredModel:
+        return self.models[self.lead]
 
     @property
     def is_defined(self) -> bool:
@@ -65,7 +62,8 @@ def level_precision(fits: Sequence[FoldFit]) -> None:
         having = [fit for fit in fits if name in fit.models]
         leveled = at_one_precision([fit.models[name] for fit in having])
         for fit, model in zip(having, leveled, strict=True):
-            fit.models[name], fit.scores["test"][name] = replace(model, outputs=()), model.score
+            fit.models[name] = model
+            fit.scores["test"][name] = model.score
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +99,8 @@ class Folds:
         return workers.spread(Folds.fit, self, tasks, n_jobs, pre_dispatch=self.pre_dispatch)
 
     def fit(self, model: Estimator, fold: int, task: Task) -> FoldFit:
-        fit, began = FoldFit(), time.perf_counter()
+        fit = FoldFit()
+        began = time.perf_counter()
         inputs = self.memory and (self.key, self.splits[fold], model_fingerprint(model))
         try:
             if self.memory is None:
@@ -118,7 +117,8 @@ class Folds:
             if self.scoring.raises:
                 raise
             fit.fit_time = fit.fit_time or time.perf_counter() - began
-            fit.error, fit.is_type_error = described(error), isinstance(error, TypeError)
+            fit.error = described(error)
+            fit.is_type_error = isinstance(error, TypeError)
         return fit
 
     def params_for(self, model: Estimator) -> dict[str, Any]:
@@ -131,7 +131,9 @@ class Folds:
 
     def _train(self, model: Estimator, fold: int, task: Task) -> tuple[float, dict[str, Fitted]]:
         """Return the time of the fit, and the responses to each side of the fold."""
-        train, began, model = self.splits[fold][0], time.perf_counter(), clone(model)
+        began = time.perf_counter()
+        train, _ = self.splits[fold]
+        model = clone(model)
         params = cut(self.params_for(model), train, len(self.scoring.eval_set.truth))
         train_on(model, self.rows(model, train, train), take_rows(self.y, train), params, task)
         return time.perf_counter() - began, {
@@ -151,17 +153,17 @@ class Folds:
 
     def _score(self, responses: Mapping[str, Fitted], fold: int, fit: FoldFit) -> None:
         for side, rows in self._sides(fold).items():
-            began, scores = time.perf_counter(), fit.scores.setdefault(side, {})
+            began = time.perf_counter()
+            scores = fit.scores.setdefault(side, {})
             is_test = side == "test"
-            for name, scored, leads in self.scoring.run(
-                responses[side], rows, fit.notes, resamples=is_test
-            ):
+            results = self.scoring.run(responses[side], rows, fit.notes, resamples=is_test)
+            for name, scored, is_resampled in results:
                 scores[name] = scored.score
                 fit.notes += scored.notes
-                if leads:
-                    fit.lead, fit.guesses = name, _implied_labels(scored)
-                if leads or (is_test and scored.predictions):
-                    fit.models[name] = replace(scored, outputs=())
+                if is_resampled:
+                    fit.lead = name
+                if is_resampled or (is_test and scored.predictions):
+                    fit.models[name] = scored
             if is_test:
                 fit.score_time = time.perf_counter() - began
 
@@ -175,26 +177,6 @@ class Folds:
         return X[rows][:, train]
 
 
-def _implied_labels(scored: ScoredModel) -> Encoded | None:
-    if scored.bound.response != "score" or not scored.classes or not scored.outputs[0].is_matrix:
-        return None
-    return Encoded(scored.outputs[0].array.argmax(axis=1).astype(np.int32), scored.classes)
-
-
 def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
     with task.running(X, y, params.get(weight_parameter(model)), model):
         model.fit(*([X] if y is None else [X, y]), **params)
-
-
-def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> EvalSet:
-    if (n := n_rows(X)) is None:
-        raise TypeError(
-            f"X must have rows to split into folds; got a {type(X).__name__}. Pass a list, an "
-            "array, a DataFrame or a sparse matrix."
-        )
-    if y is None:
-        return replace(EvalSet.read(np.zeros(n), "y", sample_weight, groups, X), has_truth=False)
-    eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
-    if eval_set.truth.is_continuous:
-        eval_set.truth.finite  # noqa: B018 - reading it refuses infinities before any fit
-    return eval_set

@@ -22,7 +22,9 @@ from skeval._typing import Data, Estimator
 
 
 def last_step(model: Estimator) -> Estimator:
-    return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+    while isinstance(model, Pipeline):
+        _, model = model.steps[-1]
+    return model
 
 
 def weight_parameter(model: Estimator) -> str:
@@ -66,7 +68,7 @@ def weight_request(scorer: Scorer) -> bool | str | None:
     return request
 
 
-def needs_route(scorer: Scorer) -> bool:
+def _needs_route(scorer: Scorer) -> bool:
     """Whether a scorer has asked for anything but ``sample_weight`` and ``groups``."""
     requests = scorer.get_metadata_routing().score.requests.items()
     keys = {name if alias is True else alias for name, alias in requests if alias}
@@ -95,7 +97,8 @@ def fold_metric(
     scorer: Scorer, eval_set: EvalSet, metadata: Mapping[str, Any], notes: Notes
 ) -> FoldMetric:
     """Give a scorer its share of the metadata; ``eval_set`` has the plain weights."""
-    bound, weight = scorer._bound, score_weight(scorer, eval_set.weight, metadata)
+    bound = scorer._bound
+    weight = score_weight(scorer, eval_set.weight, metadata)
     if weight is not None and not bound.takes("sample_weight"):
         notes.append(Note("suspect input", f"{bound.name} takes no weights, so only the fits do."))
         weight = None
@@ -104,34 +107,46 @@ def fold_metric(
     return FoldMetric(bound, weight, other_requests(scorer, metadata))
 
 
-def router_to(models: Mapping[str, Estimator]) -> Any:
-    mapping = MethodMapping().add(caller="fit", callee="fit")
-    return (
-        MetadataRouter(owner="compare_cv").add(method_mapping=mapping, **models)
-        if routing_is_on()
-        else None
-    )
+def add_routes(
+    router: Any, estimators: Mapping[str, Estimator], cv: Any, scorers: Mapping[str, Scorer]
+) -> Any:
+    """Add the routes to the estimators, the splitter and the scorers of a cross-validation."""
+    router.add(method_mapping=MethodMapping().add(caller="fit", callee="fit"), **estimators)
+    router.add(method_mapping=MethodMapping().add(caller="fit", callee="split"), splitter=cv)
+    # Weights and groups reach a scorer without routing, so only other names need a route.
+    routed = {f"scorer {name}": each for name, each in scorers.items() if _needs_route(each)}
+    to_scorers = MethodMapping().add(caller="fit", callee="score")
+    return router.add(method_mapping=to_scorers.add(caller="score", callee="score"), **routed)
 
 
 def fit_parameters(
-    router: Any, models: Mapping[str, Estimator], weight: Data, params: Mapping[str, Any]
+    owner: str,
+    estimators: Mapping[str, Estimator],
+    cv: Any,
+    scorers: Mapping[str, Scorer],
+    weight: Data,
+    params: Mapping[str, Any],
 ) -> list[dict[str, Any]]:
-    """Return what the fit of each model gets. ``router`` knows them by these names."""
+    """Return what the fit of each estimator gets."""
     if not routing_is_on():
-        return [
-            ({} if weight is None else {weight_parameter(model): weight}) | dict(params)
-            for model in models.values()
-        ]
+        if weight is None:
+            return [dict(params) for _ in estimators]
+        return [{weight_parameter(each): weight, **params} for each in estimators.values()]
+    # The scores use the weights and groups, even if no estimator asks for them.
+    own = MetadataRequest(owner=owner)
+    own.fit.add_request(param="sample_weight", alias=True)
+    own.fit.add_request(param="groups", alias=True)
+    router = add_routes(MetadataRouter(owner=owner).add_self_request(own), estimators, cv, scorers)
     weights = {} if weight is None else {"sample_weight": weight}
     routed = process_routing(router, "fit", **params, **weights)
-    return [dict(routed[name].fit) for name in models]
+    return [dict(routed[name].fit) for name in estimators]
 
 
 def splitter_parameters(cv: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a splitter has requested of the parameters."""
     if not routing_is_on():
         return {}
-    router = MetadataRouter(owner="the search").add(
+    router = MetadataRouter(owner="cross-validation").add(
         splitter=cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
     )
     return dict(router.route_params(caller="fit", params=params).splitter.split)

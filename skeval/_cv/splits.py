@@ -1,8 +1,8 @@
 """Split the rows into folds, keeping groups whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import (
@@ -22,8 +22,15 @@ from skeval._typing import Data, Ints
 
 Split: TypeAlias = tuple[Ints, Ints]
 
-_REPEATS = 10
-_FOLDS = 10
+# Two shuffled folds have half of their rows side by side, and any more have fewer.
+_MOSTLY = 0.75
+
+
+class Shuffled(NamedTuple):
+    """A value for ``cv``: shuffled folds, stratified for a classifier, with groups kept whole."""
+
+    n_folds: int
+    n_repeats: int
 
 
 def split(
@@ -50,67 +57,69 @@ def _row_numbers(rows: Any) -> Ints:
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
 
 
-def _is_stratifiable(truth: InputArray, classifier: bool) -> bool:
-    return classifier and not truth.is_matrix and not truth.is_continuous
-
-
-def grouped_splits(
+def make_splits(
     cv: Any,
     eval_set: EvalSet,
     groups: Encoded | None,
     classifier: bool,
-    notes: Notes,
-    /,
-    **requested: Any,
+    seed: int,
+    requested: Mapping[str, Any],
 ) -> list[Split]:
-    """Split by ``cv``. A number of folds keeps groups whole; a splitter that does not is noted."""
+    """Split by ``cv``. A number of folds keeps groups whole. ``requested`` goes to a splitter."""
     X, truth = eval_set.X, eval_set.truth
     y = truth.native if eval_set.has_truth else None
+    stratify = classifier and not truth.is_matrix and not truth.is_continuous
+    if isinstance(cv, Shuffled):
+        return _shuffled_splits(cv, X, y, groups, stratify, seed)
     if groups is None:
         return split(cv, X, y, None, classifier, **requested)
     if cv is None or isinstance(cv, Integral):
-        kind = StratifiedGroupKFold if _is_stratifiable(truth, classifier) else GroupKFold
+        kind = StratifiedGroupKFold if stratify else GroupKFold
         cv = kind(5 if cv is None else cv)
     ids = groups.codes
     if not type(cv).__module__.startswith("sklearn."):
         # A user's own splitter may read meaning into the ids.
         ids = InputArray(list(groups.classes), "groups").array[ids]
-    splits = split(cv, X, y, ids, classifier, **requested)
-    notes += _cut_groups(splits, groups)
-    return splits
+    return split(cv, X, y, ids, classifier, **requested)
 
 
-def _cut_groups(splits: Sequence[Split], groups: Encoded) -> Notes:
-    for _, test in splits:
-        tested = np.bincount(groups.codes[test], minlength=len(groups.classes))
-        if (cut := np.flatnonzero((tested > 0) & (tested < groups.counts))).size:
-            return [
-                Note(
-                    "suspect input",
-                    "The splitter cuts groups or queries apart, such as the id "
-                    f"{groups.classes[cut[0]]!r}, so the scores are of fragments and may leak "
-                    "from training. Pass an integer cv, or a group splitter such as GroupKFold.",
-                )
-            ]
-    return []
-
-
-def repeated_splits(
-    X: Data, truth: InputArray, groups: Encoded | None, classifier: bool, seed: int
+def _shuffled_splits(
+    cv: Shuffled, X: Data, y: Data, groups: Encoded | None, stratify: bool, seed: int
 ) -> list[Split]:
-    """Return ten repeats of ten folds, stratified or grouped as fits."""
-    stratify = _is_stratifiable(truth, classifier)
     rng = np.random.RandomState(seed % 2**32)
     if groups is None:
         kind = RepeatedStratifiedKFold if stratify else RepeatedKFold
-        cv = kind(n_splits=_FOLDS, n_repeats=_REPEATS, random_state=rng)
-        return split(cv, X, truth.native, None, classifier)
-    if len(groups.classes) <= _FOLDS:
+        splitter = kind(n_splits=cv.n_folds, n_repeats=cv.n_repeats, random_state=rng)
+        return split(splitter, X, y, None, stratify)
+    if len(groups.classes) <= cv.n_folds:
         # Each group is a fold. Repeats would be copies, which would pass for more evidence.
-        return split(GroupKFold(len(groups.classes)), X, truth.native, groups.codes, classifier)
-    cv = (StratifiedGroupKFold if stratify else GroupKFold)(_FOLDS, shuffle=True, random_state=rng)
-    repeats = (split(cv, X, truth.native, groups.codes, classifier) for _ in range(_REPEATS))
+        return split(GroupKFold(len(groups.classes)), X, y, groups.codes, stratify)
+    kind = StratifiedGroupKFold if stratify else GroupKFold
+    splitter = kind(cv.n_folds, shuffle=True, random_state=rng)
+    repeats = (split(splitter, X, y, groups.codes, stratify) for _ in range(cv.n_repeats))
     return [each for repeat in repeats for each in repeat]
+
+
+def groups_cut_apart(splits: Sequence[Split], groups: Encoded | None) -> Notes:
+    if groups is None:
+        return []
+    for _, test in splits:
+        n_tested = np.bincount(groups.codes[test], minlength=len(groups.classes))
+        cut = np.flatnonzero((n_tested > 0) & (n_tested < groups.counts))
+        if cut.size:
+            text = (
+                "The splitter cuts groups or queries apart, such as the id "
+                f"{groups.classes[cut[0]]!r}, so the scores are of fragments and may leak from "
+                "training. Pass an integer cv, or a group splitter such as GroupKFold."
+            )
+            return [Note("suspect input", text)]
+    return []
+
+
+def keeps_neighbours_together(splits: Sequence[Split]) -> bool:
+    """Whether the test rows come in stretches, as those of unshuffled folds do."""
+    n_adjacent = sum(np.count_nonzero(np.diff(np.sort(test)) == 1) for _, test in splits)
+    return bool(n_adjacent > _MOSTLY * sum(len(test) - 1 for _, test in splits))
 
 
 def test_to_train(splits: Sequence[Split]) -> float:

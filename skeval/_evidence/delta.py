@@ -1,99 +1,157 @@
-"""The delta method: standard errors from the influence of each unit, with no resamples."""
+"""Uncertainty from the influence of each unit, with no resamples."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from skeval._evidence import diagnostics
 from skeval._evidence.influence import Influence
-from skeval._inference.analytic import wald
-from skeval._inference.hypothesis import Hypothesis, SignificanceResult
-from skeval._inference.resampled import Resampled, safe_unit
+from skeval._evidence.plan import Options
+from skeval._evidence.scores import ModelScore, Pair, Score
+from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.ranks import Round
+from skeval._inference.resampled import (
+    Resampled,
+    SamplingDistribution,
+    few_groups_factor,
+    safe_unit,
+)
+from skeval._inference.significance import delong_error
+from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
+from skeval._notes import Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._typing import Floats, Ints
 
 
-def refusal(metric: str) -> ValueError:
-    return ValueError(
-        f"method='delta' needs the derivative of {metric} in each row's count, which it lacks. Use "
-        "method='percentile'; a comparison also takes 'shift' or 'permutation'. A function of your "
-        "own gets one through make_metric, if its formula does not round and its totals are not so "
-        "large that their differences are lost."
-    )
+class Delta(Uncertainty):
+    """The delta method: a score's variance is the sum of the squared influences of its units."""
+
+    unpaired_method = "unpaired_delta"
+
+    def __init__(self, options: Options, seed: int) -> None:
+        super().__init__(options)
+        self._seed = seed
+        self._errors_by_class: dict[Kernel, Floats] = {}
+
+    def notes_on_score(self, score: ModelScore, *, is_main_result: bool = True) -> Notes:
+        notes = super().notes_on_score(score, is_main_result=is_main_result)
+        return notes + diagnostics.small_classes(score)
+
+    def _of_score(self, score: Score) -> SamplingDistribution:
+        if score.influence is not None:
+            return _student(score.value, _norm(_terms(score.influence)), score.n_groups)
+        if score.kernel not in self._errors_by_class:
+            self._errors_by_class[score.kernel] = _errors_by_class(score.kernel, score.design)
+        error = self._errors_by_class[score.kernel][score.column]
+        return _student(score.value, error, score.n_groups)
+
+    def _of_pair(self, pair: Pair) -> SamplingDistribution:
+        return _student(pair.value, _norm(_terms(pair.influence)), pair.n_groups)
+
+    def _of_gap(self, pair: Pair) -> SamplingDistribution:
+        terms = _terms(pair.a.influence) - _terms(pair.b.influence)
+        gap = _student(pair.value, _norm(terms), pair.n_groups)
+        first = pair.a.adjustment.normal(self.distribution(pair.a))
+        second = pair.b.adjustment.normal(self.distribution(pair.b))
+        error = math.hypot(gap.standard_error, first.added_error, second.added_error)
+        return replace(gap, standard_error=error, bias=second.shift - first.shift)
+
+    def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
+        """Draw the scores from the normal distribution that their resamples would tend to."""
+        # Each model is measured from the first, so that the little by which near-equal models
+        # differ is not lost to rounding in the covariance.
+        table = np.array([_terms(score.influence) for score in scores])
+        table[1:] -= table[0]
+        norms = np.array([_norm(each) or 1.0 for each in table])
+        table /= norms[:, None]
+        variances, axes = np.linalg.eigh(table @ table.T)
+        root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        shape = len(scores), self.options.n_resamples
+        errors = norms[:, None] * root @ np.random.default_rng(self._seed).normal(size=shape)
+        errors[1:] += errors[0]
+        observed = np.array([score.value for score in scores])
+        return [Round(np.arange(len(scores)), Resampled(observed, observed[:, None] + errors))]
 
 
-def terms(influence: Influence) -> Floats:
+class DeLong(Delta):
+    """The delta method for a binary AUC, with each class's variance estimated on its own."""
+
+    def _of_score(self, score: Score) -> SamplingDistribution:
+        return self._delong(score.value, score, score.influence)
+
+    def _of_pair(self, pair: Pair) -> SamplingDistribution:
+        return self._delong(pair.value, pair.a, pair.influence)
+
+    def _delong(
+        self, value: float, score: Score, influence: Influence | None
+    ) -> SamplingDistribution:
+        is_positive = score.kernel.positives()
+        if is_positive is None or influence is None or influence.of_rows is None:
+            raise ValueError(
+                "method='delong' is only for binary ROC AUC, and this one averages over classes. "
+                "Use 'percentile' or 'shift' or 'permutation'."
+            )
+        error = delong_error(influence.of_rows, is_positive, score.design.units.of_row)
+        return SamplingDistribution(value, error, n_groups=score.n_groups)
+
+
+def _student(value: float, error: float, n_groups: float | None) -> SamplingDistribution:
+    error = float(error * few_groups_factor(n_groups))
+    degrees = None if n_groups is None else n_groups - 1
+    return SamplingDistribution(value, error, n_groups=n_groups, degrees_of_freedom=degrees)
+
+
+def _terms(influence: Influence | None) -> Floats:
     """Return the independent parts of a value's error, whose squares add up to its variance.
 
     They are over the units of the whole test set, so those of two slices can be subtracted.
     """
-    design, values = influence.design, influence.values
+    assert influence is not None
+    design = influence.design
+    values = influence.values
     if design.whole is not None and design.origin is not None:
-        design, rows = design.whole, design.origin
+        rows = design.origin
+        design = design.whole
+        units = rows if design.groups is None else np.unique(design.groups.codes[rows])
         values = np.zeros(design.units.count)
-        values[np.unique(design.groups.codes[rows]) if design.groups else rows] = influence.values
-    first, sizes = design.cells or (slice(None), 1)
+        values[units] = influence.values
+    first_rows, sizes = design.cells or (slice(None), 1)
     if design.strata is not None:
-        codes = design.strata.codes[first]
-        values = values - (np.bincount(codes, values * sizes) / design.strata.counts)[codes]
-    return values * np.sqrt(sizes) if design.cells else values
+        strata = design.strata.codes[first_rows]
+        means = np.bincount(strata, values * sizes) / design.strata.counts
+        values = values - means[strata]
+    if design.cells:
+        values = values * np.sqrt(sizes)
+    return values
 
 
-def length(terms: Floats) -> float:
+def _norm(terms: Floats) -> float:
     unit = safe_unit(terms)
-    terms = terms if unit == 1 else terms / unit
+    if unit != 1:
+        terms = terms / unit
     return unit * math.sqrt(np.einsum("i,i->", terms, terms))
 
 
-def for_groups(error: Any, n_groups: float | None) -> Any:
-    """Allow for the mean that the groups' influences are measured from."""
-    return error * math.sqrt(n_groups / (n_groups - 1)) if n_groups else error
+def _errors_by_class(kernel: Any, design: SamplingDesign) -> Floats:
+    """Return the standard errors of all classes' ratios at once, from sparse tables of rows."""
+    top, bottom = kernel.rule.ratio.terms(kernel.counts_by_row())
+    total = bottom.sum(axis=0)
+    ratios = divide(top.sum(axis=0), total, 0.0)
+    influence = (top - bottom.multiply(ratios)).multiply(divide(1, total, 0))
 
-
-def standard_error(influence: Influence) -> float:
-    return float(for_groups(length(terms(influence)), influence.design.n_groups))
-
-
-def test(
-    observed: float, terms: Floats, n_groups: float | None, hypothesis: Hypothesis
-) -> SignificanceResult:
-    error = for_groups(length(terms), n_groups)
-    return wald(observed, error, hypothesis, n_groups and n_groups - 1)
-
-
-def normal_scores(
-    scores: Floats, influences: Sequence[Influence], n_draws: int, seed: int
-) -> Resampled:
-    """Draw some models' scores from the normal distribution that their resamples would tend to."""
-    # The first model's terms and each other's difference from them, so that the little by which
-    # near-equal models differ is not lost in the covariance.
-    table = np.array([terms(each) for each in influences])
-    table[1:] -= table[0]
-    lengths = np.array([length(each) or 1.0 for each in table])
-    table /= lengths[:, None]
-    variances, axes = np.linalg.eigh(table @ table.T)
-    root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
-    errors = lengths[:, None] * root @ np.random.default_rng(seed).normal(size=(len(root), n_draws))
-    errors[1:] += errors[0]
-    return Resampled(scores, scores[:, None] + errors, influences[0].design.n_groups)
-
-
-def ratio_errors(top: Any, bottom: Any, design: SamplingDesign) -> Floats:
-    """Return the standard error of each column's ratio of totals, from sparse tables of rows."""
-    top_total, total = top.sum(axis=0), bottom.sum(axis=0)
-    influence = (top - bottom.multiply(divide(top_total, total, 0.0))).multiply(divide(1, total, 0))
-
-    def squares_by(codes: Ints, scale: Any = 1) -> Any:
-        rows = np.arange(len(codes))
-        sums = sparse.csr_array((scale * np.ones(len(codes)), (codes, rows))) @ influence
+    def sum_of_squares(unit_of_row: Ints, scale: Any = 1) -> Any:
+        rows = np.arange(len(unit_of_row))
+        sums = sparse.csr_array((scale * np.ones(len(rows)), (unit_of_row, rows))) @ influence
         return sums.multiply(sums).sum(axis=0)
 
-    whole, rows = design.whole or design, slice(None) if design.origin is None else design.origin
-    variance = squares_by(design.groups.codes if design.groups else np.arange(design.n_rows))
-    if whole.strata is not None:
-        codes = whole.strata.codes[rows]
-        variance -= squares_by(codes, whole.strata.counts[codes] ** -0.5)
-    return np.asarray(for_groups(np.sqrt(np.maximum(variance, 0)), design.n_groups))
+    variance = sum_of_squares(design.groups.codes if design.groups else np.arange(design.n_rows))
+    strata = (design.whole or design).strata
+    if strata is not None:
+        codes = strata.codes if design.origin is None else strata.codes[design.origin]
+        variance -= sum_of_squares(codes, strata.counts[codes] ** -0.5)
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))

@@ -1,31 +1,28 @@
-"""Every warning that a test set is too small, or too dependent, for its intervals and p-values."""
+"""Every note that a test set is too small, or too dependent, for its intervals and p-values."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from skeval._evidence.influence import Influence
-from skeval._evidence.pair import Pair
-from skeval._inference.hypothesis import SignificanceResult
-from skeval._inference.resampled import Resampled
-from skeval._inference.small_samples import Proportion
+from skeval._evidence.scores import ModelScore, Pair
+from skeval._inference.ranks import JointScores
+from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.significance import Method, TestResult
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Units
-from skeval._notes import Note, Notes
+from skeval._notes import Note, Notes, UndefinedError
 from skeval._resampling.design import SamplingDesign
 from skeval._results.wording import more_resamples
-from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Floats, Ints
+from skeval._typing import Floats
 
 MIN_GROUPS = 30
-MIN_DEGREES_OF_FREEDOM = 30
 MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
 MIN_OUTCOMES = 10
 MIN_RUNS = 5
-# For each count that a kernel rests on: the least that is enough, and what to say below it.
-_CAUTIONS = {
+# For each kind of a kernel's row counts: the least that is enough, and what to say below it.
+_ROW_COUNTS = {
     "true rows": (
         20,
         "class {label!r} is in only {size} of the rows (fewer than {least}). Collect more of it, "
@@ -62,273 +59,276 @@ _CAUTIONS = {
 }
 
 
-def _note(kind: str, text: str, subject: str = "", size: float = 0) -> Notes:
-    return [Note(kind, text, subject, size)]
-
-
-def undefined_in_slice(metric: str, error: Exception) -> Notes:
-    # The reason without the advice, which is for a whole test set.
-    reason = str(error).split("nothing to resample: ")[-1].split(". ")[0]
-    text = f"{metric} is undefined: {reason}. Merge the slice with another, or collect more of it."
-    return _note("undefined slice", text, metric)
-
-
-def few_runs(name: str, count: int) -> Notes:
-    if not 1 < count < MIN_RUNS:
-        return []
-    return _note(
-        "few runs",
-        f"{name!r} has only {count} runs (fewer than {MIN_RUNS}), which say little about the "
-        "variance of training. Train it more often.",
-        repr(name),
-        count,
-    )
-
-
 def few_groups(design: SamplingDesign, weight: Floats | None) -> Notes:
-    if design.unit != "groups" or (effective := design.n_groups or 0) >= MIN_GROUPS:
+    effective = design.n_groups or 0
+    if design.unit != "groups" or effective >= MIN_GROUPS:
         return []
-    count, unit = design.units.count, "groups"
+    count = design.units.count
+    finding = f"There are only {count} groups"
     if design.groups and weight is not None and not weight.all():
-        count, unit = len(np.unique(design.groups.codes[weight > 0])), "groups with weight"
-    finding = f"There are only {count} {unit}"
+        count = len(np.unique(design.groups.codes[weight > 0]))
+        finding = f"There are only {count} groups with weight"
     if count >= MIN_GROUPS:
         finding = f"The {count:,} groups are so unequal that they count as {math.floor(effective)}"
-    return _note(
-        "few groups",
+    text = (
         f"{finding} (fewer than {MIN_GROUPS}), so intervals and p-values are wide and rough. "
-        "Collect more groups; more rows in the same ones will not help.",
-        "the groups",
+        "Collect more groups; more rows in the same ones will not help."
     )
+    return [Note("few groups", text, "the groups")]
 
 
 def undeclared_order(inflation: float) -> Notes:
-    return _note(
-        "undeclared order",
+    text = (
         "Neighbouring rows are alike, as rows in time order or in clusters are, so the intervals "
         f"should be at least {math.sqrt(inflation):.1f} times as wide, and p-values are too small. "
-        "Pass block_length='auto' for time order, or groups= for clusters.",
+        "Pass block_length='auto' for time order, or groups= for clusters."
     )
+    return [Note("undeclared order", text)]
+
+
+def order_across_folds() -> Notes:
+    text = (
+        "Neighbouring rows are alike, as rows in time order or in clusters are, and the shuffled "
+        "folds train on the neighbours of each test row, so the scores may be too good. Pass "
+        "cv=TimeSeriesSplit() for time order, or groups= for clusters."
+    )
+    return [Note("undeclared order", text)]
 
 
 def short_blocks(length: int, wanted: int, longest: int) -> Notes:
     fix = "Pass block_length='auto'" if wanted <= longest else "Collect a longer series"
-    return _note(
-        "short blocks",
+    text = (
         f"Rows stay alike for longer than blocks of {length} allow for, so the intervals are too "
-        f"narrow; blocks of {wanted} would do. {fix}.",
+        f"narrow; blocks of {wanted} would do. {fix}."
     )
+    return [Note("short blocks", text)]
 
 
-def too_small(metric: str, kernel: Kernel) -> Notes:
-    for caution in kernel.cautions():
-        least, text = _CAUTIONS[caution.kind]
-        if caution.size < least:
-            reason = text.format(least=least, **caution._asdict())
-            return _note(
-                caution.kind, f"Results for {metric} are rough: {reason}.", metric, caution.size
-            )
+def undefined_in_slice(metric: str, error: ValueError) -> Notes:
+    if isinstance(error, UndefinedError):
+        text = (
+            f"{metric} is undefined: {error.reason}. Merge the slice with another, or collect "
+            "more of it."
+        )
+    else:
+        text = f"{metric} could not be computed: {error}"
+    return [Note("undefined slice", text, metric)]
+
+
+def not_resamplable(metric: str, kernel: Kernel, units: Units) -> Notes:
+    reason = kernel.why_not_resamplable(units)
+    if reason is None:
+        return []
+    return [Note("not resamplable", f"Resampling {metric} gives wrong results: {reason}.", metric)]
+
+
+def few_rows_of_a_kind(metric: str, kernel: Kernel) -> Notes:
+    for kind, counts, labels in kernel.row_counts():
+        least, template = _ROW_COUNTS[kind]
+        fewest = int(np.argmin(counts))
+        size = int(counts[fewest] + 1e-9)
+        if size < least:
+            reason = template.format(least=least, size=size, label=labels[fewest])
+            return [Note(kind, f"Results for {metric} are rough: {reason}.", metric, size)]
     return []
 
 
-def doubts(metric: str, kernel: Kernel, units: Units) -> Notes:
-    if (reason := kernel.doubt(units)) is None:
-        return []
-    text = f"Resampling {metric} gives wrong results: {reason}."
-    return _note("not resamplable", text, metric)
-
-
-def undefined(metric: str, values: Floats) -> Notes:
-    if not (count := int(np.count_nonzero(np.isnan(values)))):
+def few_runs(name: str, count: int) -> Notes:
+    if count >= MIN_RUNS:
         return []
     text = (
-        f"{metric} is undefined on {count:,} of {len(values):,} resamples. They count as "
-        "extreme values, against any finding; more rows of the rare class would help."
+        f"{name!r} has only {count} runs (fewer than {MIN_RUNS}), which say little about the "
+        "variance of training. Train it more often."
     )
-    return _note("undefined resamples", text, metric, -count)
+    return [Note("few runs", text, repr(name), count)]
 
 
-def is_fragile(influence: Influence) -> bool:
-    """Whether so few units make up the variance that resampling them cannot be trusted."""
-    design = influence.design
-    # Groups are widened as if each added a degree of freedom, which leaves room for far fewer.
-    enough = (design.n_groups or 0) / 3 if design.unit == "groups" else math.inf
-    return influence.degrees_of_freedom < min(MIN_DEGREES_OF_FREEDOM, enough)
-
-
-def few_rows(subject: str, influence: Influence) -> Notes:
-    """The general check, which names the rows or groups that decide a result."""
-    if not is_fragile(influence):
+def trained_once(score: ModelScore) -> Notes:
+    if score.model.parts:
         return []
-    groups, leaders = influence.design.groups, influence.leaders.tolist()
-    unit = "groups" if groups else "rows"
-    if not leaders:
-        finding = f"None of the {unit} moves {subject}"
-    elif groups:
-        finding = (
-            f"A few groups decide {subject}, above all {listed(groups.classes[i] for i in leaders)}"
-        )
-    else:
-        places = (
-            leaders
-            if influence.design.origin is None
-            else influence.design.origin[leaders].tolist()
-        )
-        finding = f"A few rows decide {subject}, above all those at positions {listed(places)}"
-    return _note(
-        "dominant rows",
-        f"{finding}, so its interval may be far too narrow. Check the {unit} for faults, collect "
-        "more, or use a metric that no single row can move far.",
-        subject,
-        influence.degrees_of_freedom,
+    text = (
+        f"{score.name!r} is a single training, so its variance from training is taken to be 0. "
+        "The result is about this fitted model, not about its recipe; for that, pass its Runs."
     )
+    return [Note("assumption", text, repr(score.name))]
 
 
-def of_score(
-    metric: str, name: str, model: ScoredModel, influence: Influence, unless_mended: bool = False
-) -> Notes:
-    """Check one model's score. The interval of a proportion or an AUC is mended as well."""
-    subject, basis = f"the {metric} of {name!r}", (model.runs or [model])[0].basis
-    if basis is not None and unless_mended:
-        return []
-    if not isinstance(basis, Proportion) or model.kernel.is_relative:
-        return few_rows(subject, influence)
-    share = model.score - basis.worst
-    outcome, count = min(
-        ("wrong", (1 - share) * basis.size / basis.miss),
-        ("right", share * basis.size),
-        key=lambda each: each[1],
-    )
+def of_score(score: ModelScore) -> Notes:
+    outcomes = score.adjustment.outcomes(score.value)
+    if not outcomes:
+        return _dominant_units(score)
+    rarer = min(outcomes, key=outcomes.__getitem__)
+    count = outcomes[rarer]
     if round(count) >= MIN_OUTCOMES:
         return []
-    return _note(
-        "few outcomes",
-        f"{name!r} is {outcome} on {count:.0f} of the rows that {metric} counts (fewer than "
-        f"{MIN_OUTCOMES}). Its interval allows for outcomes that were not seen, and is rough; "
-        "report the interval, not the score alone.",
-        subject,
-        count,
+    text = (
+        f"{score.name!r} is {rarer} on {count:.0f} of the rows that {score.metric} counts (fewer "
+        f"than {MIN_OUTCOMES}). Its interval allows for outcomes that were not seen, and is rough; "
+        "report the interval, not the score alone."
     )
+    return [Note("few outcomes", text, score.title, count)]
 
 
-def fixed_classes(metric: str, score: Resampled) -> Notes:
-    if not abs(score.bias) > score.standard_error / 4:
-        return []
-    return _note(
-        "fixed classes",
-        f"Every class has the same number of rows, and resampling those counts biases {metric}. "
-        "If the test set was built that way, pass stratify=True.",
-        metric,
-    )
-
-
-def small_classes(metric: str, sizes: Ints) -> Notes:
-    # The squared ratio of the bias to the standard error is about an eighth of this sum.
-    if (1 / sizes).sum() < 0.5:
+def fixed_classes(score: ModelScore, distribution: SamplingDistribution) -> Notes:
+    if not score.has_fixed_classes or not abs(distribution.bias) > distribution.standard_error / 4:
         return []
     text = (
-        f"{metric} is a mean over many small classes, whose biases add up and move its interval. "
-        "Collect more rows of each."
+        "Every class has the same number of rows, and resampling those counts biases "
+        f"{score.metric}. If the test set was built that way, pass stratify=True."
     )
-    return _note("small classes", text, metric)
+    return [Note("fixed classes", text, score.metric)]
 
 
-def too_small_for_delta(notes: Notes) -> Notes:
-    if not any(note.is_about_sample_size for note in notes):
+def small_classes(score: ModelScore) -> Notes:
+    """Without resamples, nothing measures the bias of a mean of many small ratios."""
+    if not score.n_biases:
         return []
-    text = "The delta method needs a large sample. Use the bootstrap, method='percentile'."
-    return _note("delta", text)
+    truth = score.eval_set.truth
+    sizes = truth.indicator.sum(axis=0) if truth.is_matrix else truth.labels.counts
+    # The squared ratio of the bias to the standard error is about an eighth of this sum.
+    if (1 / sizes[sizes > 0]).sum() < 0.5:
+        return []
+    text = (
+        f"{score.metric} is a mean over many small classes, whose biases add up and move its "
+        "interval. Collect more rows of each."
+    )
+    return [Note("small classes", text, score.metric)]
 
 
-def of_difference(pair: Pair, influence: Influence | None, weight: Floats | None) -> Notes:
+def of_difference(pair: Pair) -> Notes:
     """Give the most telling reason, if any, why a difference rests on too little."""
-    subject = f"the difference in {pair.metric} between {pair.names[0]!r} and {pair.names[1]!r}"
-    notes = _few_disagreements(pair, weight) or _few_changed_queries(pair)
-    return notes or ([] if influence is None else few_rows(subject, influence))
+    return few_disagreements(pair) or _few_changed_queries(pair) or _dominant_units(pair)
 
 
-def _few_disagreements(pair: Pair, weight: Floats | None) -> Notes:
-    reads = pair.a.kernel.reads()
-    matters = pair.differs if reads is True else pair.differs & reads
+def few_disagreements(pair: Pair) -> Notes:
+    matters = pair.differs & pair.a.kernel.reads()
+    weight = pair.a.eval_set.weight
     count = int(np.count_nonzero(matters if weight is None else weight[matters]))
     if count >= MIN_DISAGREEMENTS:
         return []
+    in_all = np.count_nonzero(pair.differs)
+    kind = "identical"
     finding = "give identical predictions"
-    if in_all := np.count_nonzero(pair.differs):
-        which = f" that {pair.metric} counts" if count < in_all else ""
+    if in_all:
+        kind = "few disagreements"
+        which = f" that {pair.a.metric} counts" if count < in_all else ""
         finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
-    return _note(
-        "few disagreements" if in_all else "identical",
-        f"{pair.title} {finding}, so this test set says little about how they differ. Collect "
-        "more rows, or test against a margin with null_difference.",
-        pair.title,
-        count,
+    text = (
+        f"{pair.names} {finding}, so this test set says little about how they differ. Collect "
+        "more rows, or test against a margin with null_difference."
     )
+    return [Note(kind, text, pair.names, count)]
 
 
 def _few_changed_queries(pair: Pair) -> Notes:
-    if not pair.a.bound.is_ranking:
+    if not pair.a.model.bound.is_ranking:
         return []
     a, b = pair.a.kernel.row_values(), pair.b.kernel.row_values()
-    if a is None or b is None or (count := int(np.sum(abs(a - b) > 1e-12))) >= MIN_CHANGED_QUERIES:
+    if a is None or b is None:
         return []
-    return _note(
-        "few queries",
-        f"{pair.title} differ in {pair.metric} on only {count} of the queries (fewer than "
-        f"{MIN_CHANGED_QUERIES}), so a rare large loss may not have shown. Judge more queries.",
-        f"{pair.title} in {pair.metric}",
-        count,
+    count = int(np.count_nonzero(abs(a - b) > 1e-12))
+    if count >= MIN_CHANGED_QUERIES:
+        return []
+    text = (
+        f"{pair.names} differ in {pair.a.metric} on only {count} of the queries (fewer than "
+        f"{MIN_CHANGED_QUERIES}), so a rare large loss may not have shown. Judge more queries."
     )
+    return [Note("few queries", text, f"{pair.names} in {pair.a.metric}", count)]
 
 
-def without_variance(metric: str, tested: SignificanceResult) -> Notes:
-    if tested.standard_error != 0 or tested.pvalue == 1:
+def _dominant_units(subject: ModelScore | Pair) -> Notes:
+    """Name the rows or groups that decide a result, if a few do."""
+    influence = subject.influence
+    if influence is None or not influence.is_dominated:
         return []
-    return _note(
-        "no variance",
+    design = influence.design
+    units = influence.most_influential
+    unit = "groups" if design.groups else "rows"
+    if not units.size:
+        finding = f"None of the {unit} moves {subject.title}"
+    elif design.groups:
+        ids = listed(design.groups.classes[code] for code in units)
+        finding = f"A few groups decide {subject.title}, above all {ids}"
+    else:
+        positions = units if design.origin is None else design.origin[units]
+        places = listed(positions.tolist())
+        finding = f"A few rows decide {subject.title}, above all those at positions {places}"
+    text = (
+        f"{finding}, so its interval may be far too narrow. Check the {unit} for faults, collect "
+        "more, or use a metric that no single row can move far."
+    )
+    return [Note("dominant rows", text, subject.title, influence.degrees_of_freedom)]
+
+
+def of_test(metric: str, tested: TestResult) -> Notes:
+    difference = tested.difference
+    if difference.resamples is not None:
+        return undefined_resamples(metric, difference)
+    if difference.standard_error != 0 or tested.pvalue == 1:
+        return []
+    text = (
         f"The difference in {metric} does not vary at all, so its standard error is 0 and the "
-        "p-value overstates the evidence. Collect more data.",
-        metric,
+        "p-value overstates the evidence. Collect more data."
     )
+    return [Note("no variance", text, metric)]
 
 
-def same_on_every_fold(title: str) -> Notes:
-    text = f"{title} score the same on every fold. Check that they are different models."
-    return _note("few disagreements", text, title)
-
-
-def only_by_repeats(metric: str, title: str, pvalue: float, n_folds: int) -> Notes:
-    return _note(
-        "repeats",
-        f"The difference in {metric} between {title} is significant only because the folds are "
-        f"repeated, which adds no rows: counted as {n_folds} folds, p is {pvalue:.2g}. Confirm it "
-        "on more data.",
-        f"{title} in {metric}",
-        -pvalue,
+def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Notes:
+    count = distribution.n_undefined
+    if distribution.resamples is None or not count:
+        return []
+    text = (
+        f"{metric} is undefined on {count:,} of {len(distribution.resamples):,} resamples. They "
+        "count as extreme values, against any finding; more rows of the rare class would help."
     )
+    return [Note("undefined resamples", text, metric, -count)]
 
 
-def out_of_reach(best: float, n_resamples: int, needed: float) -> Notes:
-    return _note(
-        "few resamples",
+def better_method(method: Method, notes: Notes) -> Notes:
+    if not method.is_asymptotic or not any(note.is_about_sample_size for note in notes):
+        return []
+    text = "The delta method needs a large sample. Use the bootstrap, method='percentile'."
+    return [Note("delta", text)]
+
+
+def nothing_can_be_significant(smallest_pvalue: float, n_resamples: int, needed: float) -> Notes:
+    text = (
         f"Nothing can be significant here: with {n_resamples:,} resamples the smallest possible "
-        f"adjusted p is {best:.2g}. {more_resamples(needed)}",
-        "the resamples",
+        f"adjusted p is {smallest_pvalue:.2g}. {more_resamples(needed)}"
     )
+    return [Note("few resamples", text, "the resamples")]
 
 
-def untested_ties(metric: str, n_resamples: int) -> Notes:
-    return _note(
-        "few resamples",
-        f"{n_resamples:,} resamples cannot rule any model out on {metric}, so all count as tied. "
-        "Raise n_resamples, or collect more groups or more of a rare class.",
-        metric,
+def untested_ties(metric: str, joint: JointScores) -> Notes:
+    if not joint.is_untested:
+        return []
+    fix = "Raise n_resamples."
+    if joint.n_undefined:
+        fix = (
+            f"The score is undefined on {joint.n_undefined:,} of them: collect more of a rare "
+            "class or, in a search, use fewer, larger folds."
+        )
+    text = (
+        f"{joint.n_resamples:,} resamples cannot rule any model out on {metric}, so all count as "
+        f"tied. {fix}"
     )
+    return [Note("few resamples", text, metric)]
 
 
-def left_out_folds(metric: str, folds: Sequence[int], causes: Sequence[str] = ()) -> Note:
-    return Note(
-        "undefined value",
-        f"Folds {listed(folds)} are left out, as {metric} is undefined there."
-        + "".join(f" {cause}" for cause in causes[:1]),
+def same_on_every_fold(names: str) -> Notes:
+    text = f"{names} score the same on every fold. Check that they are different models."
+    return [Note("few disagreements", text, names)]
+
+
+def only_by_repeats(metric: str, names: str, pvalue: float, n_folds: int) -> Notes:
+    text = (
+        f"The difference in {metric} between {names} is significant only because the folds are "
+        f"repeated, which adds no rows: counted as {n_folds} folds, p is {pvalue:.2g}. Confirm it "
+        "on more data."
     )
+    return [Note("repeats", text, f"{names} in {metric}", -pvalue)]
+
+
+def left_out_folds(metric: str, folds: Sequence[int], cause: str = "") -> Notes:
+    text = f"Folds {listed(folds)} are left out, as {metric} is undefined there. {cause}"
+    return [Note("undefined value", text.strip())]

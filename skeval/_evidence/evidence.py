@@ -1,154 +1,160 @@
-"""What a test set, or a slice of it, says of some models before any test."""
+"""Score every model on the test set and on its slices, before any interval or test."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skeval._evidence import delta, diagnostics
-from skeval._evidence.influence import Influence
-from skeval._evidence.pair import Pair
+from skeval._evidence import diagnostics
+from skeval._evidence.influence import derivatives, jackknife
+from skeval._evidence.models import Models, every_run
 from skeval._evidence.plan import Plan
-from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.resampled import Resampled
-from skeval._inference.runs import retrained, welch
-from skeval._inference.score_intervals import effective_size, normal_interval, score_interval
-from skeval._inference.small_samples import Proportion, kish
-from skeval._inputs.slices import Slice
+from skeval._evidence.scores import ModelScore, Pair
+from skeval._evidence.time_order import Subject, settle_blocks
+from skeval._inputs.slices import Slice, read_slices
 from skeval._kernels.base import Kernel
-from skeval._notes import Notes, in_slice
-from skeval._results.evaluation import Estimate
-from skeval._results.records import slice_name, within
+from skeval._notes import Notes, UndefinedError, in_slice, muted
+from skeval._resampling.engine import check_size
+from skeval._results.records import slice_name
+from skeval._scoring.reading import queries_of
 from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Label
+from skeval._typing import Data, Label
+
+# The order of the rows shows in the first few pairs as well as in hundreds.
+_MOST_PAIRS_CHECKED = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """The models' scores on the whole test set, or on one slice of it."""
+
     plan: Plan
-    # None for the whole test set.
-    slice: Slice | None
-    # By metric and by name. A metric that has no value on a slice has the reason instead.
-    scored: Mapping[str, Mapping[str, ScoredModel]]
+    models: Models
+    # The scores by metric, and then by the model's name.
+    scores: Mapping[str, Mapping[str, ModelScore]]
+    # For each metric that has no value on this slice, the reason.
     undefined: Mapping[str, Notes]
-    influence: Mapping[ScoredModel, Influence]
-    # Further kernels, of several values each, that share the resamples.
-    more: Sequence[Kernel] = ()
-    # Filled in by resampling: each model's score, those of its runs, and the values of ``more``.
-    scores: Mapping[ScoredModel, Resampled] = field(default_factory=dict)
-    runs: Mapping[ScoredModel, Resampled] = field(default_factory=dict)
-    more_scores: Sequence[Resampled] = ()
+    slice: Slice | None = None
 
     @property
     def label(self) -> Label:
         return None if self.slice is None else self.slice.label
 
     @property
-    def is_delta(self) -> bool:
-        return self.plan.options.method == "delta"
+    def all_scores(self) -> list[ModelScore]:
+        return [score for by_name in self.scores.values() for score in by_name.values()]
 
     def placed(self, notes: Notes) -> Notes:
-        """Say which slice some notes are about, and that the delta method needs a large sample."""
-        if self.is_delta:
-            notes = notes + diagnostics.too_small_for_delta(notes)
-        return notes if self.slice is None else in_slice(notes, slice_name(self.label))
+        """Say which slice some notes are about, and add any advice on the method."""
+        advice = diagnostics.better_method(self.plan.method, notes)
+        if self.slice is not None:
+            notes = in_slice(notes, slice_name(self.label))
+        return notes + advice
 
-    def pair(self, metric: str, names: tuple[str, str]) -> Pair:
-        a, b = (self.scored[metric][name] for name in names)
-        return Pair(metric, names, a, b, self.plan.design.n_rows)
 
-    def of_pair(self, pair: Pair) -> Influence:
-        return self.influence[pair.a] - self.influence[pair.b]
+def gather(
+    plan: Plan, models: Models, by: Data = None, pairs: Sequence[tuple[str, str]] = ()
+) -> list[Evidence]:
+    """Return the evidence of the whole test set, and then that of each slice.
 
-    def varies_fixed_classes(self, model: ScoredModel) -> bool:
-        """Whether a bias comes from resampling classes that are of one size, as if by design."""
-        truth, is_of_labels = self.plan.eval_set.truth, model.bound.response == "label"
-        if not model.kernel.is_biased or not is_of_labels or truth.is_matrix:
-            return False
-        counts = truth.labels.counts
-        return self.plan.design.unit == "rows" and len(counts) > 2 and not np.ptp(counts)
+    ``pairs`` names the models that will be compared.
+    """
+    slices, notes = read_slices(by, plan.eval_set)
+    _check_queries_are_whole(plan, slices)
+    if not plan.method.is_asymptotic:
+        n_kept = (len(pairs) + len(every_run(models))) * len(plan.metrics) * (1 + len(slices))
+        fix = ", name a baseline to compare fewer pairs, or use leaderboard" if pairs else ""
+        check_size(n_kept, plan.options.n_resamples, fix)
+    whole = _of_whole(replace(plan, notes=plan.notes + notes), models, is_sliced=bool(slices))
+    whole = _with_blocks_settled(whole, pairs)
+    return [whole, *(_of_slice(whole, each) for each in slices)]
 
-    def estimate(self, model: ScoredModel) -> Estimate:
-        """Return one model's own score, with its interval."""
-        if self.is_delta:
-            return self._delta_estimate(model)
-        score, level = self.scores[model], self.plan.options.confidence_level
-        # The score is off by the resamples' bias, and they by as much again, unless that bias
-        # comes from varying class counts that the test set had fixed.
-        n_biases = model.kernel.is_biased and (1 if self.varies_fixed_classes(model) else 2)
-        low, high = score_interval(
-            self.counting(model, score),
-            level,
-            model.runs[0].basis if model.runs else model.basis,
-            n_biases=n_biases,
-            is_fragile=diagnostics.is_fragile(self.influence[model]),
+
+def run_kernels(model: ScoredModel) -> list[Kernel]:
+    """Return the kernel of each of a model's runs, or its only one."""
+    return [run.kernel for run in model.parts or [model]]
+
+
+def _of_whole(plan: Plan, models: Models, is_sliced: bool) -> Evidence:
+    scored = {metric: plan.score(metric, models) for metric in plan.metrics}
+    if not is_sliced:
+        every_model = [model for by_name in scored.values() for model in by_name.values()]
+        kernels = [kernel for model in every_model for kernel in run_kernels(model)]
+        plan = replace(plan, design=plan.design.pooling(kernels))
+    scores = {metric: _scores(plan, metric, by_name) for metric, by_name in scored.items()}
+    return Evidence(plan, models, scores, {})
+
+
+def _with_blocks_settled(whole: Evidence, pairs: Sequence[tuple[str, str]]) -> Evidence:
+    subjects: list[Subject] = list(whole.all_scores)
+    for by_name in whole.scores.values():
+        subjects += [Pair(by_name[a], by_name[b]) for a, b in pairs[:_MOST_PAIRS_CHECKED]]
+    plan = whole.plan
+    design, notes = settle_blocks(plan.design, plan.options.block_length, subjects)
+    scores = {
+        metric: {name: replace(score, design=design) for name, score in by_name.items()}
+        for metric, by_name in whole.scores.items()
+    }
+    plan = replace(plan, design=design, notes=plan.notes + notes)
+    return replace(whole, plan=plan, scores=scores)
+
+
+def _of_slice(whole: Evidence, part: Slice) -> Evidence:
+    plan = whole.plan.take(part.rows)
+    models = {
+        name: [run.take(part.rows, plan.eval_set.X) for run in runs]
+        for name, runs in whole.models.items()
+    }
+    scores, undefined = {}, {}
+    for metric in plan.metrics:
+        try:
+            scores[metric] = _scores_of_slice(plan, metric, models)
+        except ValueError as error:
+            undefined[metric] = diagnostics.undefined_in_slice(metric, error)
+    return Evidence(plan, models, scores, undefined, part)
+
+
+def _scores_of_slice(plan: Plan, metric: str, models: Models) -> dict[str, ModelScore]:
+    weight = plan.eval_set.weight
+    if plan.design.units.count < 2 or (weight is not None and not weight.any()):
+        raise UndefinedError("there are fewer than two rows or groups that count")
+    # A user's function has already raised its warnings, on the whole test set.
+    with muted():
+        scores = _scores(plan, metric, plan.score(metric, models))
+    if all(score.adjustment.sizes == (0,) for score in scores.values()):
+        raise UndefinedError("it is 0/0, since none of the rows is of the kind that it counts")
+    return scores
+
+
+def _scores(plan: Plan, metric: str, scored: Mapping[str, ScoredModel]) -> dict[str, ModelScore]:
+    kernels = [model.kernel for model in scored.values()]
+    influences = derivatives(kernels, plan.design)
+    if influences is None and plan.method.is_asymptotic:
+        reason = f"method='delta' needs the derivative of {metric} in each row's count"
+        raise UndefinedError(
+            f"{reason}, which it lacks. Use method='percentile'; a comparison also takes 'shift' "
+            "or 'permutation'. A function of your own gets one through make_metric, if its formula "
+            "does not round and its totals are not so large that their differences are lost.",
+            reason,
         )
-        error, share = score.standard_error, None
-        if model.runs:
-            tested = welch(score, [self.runs[model]], Hypothesis(confidence_level=level))
-            low, *_, high = sorted([low, high, *(tested.interval or ())])
-            error, share = tested.standard_error or 0.0, tested.training_share
-        interval = within(model.bound.bounds, (low, high))
-        return Estimate(model.score, interval, error, score.n_undefined, share)
+    if influences is None:
+        influences = jackknife(kernels, plan.design)
+    return {
+        name: ModelScore.of(metric, name, model, plan.eval_set, plan.design, influence)
+        for (name, model), influence in zip(scored.items(), influences, strict=True)
+    }
 
-    def _delta_estimate(self, model: ScoredModel) -> Estimate:
-        influence, level = self.influence[model], self.plan.options.confidence_level
-        error, is_fragile = delta.standard_error(influence), diagnostics.is_fragile(influence)
-        n_groups = self.plan.design.n_groups if error > 0 else self._groups_read(model)
-        ends = normal_interval(
-            model.score, error, level, model.basis, n_groups, is_fragile=is_fragile
-        )
-        return Estimate(model.score, within(model.bound.bounds, ends), error)
 
-    def joint_scores(self, models: Sequence[ScoredModel]) -> Resampled:
-        """Return some models' scores with their shared errors, training included."""
-        plan = self.plan
-        if self.is_delta:
-            scores, own = np.array([m.score for m in models]), [self.influence[m] for m in models]
-            return delta.normal_scores(scores, own, plan.options.n_resamples, plan.seed)
-        runs = [self.runs.get(model) for model in models]
-        return retrained([self.scores[model] for model in models], runs, plan.seed)
-
-    def row_share(self, model: ScoredModel, difference_varies: bool) -> float:
-        """Return how far one more row could move a difference of proportions."""
-        if not isinstance(model.basis, Proportion) or model.kernel.is_relative:
-            return 0.0
-        if self.is_delta:
-            error = delta.standard_error(self.influence[model])
-        else:
-            error = self.scores[model].standard_error
-        size = effective_size(model.score, error, self.plan.design.n_groups, model.basis)
-        if not difference_varies:
-            size = min(size, self._groups_read(model) or size)
-        return model.basis.miss / size
-
-    def counting(self, model: ScoredModel, score: Resampled) -> Resampled:
-        """Count only the groups in which the metric reads a row, if it shows no variation."""
-        if self.plan.design.groups is None or score.standard_error > 0:
-            return score
-        return replace(score, n_groups=self._groups_read(model))
-
-    def _groups_read(self, model: ScoredModel) -> float | None:
-        design = self.plan.design
-        if design.groups is None or (reads := model.kernel.reads()) is True or not np.any(reads):
-            return design.n_groups
-        return max(kish(np.bincount(design.groups.codes[reads])), 2)
-
-    def bias_notes(self, metric: str, model: ScoredModel) -> Notes:
-        """Without resamples, nothing measures the bias of a mean of many small ratios."""
-        truth = self.plan.eval_set.truth
-        if not self.is_delta or not model.kernel.is_biased:
-            return []
-        sizes = truth.indicator.sum(axis=0) if truth.is_matrix else truth.labels.counts
-        return diagnostics.small_classes(metric, sizes[sizes > 0])
-
-    def notes_on(self, metric: str, name: str, *, unless_mended: bool = False) -> Notes:
-        """Return the doubts about one model's own interval."""
-        model = self.scored[metric][name]
-        own = diagnostics.of_score(metric, name, model, self.influence[model], unless_mended)
-        if self.is_delta:
-            return model.notes + own + self.bias_notes(metric, model)
-        notes = model.notes + diagnostics.undefined(metric, self.scores[model].values) + own
-        if self.varies_fixed_classes(model):
-            notes += diagnostics.fixed_classes(metric, self.scores[model])
-        return notes
+def _check_queries_are_whole(plan: Plan, slices: Sequence[Slice]) -> None:
+    if not slices:
+        return
+    for bound in plan.metrics.values():
+        queries = queries_of(bound, plan.eval_set)
+        if queries is None:
+            continue
+        for each in slices:
+            if queries.counts[np.unique(queries.codes[each.rows])].sum() > len(each.rows):
+                raise ValueError(
+                    f"The slice {each.label!r} cuts queries apart, and {bound.name} needs them "
+                    "whole. Give all the rows of a query the same slice."
+                )

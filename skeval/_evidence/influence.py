@@ -13,62 +13,79 @@ from skeval._kernels.loops import sum_by
 from skeval._resampling.design import SamplingDesign
 from skeval._typing import Floats, Ints
 
-# Without influence values, the units are left out in this many random parts.
+# Without derivatives, the jackknife leaves the units out in this many random parts.
 _MOST_PARTS = 255
 # A difference below this share of the two influences is the error of their differentiation.
 _ROUNDING = 1e-7
 _MOST_NAMED = 3
+# A variance with fewer degrees of freedom than this rests on a few units.
+_ENOUGH_DEGREES_OF_FREEDOM = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """One model's kernel, or two for their difference, with the influence of its units."""
+    """The influence of each unit on one kernel's value, or on the difference of two."""
 
     kernels: tuple[Kernel, ...]
     design: SamplingDesign
-    # Centred, with one for each unit, for each of the design's cells, or for each part.
+    # These are centred. There is one for each unit, for each of the design's cells, or for each
+    # part of the jackknife.
     values: Floats
-    # Before groups were added up. None for cells and for parts.
+    # The values before those of each group were added up. Cells and the jackknife have none.
     of_rows: Floats | None = None
+    # For the jackknife, the part that each unit is in.
     part_of_unit: Ints | None = None
 
     def __sub__(self, other: "Influence") -> "Influence":
-        def minus(a: Floats, b: Floats) -> Floats:
-            difference, size = a - b, max(a.max(), -a.min())
-            is_rounding = max(difference.max(), -difference.min()) <= _ROUNDING * size
-            return 0 * difference if is_rounding else difference
-
-        values = minus(self.values, other.values)
-        of_rows = values if self.of_rows is self.values else None
-        if of_rows is None and self.of_rows is not None and other.of_rows is not None:
-            of_rows = minus(self.of_rows, other.of_rows)
+        values = _minus(self.values, other.values)
+        of_rows = None
+        if self.of_rows is self.values:
+            of_rows = values
+        elif self.of_rows is not None and other.of_rows is not None:
+            of_rows = _minus(self.of_rows, other.of_rows)
         return replace(self, kernels=self.kernels + other.kernels, values=values, of_rows=of_rows)
 
     @property
-    def sizes(self) -> Ints | None:
-        cells = self.design.cells
-        return cells.sizes if cells and self.part_of_unit is None else None
+    def is_jackknife(self) -> bool:
+        return self.part_of_unit is not None
+
+    @property
+    def cell_sizes(self) -> Ints | None:
+        if self.design.cells is None or self.is_jackknife:
+            return None
+        return self.design.cells.sizes
 
     @cached_property
     def degrees_of_freedom(self) -> float:
-        return degrees_of_freedom(self.values, self.sizes)
+        return degrees_of_freedom(self.values, self.cell_sizes)
+
+    @property
+    def is_dominated(self) -> bool:
+        """Whether so few units make up the variance that resampling them cannot be trusted."""
+        enough: float = _ENOUGH_DEGREES_OF_FREEDOM
+        if self.design.unit == "groups":
+            # Intervals are already widened for the number of groups, so far fewer will do.
+            enough = min(enough, (self.design.n_groups or 0) / 3)
+        return self.degrees_of_freedom < enough
 
     def of(self, rows: Ints) -> Floats | None:
-        """Return the influence of some rows, if the kernels have influence values."""
-        if self.part_of_unit is not None:
+        """Return the influence of some rows, if the kernels have derivatives."""
+        if self.is_jackknife:
             return None
         if self.of_rows is not None:
             return self.of_rows[rows]
         return _combined([kernel.influence(rows) for kernel in self.kernels])
 
     @cached_property
-    def leaders(self) -> Ints:
+    def most_influential(self) -> Ints:
         """Return the units that move the value most, the greatest first."""
+        if self.cell_sizes is not None:
+            return _largest(self.of(np.arange(self.design.n_rows)))
         if self.part_of_unit is None:
-            values = self.values if self.sizes is None else self.of(np.arange(self.design.n_rows))
-            return _largest(values)
+            return _largest(self.values)
         # Split the most influential parts again, until each unit stands alone.
-        values, part_of_unit = self.values, self.part_of_unit
+        values = self.values
+        part_of_unit = self.part_of_unit
         units = np.arange(len(part_of_unit))
         while len(units) > len(values):
             units = units[np.isin(part_of_unit[units], _largest(values))]
@@ -79,10 +96,18 @@ class Influence:
         return units[np.argsort(part_of_unit[units])][_largest(values)]
 
 
+def _minus(a: Floats, b: Floats) -> Floats:
+    difference = a - b
+    if max(difference.max(), -difference.min()) <= _ROUNDING * max(a.max(), -a.min()):
+        return np.zeros_like(difference)
+    return difference
+
+
 def derivatives(kernels: Sequence[Kernel], design: SamplingDesign) -> list[Influence] | None:
-    """Return the influence of each kernel, if all have influence values."""
+    """Return the influence of each kernel, if all of them have derivatives."""
     rows, sizes = design.cells or (None, None)
-    units, found = design.units, []
+    units = design.units
+    found = []
     for kernel in kernels:
         of_rows = kernel.influence(rows)
         if of_rows is None or not np.isfinite(of_rows.sum()):
@@ -111,7 +136,8 @@ def _split(units: Ints, n_units: int) -> Ints:
 
 def _leave_out(kernel: Kernel, design: SamplingDesign, part_of_unit: Ints) -> Floats:
     """Return how much each part adds to the value: the jackknife."""
-    of_row, n_parts = design.units.of_row, int(part_of_unit.max()) + 1
+    of_row = design.units.of_row
+    n_parts = int(part_of_unit.max()) + 1
     part_of_row = (part_of_unit if of_row is None else part_of_unit[of_row]) + 1
     counts = 1 - np.eye(n_parts + 1, dtype=np.int16)
     counts[0] = 1

@@ -2,21 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from skeval._inputs.containers import column_names
 from skeval._inputs.eval_set import PASS_RUNS, EvalSet, n_rows
 from skeval._inputs.options import listed
-from skeval._kernels.base import Kernel, Statistic, Units
-from skeval._notes import Notes
 from skeval._scoring.callables.inspection import brackets
 from skeval._scoring.responses import Fitted, Responses
-from skeval._scoring.scored_model import ScoredModel
 from skeval._scoring.stored import Stored
-from skeval._typing import Bools, Data, Estimator, Floats, Ints
+from skeval._typing import Data, Estimator
 
 
 class Runs(Sequence[Any]):
@@ -68,37 +65,6 @@ class Runs(Sequence[Any]):
         return type(self), (self._runs,)
 
 
-def mean_of_runs(runs: Sequence[ScoredModel]) -> ScoredModel:
-    first = runs[0].kernel
-    traits = {each.name: getattr(first, each.name) for each in fields(Kernel)}
-    kernel = _MeanOfRuns([run.kernel for run in runs], **traits)
-    notes = [note for run in runs for note in run.notes]
-    score = float(np.mean([run.score for run in runs]))
-    return ScoredModel(runs[0].bound, score, kernel, notes, (), None, runs=tuple(runs))
-
-
-@dataclass(frozen=True, eq=False)
-class _MeanOfRuns(Kernel):
-    parts: Sequence[Kernel]
-
-    def score(self, notes: Notes) -> Floats:
-        return np.asarray(np.mean([part.score(notes) for part in self.parts]))
-
-    def bind(self, units: Units) -> Statistic:
-        statistics = [part.bind(units) for part in self.parts]
-        return lambda counts: np.mean([statistic(counts) for statistic in statistics], axis=0)
-
-    def pooled(self, other: Self) -> Kernel:
-        raise NotImplementedError("Runs are only tested by resampling.")
-
-    def influence(self, rows: Ints | None = None) -> Floats | None:
-        each: list[Any] = [part.influence(rows) for part in self.parts]
-        return None if any(own is None for own in each) else np.mean(each, axis=0)
-
-    def reads(self) -> Bools | bool:
-        return self.parts[0].reads()
-
-
 # The responses of each model by name: one, or one for each of its runs.
 Models: TypeAlias = Mapping[str, Sequence[Responses]]
 
@@ -112,7 +78,9 @@ def default_names(estimators: Sequence[Estimator]) -> list[str]:
         if hasattr(model, "best_estimator_"):
             return f"tuned {name(model.best_estimator_)}"
         steps = getattr(model, "steps", None)
-        return name(steps[-1][1]) if isinstance(steps, list) else type(model).__name__
+        if isinstance(steps, list):
+            return name(steps[-1][1])
+        return type(model).__name__
 
     names = list(map(name, estimators))
     counts = Counter(names)
@@ -122,7 +90,8 @@ def default_names(estimators: Sequence[Estimator]) -> list[str]:
 def descriptive_names(estimators: Sequence[Estimator]) -> list[str]:
     """Like ``default_names``, but name pipelines that end alike by where they differ."""
     models = [each[0] if isinstance(each, Runs) else each for each in estimators]
-    names, stems = default_names(models), [default_names([each])[0] for each in models]
+    names = default_names(models)
+    stems = [default_names([each])[0] for each in models]
     for stem in set(stems):
         alike = [i for i, own in enumerate(stems) if own == stem]
         if len(alike) > 1 and any(hasattr(models[i], "steps") for i in alike):

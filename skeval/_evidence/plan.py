@@ -2,25 +2,24 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import is_regressor
 
 from skeval._evidence import diagnostics
-from skeval._evidence.models import Models, every_run, mean_of_runs
+from skeval._evidence.models import Models, every_run
 from skeval._inference.corrections import Correction
 from skeval._inference.hypothesis import Alternative, Hypothesis
-from skeval._inference.methods import IntervalMethod, MethodName
+from skeval._inference.significance import METHODS, IntervalMethod, Method, MethodName
 from skeval._inference.small_samples import kish
 from skeval._inputs import options
-from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded, plain
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
 from skeval._inputs.suspicions import nearly_all_distinct
-from skeval._notes import Note, Notes
+from skeval._notes import Note, Notes, UndefinedError
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
@@ -82,15 +81,26 @@ class Options:
             block_length=plain(self.block_length),
         )
 
-    def hypothesis(self, scale: float = 1.0, row_share: float = 0.0) -> Hypothesis:
-        return Hypothesis(
-            self.alternative, self.confidence_level, self.null_difference, scale, row_share
-        )
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the options out of a public function's arguments, so that none can be forgotten."""
+        names = [each.name for each in fields(cls)]
+        return cls(**{name: arguments[name] for name in names if name in arguments})
 
+    @classmethod
+    def for_intervals(cls, arguments: Mapping[str, Any]) -> Self:
+        options.one_of(*get_args(IntervalMethod))("method", arguments["method"])
+        return cls.of(arguments)
 
-def interval_method(method: str) -> str:
-    options.one_of(*get_args(IntervalMethod))("method", method)
-    return method
+    @classmethod
+    def for_one_pair(cls, arguments: Mapping[str, Any]) -> Self:
+        """One pair of models has several tests to correct for only if there are slices."""
+        if arguments["by"] is None:
+            return cls.of(arguments)
+        return cls.of({**arguments, "correction": "holm"})
+
+    def hypothesis(self, scale: float = 1.0) -> Hypothesis:
+        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,20 +120,29 @@ class Plan:
     def losses(self) -> tuple[str, ...]:
         return tuple(name for name, bound in self.metrics.items() if bound.sign < 0)
 
+    @property
+    def method(self) -> Method:
+        return METHODS[self.options.method]
+
     def score(self, metric: str, models: Models) -> dict[str, ScoredModel]:
         """Predict, and prepare every model on one metric."""
-        bound, scored = self.metrics[metric], {}
+        bound = self.metrics[metric]
         flat = [score_model(bound, run, self.eval_set, comparing=True) for run in every_run(models)]
-        leveled = iter(at_one_precision(flat))
-        for name, runs in models.items():
-            own = [self._checked(metric, name, next(leveled)) for _ in runs]
-            scored[name] = mean_of_runs(own) if len(own) > 1 else own[0]
-            scored[name].notes.extend(diagnostics.few_runs(name, len(own)))
+        at_same_precision = iter(at_one_precision(flat))
+        scored = {}
+        for name, responses in models.items():
+            runs = [self._checked(metric, name, next(at_same_precision)) for _ in responses]
+            scored[name] = runs[0]
+            if len(runs) > 1:
+                rows = np.arange(self.design.n_rows)
+                scored[name] = ScoredModel.mean_of(runs, [rows] * len(runs), len(rows))
+                scored[name].notes.extend(diagnostics.few_runs(name, len(runs)))
         return scored
 
     def take(self, rows: Ints) -> "Plan":
         """Return the plan of a slice."""
-        eval_set, design = self.eval_set.take(rows), self.design.take(rows)
+        eval_set = self.eval_set.take(rows)
+        design = self.design.take(rows)
         if eval_set.weight is None or eval_set.weight.any():
             design = _with_effective_groups(design, list(self.metrics.values()), eval_set)
         notes = diagnostics.few_groups(design, eval_set.weight)
@@ -131,34 +150,35 @@ class Plan:
 
     def _checked(self, metric: str, model: str, scored: ScoredModel) -> ScoredModel:
         if not math.isfinite(scored.score):
-            raise ValueError(
+            reason = scored.kernel.why_undefined or "it is 0/0"
+            raise UndefinedError(
                 f"{metric} is undefined ({scored.score}) for {model!r} on the whole test set, so "
-                f"there is nothing to resample: {scored.kernel.why_undefined or 'it is 0/0'}. "
-                "Use another metric, or a test set that it is defined on."
+                f"there is nothing to resample: {reason}. Use another metric, or a test set that "
+                "it is defined on.",
+                reason,
             )
-        notes = diagnostics.too_small(metric, scored.kernel)
-        notes += diagnostics.doubts(metric, scored.kernel, self.design.units)
+        notes = diagnostics.few_rows_of_a_kind(metric, scored.kernel)
+        notes += diagnostics.not_resamplable(metric, scored.kernel, self.design.units)
         return replace(scored, notes=scored.notes + notes)
 
     def settings(self, **more: Any) -> Settings:
-        return Settings(
+        shared = Settings(
             scoring=tuple(map(repr, self.scorers.values())),
             unit=self.design.unit,
             block_length=self.design.block_length,
             effective_groups=self.design.n_groups,
             weighted=self.eval_set.weight is not None,
             seed=self.seed,
-            **more,
         )
+        return replace(shared, **more)
 
 
 def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
-    truth, scoring = eval_set.truth, options.scoring
+    truth = eval_set.truth
     notes = eval_set.notes_with(each for model in every_run(models) for each in model.inputs)
-    if scoring is None and not eval_set.has_truth:
-        scoring = "mean"
-    elif scoring is None:
-        scoring = _default_scoring(truth, [model.estimator for model in every_run(models)], notes)
+    scoring = options.scoring
+    if scoring is None:
+        scoring = default_scoring(eval_set, [run.estimator for run in every_run(models)], notes)
     scorers = {
         name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
     }
@@ -178,11 +198,13 @@ def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
 
 
 def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
-    needy = [each.name for each in metrics if each.function not in PER_ITEM]
-    if needy or options.stratify:
+    need_truth = [each.name for each in metrics if each.function not in PER_ITEM]
+    if options.stratify:
+        need_truth.append("stratify=True")
+    if need_truth:
         raise ValueError(
-            f"{needy[0] if needy else 'stratify=True'} needs y_true, which is None. Pass the truth "
-            "or, for one score an item, use scoring='mean' or 'neg_mean' alone."
+            f"{need_truth[0]} needs y_true, which is None. Pass the truth or, for one score an "
+            "item, use scoring='mean' or 'neg_mean' alone."
         )
 
 
@@ -202,7 +224,10 @@ def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) ->
     return kish(np.bincount(groups.codes, 1 / queries.counts[queries.codes]))
 
 
-def _default_scoring(truth: InputArray, estimators: Iterable[Estimator], notes: Notes) -> str:
+def default_scoring(eval_set: EvalSet, estimators: Iterable[Estimator], notes: Notes) -> str:
+    if not eval_set.has_truth:
+        return "mean"
+    truth = eval_set.truth
     regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in estimators)
     if regresses or truth.is_continuous:
         return "neg_root_mean_squared_error"

@@ -1,9 +1,9 @@
-"""What every test is asked, and the shape of its result."""
+"""What a test is asked, and when two numbers count as equal."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -22,13 +22,6 @@ class Hypothesis:
     null: float = 0.0
     # The size of the scores, which sets the size of their rounding errors.
     scale: float = 1.0
-    # For a difference of proportions, the share of the test set that one row is.
-    row_share: float = 0.0
-
-    @property
-    def adverse_row(self) -> float:
-        """A bound against a margin must allow for a disagreement that has not been seen yet."""
-        return self.row_share if self.null else 0.0
 
     @property
     def alpha(self) -> float:
@@ -47,39 +40,26 @@ class Hypothesis:
         return bool(pvalue <= self.alpha * (1 + _RELATIVE_TOLERANCE))
 
     def pvalue(self, greater: float, less: float) -> float:
-        if self.alternative == "two-sided":
-            return float(min(1.0, 2 * min(greater, less)))
-        return float(min(1.0, greater if self.alternative == "greater" else less))
+        """Return the p-value of this alternative, from the two one-sided p-values."""
+        by_alternative = {"two-sided": 2 * min(greater, less), "greater": greater, "less": less}
+        return float(min(1.0, by_alternative[self.alternative]))
 
     def interval(self, low: float, high: float) -> tuple[float, float]:
         """Open the untested side, and put a bound that ties with the null exactly on it."""
-        low, high = (self.null if abs(b - self.null) <= self.tolerance else b for b in (low, high))
-        return (
-            -math.inf if self.alternative == "less" else float(low),
-            math.inf if self.alternative == "greater" else float(high),
-        )
+        if abs(low - self.null) <= self.tolerance:
+            low = self.null
+        if abs(high - self.null) <= self.tolerance:
+            high = self.null
+        if self.alternative == "less":
+            low = -math.inf
+        if self.alternative == "greater":
+            high = math.inf
+        return float(low), float(high)
 
 
 def tolerance_between(score: float, others: Floats) -> Floats:
     """Return, for each pair of scores on its own, the largest difference that is only rounding."""
     return _RELATIVE_TOLERANCE * np.maximum(np.abs(others), max(abs(score), 1e-100))
-
-
-class SignificanceResult(NamedTuple):
-    """What a test found. What its method lacks is None."""
-
-    pvalue: float
-    interval: tuple[float, float] | None = None
-    standard_error: float | None = None
-    # The difference on each resample or fold.
-    distribution: Floats | None = None
-    is_exact: bool = False
-    # The smallest p-value that the resamples could have given.
-    floor: float = 0.0
-    # That of the hypothesis, kept for tests against other margins.
-    row_share: float = 0.0
-    degrees_of_freedom: float | None = None
-    training_share: float | None = None
 
 
 def scale_of(*values: Iterable[float] | None) -> float:

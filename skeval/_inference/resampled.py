@@ -1,4 +1,4 @@
-"""Statistics on the test set and on shared resamples of it.
+"""Statistics on the test set, and how they would vary over other test sets.
 
 An undefined resample is NaN, and counts as extreme on both sides. Bounds are order statistics,
 never interpolated, so that an interval and its p-value always agree.
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skeval._inference.hypothesis import Hypothesis
 from skeval._typing import Floats
 
 
@@ -23,31 +22,25 @@ class Resampled:
 
     observed: Floats
     values: Floats
-    # How many groups were drawn, where that widens every interval and p-value.
-    n_groups: float | None
 
     def __len__(self) -> int:
         return len(self.observed)
 
     def __getitem__(self, rows: Any) -> "Resampled":
-        return Resampled(self.observed[rows], self.values[rows], self.n_groups)
+        return Resampled(self.observed[rows], self.values[rows])
 
     def __iter__(self) -> Iterator["Resampled"]:
         return map(self.__getitem__, range(len(self)))
 
     def __sub__(self, other: "Resampled") -> "Resampled":
-        return Resampled(self.observed - other.observed, self.values - other.values, self.n_groups)
+        return Resampled(self.observed - other.observed, self.values - other.values)
 
     def mean(self) -> "Resampled":
-        return Resampled(self.observed.mean(axis=0), self.values.mean(axis=0), self.n_groups)
+        return Resampled(self.observed.mean(axis=0), self.values.mean(axis=0))
 
     @property
     def n_resamples(self) -> int:
         return int(self.values.shape[-1])
-
-    @property
-    def n_undefined(self) -> int:
-        return int(np.count_nonzero(np.isnan(self.values)))
 
     @cached_property
     def _defined(self) -> Floats:
@@ -64,10 +57,45 @@ class Resampled:
     def bias(self) -> float:
         return float(self._defined.mean() - self.observed) if len(self._defined) else 0.0
 
-    def interval(self, confidence_level: float) -> tuple[float, float]:
-        """Return the two-sided percentile interval of one statistic."""
-        share = Hypothesis(confidence_level=confidence_level).share
-        return extremes(self.values, narrow(share, self.n_groups))
+    def distribution(self, n_groups: float | None) -> "SamplingDistribution":
+        value = float(self.observed)
+        return SamplingDistribution(value, self.standard_error, self.values, n_groups)
+
+
+@dataclass(frozen=True, eq=False)
+class SamplingDistribution:
+    """A score or a difference, with all that an interval or a test needs to know about it.
+
+    Without resamples, the distribution is taken to be Student's t, or normal.
+    """
+
+    value: float
+    standard_error: float
+    resamples: Floats | None = None
+    # The effective number of groups or blocks, or None for independent rows.
+    n_groups: float | None = None
+    # None stands for the normal distribution.
+    degrees_of_freedom: float | None = None
+    # What to subtract from the resamples or, if there are none, from the value.
+    bias: float = 0.0
+    # Whether a few rows or groups make up most of the variance.
+    is_dominated: bool = False
+    # For a difference of proportions, how far one more row could move it.
+    unseen_row: float = 0.0
+    # For several runs, the share of the variance that comes from training.
+    training_share: float | None = None
+
+    @property
+    def n_undefined(self) -> int:
+        if self.resamples is None:
+            return 0
+        return int(np.count_nonzero(np.isnan(self.resamples)))
+
+    def critical_value(self, tail: float) -> float:
+        """Return how many standard errors cut off a tail of this size."""
+        if self.degrees_of_freedom is None:
+            return float(-special.ndtri(tail))
+        return float(-special.stdtrit(self.degrees_of_freedom, tail))
 
 
 def extremes(values: Floats, share: float) -> tuple[float, float]:
@@ -81,8 +109,15 @@ def extremes(values: Floats, share: float) -> tuple[float, float]:
     return float(defined[k - 1]), float(defined[-k])
 
 
-# With few groups the bootstrap's spread is too small by sqrt((G - 1) / G), and is itself
-# noisy. The next two functions are each other's inverse, and allow for both.
+def few_groups_factor(n_groups: Any) -> Any:
+    """Return Bessel's correction, by which a standard error over few groups is too small."""
+    if n_groups is None:
+        return 1.0
+    return 1 / np.sqrt(1 - 1 / n_groups)
+
+
+# With few groups the bootstrap's spread is too small, and is itself noisy. The next two functions
+# allow for both by converting between normal and Student's tails. They are each other's inverse.
 def widen(tail: float, n_groups: float | None) -> float:
     if n_groups is None:
         return tail
@@ -98,5 +133,6 @@ def narrow(share: float, n_groups: float | None) -> float:
 def safe_unit(values: Floats) -> float:
     """Return 1, or a power of two near the largest value if its square is out of range."""
     largest = float(max(values.max(), -values.min()))
-    is_safe = 2.0**-100 < largest < 2.0**100 or not 0 < largest < math.inf
-    return 1.0 if is_safe else 2.0 ** math.floor(math.log2(largest))
+    if 2.0**-100 < largest < 2.0**100 or not 0 < largest < math.inf:
+        return 1.0
+    return 2.0 ** math.floor(math.log2(largest))

@@ -1,34 +1,249 @@
-"""What the bootstrap cannot see in a small sample: outcomes that happen not to be in it."""
+"""The small-sample corrections. Every interval and test in the package gets them from here.
+
+The bootstrap cannot show an outcome that the test set happens to lack. What that outcome could be
+depends on the kind of score, so each kernel names the ``Adjustment`` that suits it.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
+from skeval._inference.hypothesis import Hypothesis
+from skeval._inference.resampled import SamplingDistribution, extremes, narrow
 from skeval._typing import Floats, Ints
 
+# With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
+# bootstrap's is.
+_UNSEEN_VARIANCE = 1.5
+_ROUNDING = 1e-12
+# Multiples of these irrational numbers fill the unit square evenly, and each pair is unrelated to
+# the other.
+_IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
 
-class Proportion(NamedTuple):
-    """A score that is a share of rows, or a mean of such shares."""
 
-    # As many equal, independent rows as would make a share that precise.
+class NormalChange(NamedTuple):
+    shift: float = 0.0
+    added_error: float = 0.0
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """How a kind of score is corrected in a small sample. This base class corrects nothing."""
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        """Return the effective numbers of rows that the correction depends on."""
+        return ()
+
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return self
+
+    def negated(self) -> "Adjustment":
+        """Return the adjustment of minus this score."""
+        return Adjustment()
+
+    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
+        """Return the corrected resamples. Those of different streams are independent."""
+        assert score.resamples is not None
+        return score.resamples - score.bias if score.bias else score.resamples
+
+    def normal(self, score: SamplingDistribution) -> NormalChange:
+        """Return what the correction does to a score that has no resamples."""
+        return NormalChange()
+
+    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+        """Return the interval that leaves out ``tail`` on each side."""
+        if score.resamples is not None:
+            return extremes(self.resamples(score), narrow(tail, score.n_groups))
+        radius = score.critical_value(tail) * score.standard_error
+        return score.value - radius, score.value + radius
+
+    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
+        """Return how far one more row could move the difference from another model."""
+        return 0.0
+
+    def outcomes(self, value: float) -> dict[str, float]:
+        """Return about how many rows are right and how many wrong, if the score counts that."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Proportion(Adjustment):
+    """A share of rows, or a mean of such shares. One right and one wrong row are added to it."""
+
+    # The number of equal, independent rows that would make a share as precise.
     size: Any
     # What a wrong row adds to the denominator: a half for F1, where a right row adds 1.
     miss: float = 1.0
-    # The score when every row is wrong; it is 1 higher when every row is right.
+    # The score when every row is wrong. It is 1 higher when every row is right.
     worst: float = 0.0
 
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return (self.size,)
 
-class Concordance(NamedTuple):
-    """A score that is the share of (positive, negative) pairs in the right order: an AUC."""
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, size=sizes[0])
+
+    def negated(self) -> Adjustment:
+        return replace(self, worst=-1.0)
+
+    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
+        resamples = super().resamples(score)
+        if not math.isfinite(score.value):
+            return resamples
+        right, wrong = _exponential_weights(len(resamples), stream)
+        return np.asarray(self._with_rows(resamples, self._effective_size(score), right, wrong))
+
+    def normal(self, score: SamplingDistribution) -> NormalChange:
+        """Add the two rows as Agresti and Caffo's interval for a difference does."""
+        size = self._effective_size(score)
+        centre = self._with_rows(score.value, size, 1, 1)
+        shares = np.array([score.value, centre]) - self.worst
+        before, after = shares * (1 - shares) / [size, size + 2]
+        return NormalChange(centre - score.value, math.sqrt(max(after - before, 0)))
+
+    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+        if score.resamples is not None:
+            return super().interval(score, tail)
+        # This is Wilson's interval, for as many rows as would have this standard error.
+        share = min(max(score.value - self.worst, 0), 1)
+        size = max(min(self.size, score.n_groups or math.inf), 1e-9)
+        if 0 < share < 1 and score.standard_error > _ROUNDING:
+            size = share * (1 - share) / score.standard_error**2
+        added = score.critical_value(tail) ** 2 / size
+        centre = share + added / 2
+        radius = math.sqrt(added * share * (1 - share) + added**2 / 4)
+        low = (centre - radius) / (1 + added)
+        high = (centre + radius) / (1 + added)
+        return self.worst + low, self.worst + high
+
+    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
+        size = self._effective_size(score)
+        if score.n_groups and not difference_varies:
+            # Nothing shows whether changes come a row at a time or a group at a time.
+            size = min(size, score.n_groups)
+        return self.miss / size
+
+    def outcomes(self, value: float) -> dict[str, float]:
+        share = value - self.worst
+        return {"wrong": (1 - share) * self.size / self.miss, "right": share * self.size}
+
+    def _with_rows(self, values: Any, size: float, right: Any, wrong: Any) -> Any:
+        n_right = (values - self.worst) * size + right
+        return self.worst + n_right / (size + right + self.miss * wrong)
+
+    def _effective_size(self, score: SamplingDistribution) -> float:
+        """Return the number of independent rows behind the score, after Korn and Graubard (1998).
+
+        Rows that are alike within groups count for less, by as much as the standard error shows.
+        A perfect score shows nothing of that, so then each group counts once.
+        """
+        share = score.value - self.worst
+        if not _ROUNDING < share < 1 - _ROUNDING:
+            most = score.n_groups or math.inf
+        elif score.standard_error > 0:
+            most = share * (1 - share) / score.standard_error**2
+        else:
+            most = math.inf
+        return max(min(float(self.size), most), 1e-9)
+
+
+class CurveProportion(Proportion):
+    """A proportion that is read off a curve, where no row is right or wrong by itself."""
+
+    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
+        return 0.0
+
+    def outcomes(self, value: float) -> dict[str, float]:
+        return {}
+
+
+@dataclass(frozen=True)
+class Concordance(Adjustment):
+    """An AUC: the share of (positive, negative) pairs that are in the right order."""
 
     positives: float
     negatives: float
 
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return self.positives, self.negatives
 
-Basis: TypeAlias = Proportion | Concordance
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, positives=sizes[0], negatives=sizes[1])
+
+    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+        """Join the plain interval with Newcombe's, which does not shrink to nothing near 1."""
+        low, high = super().interval(score, tail)
+        if not score.is_dominated:
+            return low, high
+        auc = score.value
+        if score.n_groups is None:
+            design_effect = 1.0
+        elif 0 < auc < 1:
+            design_effect = max(score.standard_error**2 / self._variance(auc), 1)
+        else:
+            design_effect = max(sum(self.sizes) / score.n_groups, 1)
+        z_squared = special.ndtri(tail) ** 2 * design_effect
+
+        def excess(true: float) -> float:
+            return float((auc - true) ** 2 - z_squared * self._variance(true))
+
+        inside = min(max(auc, 1e-12), 1 - 1e-12)
+        ends = [optimize.brentq(excess, inside, end) if excess(end) > 0 else end for end in (0, 1)]
+        return min(low, ends[0]), max(high, ends[1])
+
+    def _variance(self, auc: float) -> float:
+        """Return Newcombe's (2006) variance of an estimate whose true value is ``auc``."""
+        others = max((self.positives + self.negatives) / 2 - 1, 0)
+        shape = (1 - auc) / (2 - auc) + auc / (1 + auc)
+        return auc * (1 - auc) * (1 + others * shape) / (self.positives * self.negatives)
+
+
+def resamples_with_unseen_unit(
+    resamples: Floats, difference: SamplingDistribution, hypothesis: Hypothesis
+) -> tuple[Floats, Floats]:
+    """Return the resamples for a lower bound, and those for an upper bound.
+
+    Each gets one more row, of random weight, that speaks against the claim.
+    """
+    if difference.bias:
+        resamples = resamples - difference.bias
+    size = _unseen_unit(difference, hypothesis)
+    if not size:
+        return resamples, resamples
+    weight = size * _exponential_weights(len(resamples), 0)[0]
+    return (resamples - weight) / (1 + weight), (resamples + weight) / (1 + weight)
+
+
+def normal_with_unseen_unit(
+    difference: SamplingDistribution, hypothesis: Hypothesis
+) -> tuple[float, float]:
+    """Return how far to move each bound outwards, and the widened standard error."""
+    size = _unseen_unit(difference, hypothesis)
+    return size, math.hypot(difference.standard_error, math.sqrt(_UNSEEN_VARIANCE) * size)
+
+
+def _unseen_unit(difference: SamplingDistribution, hypothesis: Hypothesis) -> float:
+    """A bound against a margin must allow for a disagreement that has not been seen yet."""
+    return difference.unseen_row if hypothesis.null else 0.0
+
+
+@lru_cache(maxsize=4)
+def _exponential_weights(n_resamples: int, stream: int) -> Floats:
+    """Return two standard exponential weights for each resample.
+
+    The resamples are independent, so an evenly spread sequence serves as well as a random one.
+    It needs no seed, so a stored result can be tested against another margin later.
+    """
+    multiples = np.outer(_IRRATIONAL_STEPS[stream], np.arange(1, n_resamples + 1))
+    return np.asarray(-np.log1p(-((0.5 + multiples) % 1)))
 
 
 def kish(weights: Any) -> float:
@@ -51,51 +266,3 @@ def degrees_of_freedom(influence: Floats, sizes: Ints | None = None) -> float:
     n_units = len(influence) if sizes is None else int(sizes.sum())
     excess = np.einsum("i,i->", counted, squares) / counted.sum() ** 2 - 1 / n_units
     return min(n_units - 1, 2 / max(float(excess), 1e-300))
-
-
-@lru_cache(maxsize=2)
-def _pseudo_weights(n_resamples: int) -> Floats:
-    """Return two standard exponential weights for each resample.
-
-    The resamples are independent, so an evenly spread sequence serves as well as a random one.
-    It needs no seed, so a stored result can be tested against another margin later.
-    """
-    steps = np.array([[0.7548776662466927], [0.5698402909980532]])
-    return np.asarray(-np.log1p(-((0.5 + steps * np.arange(1, n_resamples + 1)) % 1)))
-
-
-def with_pseudo_rows(values: Floats, proportion: Proportion) -> Floats:
-    """Add a right and a wrong row of random weights to each resample of a proportion."""
-    right, wrong = _pseudo_weights(len(values))
-    size, miss, worst = proportion
-    shares = ((values - worst) * size + right) / (size + right + miss * wrong)
-    return np.asarray(worst + shares)
-
-
-def with_adverse_row(differences: Floats, share: float) -> tuple[Floats, Floats]:
-    """Add a row that only B gets right to each resample, and then one that only A does.
-
-    A row is this ``share`` of the test set. The first result gives lower bounds.
-    """
-    if not share:
-        return differences, differences
-    weight = share * _pseudo_weights(len(differences))[0]
-    return (differences - weight) / (1 + weight), (differences + weight) / (1 + weight)
-
-
-def auc_variance(auc: float, pairs: Concordance) -> float:
-    """Return Newcombe's (2006) variance of an estimate whose true value is ``auc``."""
-    others = max((pairs.positives + pairs.negatives) / 2 - 1, 0)
-    shape = (1 - auc) / (2 - auc) + auc / (1 + auc)
-    return auc * (1 - auc) * (1 + others * shape) / (pairs.positives * pairs.negatives)
-
-
-def auc_interval(auc: float, pairs: Concordance, z: float) -> tuple[float, float]:
-    """Return the true values from which ``auc`` is within ``z`` standard errors."""
-
-    def excess(true: float) -> float:
-        return (auc - true) ** 2 - z * z * auc_variance(true, pairs)
-
-    inner = min(max(auc, 1e-12), 1 - 1e-12)
-    low, high = (optimize.brentq(excess, inner, end) if excess(end) > 0 else end for end in (0, 1))
-    return low, high

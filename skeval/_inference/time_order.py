@@ -50,3 +50,14 @@ def serial_dependence(series: Floats, classes: Ints | None) -> tuple[float, floa
     if spread <= 1e-9 * variance:
         return 0.0, 1.0
     return float(total / spread), float(1 + 2 * total / variance)
+
+
+def block_variance_ratio(series: Floats, length: int) -> float:
+    """Return how many times larger the variance of a mean is over circular blocks than rows."""
+    centred = series - series.mean()
+    if not centred.any():
+        return 1.0
+    centred /= np.abs(centred).max()
+    totals = np.cumsum(np.concatenate([[0], centred, centred[: length - 1]]))
+    block_sums = totals[length:] - totals[:-length]
+    return float(np.square(block_sums).sum() / (length * np.square(centred).sum()))

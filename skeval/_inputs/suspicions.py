@@ -18,7 +18,7 @@ _NOT_RETRIEVED = (
 
 
 def suspicions(response: Response, truth: InputArray, output: InputArray) -> Notes:
-    """Return what is doubtful about one model's output beside the truth."""
+    """Return what looks wrong about one model's output beside the truth."""
     if response == "ranking":
         for part in output.stretches():
             part.complete(_NOT_RETRIEVED)

@@ -5,11 +5,15 @@ product then reads a unit's counts for a whole batch from one place in memory.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, NamedTuple, Self, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from skeval._inference.small_samples import Basis, Proportion
+import numpy as np
+
+from skeval._inference.small_samples import Adjustment
 from skeval._inputs.encoding import Encoded
 from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints, Label
@@ -28,8 +32,8 @@ class Units:
     n_drawn: int | None = None
 
 
-class Caution(NamedTuple):
-    """A count that a metric rests on. The diagnostics decide whether it is too small."""
+class RowCounts(NamedTuple):
+    """Numbers of rows that a metric depends on. The diagnostics decide if any is too small."""
 
     kind: Literal[
         "true rows",
@@ -40,8 +44,9 @@ class Caution(NamedTuple):
         "certain",
         "beyond the cut",
     ]
-    size: int
-    label: Label = None
+    counts: Sequence[float]
+    # The class that each count is of.
+    labels: Sequence[Label] = (None,)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +62,11 @@ class Kernel(ABC):
     # Whether it is a mean of many small ratios, whose biases then add up to matter.
     is_biased: bool = False
     is_slow: bool = False
+
+    @property
+    def traits(self) -> dict[str, Any]:
+        """Return the fields above, for a kernel that wraps this one."""
+        return {each.name: getattr(self, each.name) for each in fields(Kernel)}
 
     @abstractmethod
     def score(self, notes: Notes) -> Floats:
@@ -85,9 +95,13 @@ class Kernel(ABC):
         """
         return None
 
-    def basis(self) -> Basis | None:
-        """Say what the value is a share of, which bounds it where the rows show no variation."""
-        return None
+    def adjustment(self) -> Adjustment:
+        """Return the small-sample correction that suits this kind of score."""
+        return Adjustment()
+
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        """Yield what each unit adds to each value's denominator, if it counts only some rows."""
+        return iter(())
 
     def positives(self) -> Bools | None:
         """Mark the positive rows of a single curve, which DeLong's test needs."""
@@ -101,10 +115,10 @@ class Kernel(ABC):
         """Mark the rows on which the model's output can matter."""
         return True
 
-    def cautions(self) -> Sequence[Caution]:
+    def row_counts(self) -> Sequence[RowCounts]:
         return ()
 
-    def doubt(self, units: Units) -> str | None:
+    def why_not_resamplable(self, units: Units) -> str | None:
         """Say why the metric cannot be resampled at any size, if there is a sign of that."""
         return None
 
@@ -117,7 +131,7 @@ class Negated(Kernel):
 
     @classmethod
     def of(cls, loss: Kernel) -> Self:
-        return cls(loss, **{each.name: getattr(loss, each.name) for each in fields(Kernel)})
+        return cls(loss, **loss.traits)
 
     def score(self, notes: Notes) -> Floats:
         return 0.0 - self.loss.score(notes)
@@ -138,9 +152,11 @@ class Negated(Kernel):
     def influence(self, rows: Ints | None = None) -> Floats | None:
         return _negated(self.loss.influence(rows))
 
-    def basis(self) -> Basis | None:
-        basis = self.loss.basis()
-        return basis._replace(worst=-1.0) if isinstance(basis, Proportion) else None
+    def adjustment(self) -> Adjustment:
+        return self.loss.adjustment().negated()
+
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        return self.loss.denominators(units)
 
     def row_values(self) -> Floats | None:
         return _negated(self.loss.row_values())
@@ -148,12 +164,81 @@ class Negated(Kernel):
     def reads(self) -> Bools | bool:
         return self.loss.reads()
 
-    def cautions(self) -> Sequence[Caution]:
-        return self.loss.cautions()
+    def row_counts(self) -> Sequence[RowCounts]:
+        return self.loss.row_counts()
 
-    def doubt(self, units: Units) -> str | None:
-        return self.loss.doubt(units)
+    def why_not_resamplable(self, units: Units) -> str | None:
+        return self.loss.why_not_resamplable(units)
 
 
 def _negated(values: Floats | None) -> Floats | None:
     return None if values is None else -values
+
+
+@dataclass(frozen=True, eq=False)
+class MeanOfKernels(Kernel):
+    """The mean of one metric over several runs, or over folds that each test some of the rows."""
+
+    parts: Sequence[Kernel]
+    # The rows of each part, among all ``n_rows``.
+    rows: Sequence[Ints]
+    n_rows: int
+
+    def score(self, notes: Notes) -> Floats:
+        return np.asarray(np.mean([part.score(notes) for part in self.parts]))
+
+    def bind(self, units: Units) -> Statistic:
+        statistics = [part.bind(own) for part, own in self._with_units(units)]
+        return lambda counts: np.mean([statistic(counts) for statistic in statistics], axis=0)
+
+    def pooled(self, other: Self) -> Kernel:
+        raise NotImplementedError("Runs and folds are never tested by permutation.")
+
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        total = np.zeros(self.n_rows)
+        for part, own_rows in zip(self.parts, self.rows, strict=True):
+            influence = part.influence()
+            if influence is None:
+                return None
+            np.add.at(total, own_rows, influence)
+        total /= len(self.parts)
+        return total if rows is None else total[rows]
+
+    def adjustment(self) -> Adjustment:
+        adjustments = [part.adjustment() for part in self.parts]
+        if len(set(map(type, adjustments))) > 1:
+            return Adjustment()
+        total = np.sum([each.sizes for each in adjustments], axis=0)
+        return adjustments[0].with_sizes(total / self._times_tested)
+
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        by_part = [part.denominators(own) for part, own in self._with_units(units)]
+        return (np.sum(each, axis=0) for each in zip(*by_part, strict=False))
+
+    def reads(self) -> Bools | bool:
+        reads = np.zeros(self.n_rows, dtype=bool)
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            reads[rows] |= part.reads()
+        return reads
+
+    def row_counts(self) -> Sequence[RowCounts]:
+        totals: dict[tuple[int, Any], Counter[Label]] = {}
+        for part in self.parts:
+            for place, each in enumerate(part.row_counts()):
+                total = totals.setdefault((place, each.kind), Counter())
+                total.update(dict(zip(each.labels, each.counts, strict=True)))
+        return [
+            RowCounts(kind, [count / self._times_tested for count in total.values()], list(total))
+            for (_, kind), total in totals.items()
+        ]
+
+    @cached_property
+    def _times_tested(self) -> float:
+        """Return in how many parts a row is, on average over the rows that are in any."""
+        counts = np.bincount(np.concatenate(self.rows))
+        return float(counts[counts > 0].mean())
+
+    def _with_units(self, units: Units) -> Iterator[tuple[Kernel, Units]]:
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            of_row = rows if units.of_row is None else units.of_row[rows]
+            yield part, Units(units.count, of_row)

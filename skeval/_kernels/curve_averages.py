@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy import stats
 
-from skeval._inference.small_samples import Basis, Concordance, Proportion
+from skeval._inference.small_samples import Adjustment
 from skeval._inputs.class_scores import column_classes, is_binary, positive_scores
 from skeval._inputs.classes import read_labels
 from skeval._inputs.containers import dense, first_row
@@ -17,7 +17,7 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.headers import classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Caution, Kernel, Statistic, Units
+from skeval._kernels.base import Kernel, RowCounts, Statistic, Units
 from skeval._kernels.curves import Curve, Rule, along_rows
 from skeval._kernels.labels import label_columns
 from skeval._kernels.loops import divide
@@ -75,16 +75,17 @@ class Combined(Kernel):
     def _at_support(self, values: Floats, support: Floats) -> Floats:
         return self.combine(np.repeat(values, support.shape[1], axis=1), support)
 
-    def basis(self) -> Basis | None:
-        counted = [each for part in self.parts if (each := part.basis()) and each[0] > 0]
+    def adjustment(self) -> Adjustment:
+        adjustments = [part.adjustment() for part in self.parts]
+        counted = [each for each in adjustments if each.sizes and each.sizes[0] > 0]
         if not counted:
-            return None
+            return Adjustment()
+        typical = stats.hmean(np.abs([each.sizes for each in counted]))
         # Two curves see each confusion, so the classes hold half the evidence that they seem to.
-        sizes = max(len(self.support.score([])) / 2, 1) * stats.hmean(np.abs(counted))
-        return Concordance(*sizes) if isinstance(counted[0], Concordance) else Proportion(sizes[0])
+        return counted[0].with_sizes(max(len(self.support.score([])) / 2, 1) * typical)
 
-    def cautions(self) -> Sequence[Caution]:
-        return [caution for part in self.parts for caution in part.cautions()]
+    def row_counts(self) -> Sequence[RowCounts]:
+        return [counts for part in self.parts for counts in part.row_counts()]
 
 
 def prepare_curves(
@@ -98,7 +99,7 @@ def prepare_curves(
     symmetric: bool = False,
     merge: bool = True,
     slopes: Any = None,
-    basis_of: Any = None,
+    adjustment_of: Any = None,
     **traits: Any,
 ) -> Kernel:
     n_rows = len(predictions.truth)
@@ -109,7 +110,7 @@ def prepare_curves(
         rule=rule,
         merge=merge,
         slopes=slopes,
-        basis_of=basis_of,
+        adjustment_of=adjustment_of,
         **traits,
     )
     if is_one_curve(predictions, pos_label):

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
-from skeval._inference.small_samples import Basis, kish
-from skeval._kernels.base import Caution, Kernel
+from skeval._inference.small_samples import Adjustment, kish
+from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.loops import descending, running_total, starts, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._notes import Notes
@@ -49,9 +49,9 @@ class Curve(SumKernel):
     # The rule's derivatives in each step's positives, in the negatives just above each step and
     # below the last, and in those tied with each step.
     slopes: Callable[[Steps], tuple[Floats, Floats, Floats]] | None = None
-    # From the effective numbers of positives and negatives to the basis of the rule.
-    basis_of: Callable[[float, float], Basis] | None = None
-    rests_on: Callable[[], Sequence[Caution]] = tuple
+    # From the effective numbers of positives and negatives to the rule's adjustment.
+    adjustment_of: Callable[[float, float], Adjustment] | None = None
+    limiting_counts: Callable[[], Sequence[RowCounts]] = tuple
     _: KW_ONLY
     why_undefined: str = "it needs a positive and a negative class, and y_true has only one"
     is_relative: bool = True
@@ -138,13 +138,13 @@ class Curve(SumKernel):
         of_tp, of_between, of_tied = self.slopes(self._steps(self.totals))
         return [of_tp[:, 0], np.concatenate([of_between, of_tied])[:, 0]]
 
-    def basis(self) -> Basis | None:
-        if self.basis_of is None:
-            return None
+    def adjustment(self) -> Adjustment:
+        if self.adjustment_of is None:
+            return Adjustment()
         if self.weight is None:
-            return self.basis_of(*(float(each.sum()) for each in self.totals))
+            return self.adjustment_of(*(float(each.sum()) for each in self.totals))
         weight = self.weight if self.rows is None else self.weight[self.rows]
-        return self.basis_of(*(kish(weight[side]) for side in self._sides()))
+        return self.adjustment_of(*(kish(weight[side]) for side in self._sides()))
 
     def positives(self) -> Bools | None:
         return self.is_positive if self.rows is None else None
@@ -160,12 +160,13 @@ class Curve(SumKernel):
             rows=None if self.rows is None else np.append(self.rows, self.rows + self.n_rows),
         )
 
-    def cautions(self) -> Sequence[Caution]:
+    def row_counts(self) -> Sequence[RowCounts]:
         counted = self.is_positive
         if self.weight is not None:
             counted = counted[(self.weight if self.rows is None else self.weight[self.rows]) > 0]
-        rarest = int(min(map(np.count_nonzero, (counted, ~counted))))
-        return [Caution("rarest side", rarest), *self.rests_on()]
+        n_positives = int(np.count_nonzero(counted))
+        sides = RowCounts("rarest side", [n_positives, len(counted) - n_positives], [True, False])
+        return [sides, *self.limiting_counts()]
 
 
 def along_rows(is_positive: Bools, scores: Floats, rule: Rule) -> Floats:

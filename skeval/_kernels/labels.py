@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.small_samples import Proportion
+from skeval._inference.small_samples import Adjustment
 from skeval._inputs.classes import check_same_encoding, read_labels
 from skeval._inputs.containers import stretches
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.base import Kernel, RowCounts, Units
 from skeval._kernels.loops import sum_by, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._notes import Note, Notes
@@ -76,9 +76,9 @@ class CountKernel(SumKernel):
         tp, fn, fp = (counts[:, at : at + size] for at in (0, size, 2 * size))
         return Counts(tp, fn, fp, np.empty(0), np.empty(0, dtype=bool))
 
-    def basis(self) -> Proportion | None:
+    def adjustment(self) -> Adjustment:
         if not hasattr(self.rule, "proportion"):
-            return None
+            return Adjustment()
         counts = squares = self.counts(self.totals)
         if self.weight is not None:
             weight = self.weight / self.weight.max()
@@ -86,6 +86,20 @@ class CountKernel(SumKernel):
                 self.counts(replace(self, weight=each).totals) for each in (weight, weight**2)
             )
         return self.rule.proportion(counts, squares)  # type: ignore[no-any-return]
+
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        if not hasattr(self.rule, "separate_classes") or units.of_row is None:
+            return
+        classes = self.rule.separate_classes(self.counts(self.totals))
+        if not len(classes):
+            return
+        entries = np.ones(self.n_rows), (units.of_row, np.arange(self.n_rows))
+        members = sparse.csr_array(entries, shape=(units.count, self.n_rows))
+        tables = [(members @ table).T.tocsr() for table in self.counts_by_row()[:3]]
+        total = sum_by(units.of_row, self.weight, units.count)
+        for some in stretches((len(classes), units.count)):
+            tp, fn, fp = (table[classes[some]].toarray() for table in tables)
+            yield from self.rule.denominators(Counts(tp, fn, fp, total, tp > 0))  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,20 +229,20 @@ class ClassCounts(CountKernel):
     def reads(self) -> Bools | bool:
         return np.isin(self.pairs.truth.codes, self.watched) if self.reads_watched_only else True
 
-    def cautions(self) -> Sequence[Caution]:
+    def row_counts(self) -> Sequence[RowCounts]:
         return [
-            *self._rarest("true rows", self.watched, self.pairs.truth),
-            *self._rarest("predicted rows", self.watched_predictions, self.pairs.predicted),
+            *self._rows_of("true rows", self.watched, self.pairs.truth),
+            *self._rows_of("predicted rows", self.watched_predictions, self.pairs.predicted),
         ]
 
-    def _rarest(self, kind: Any, classes: Sequence[int], labels: Encoded) -> Iterator[Caution]:
-        if classes:
-            rows = (
-                labels.counts if self.weight is None else np.bincount(labels.codes[self.weight > 0])
-            )
-            rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
-            rarest = min(classes, key=rows.__getitem__)
-            yield Caution(kind, int(rows[rarest]), self.pairs.classes[rarest])
+    def _rows_of(self, kind: Any, classes: Sequence[int], labels: Encoded) -> Iterator[RowCounts]:
+        if not classes:
+            return
+        rows = labels.counts
+        if self.weight is not None:
+            rows = np.bincount(labels.codes[self.weight > 0])
+        rows = np.pad(rows, (0, len(self.pairs.classes) - len(rows)))
+        yield RowCounts(kind, rows[classes].tolist(), [self.pairs.classes[c] for c in classes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,9 +277,9 @@ class MultilabelCounts(CountKernel):
         *by_label, total = self.rule.slopes(self.counts(self.totals))
         return [*by_label, np.array([total])]
 
-    def cautions(self) -> Sequence[Caution]:
+    def row_counts(self) -> Sequence[RowCounts]:
         rows = self.true.sum(axis=0)
-        return [Caution("true rows", int(rows.min()), int(rows.argmin()))]
+        return [RowCounts("true rows", rows.tolist(), range(len(rows)))]
 
 
 def read_indicators(predictions: Predictions, labels: Any = None) -> tuple[Any, Any]:

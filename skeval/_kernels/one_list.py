@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import rankdata
 
-from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.loops import running_total, starts, twice
 from skeval._kernels.ranked_lists import Judged, Lists, Rule, Ties
 from skeval._kernels.sums import Sum, SumKernel
@@ -100,5 +100,5 @@ class OneList(SumKernel):
             ranks = ranks + np.arange(self.n_rows) / self.n_rows
         return np.where(scores > -np.inf, -ranks.astype(np.float64), -np.inf)
 
-    def cautions(self) -> Sequence[Caution]:
-        return () if self.k is None else [Caution("top of one list", self.k)]
+    def row_counts(self) -> Sequence[RowCounts]:
+        return () if self.k is None else [RowCounts("top of one list", [self.k])]

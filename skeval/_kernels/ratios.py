@@ -167,6 +167,16 @@ class Averaged:
         by_tp, by_fn, by_fp = divide(change[:3], np.array(counts[:3])[..., 0], 0.0)
         return by_tp, by_fn, by_fp, float(divide(change[3].sum(), counts.total[0], 0.0))
 
+    def separate_classes(self, counts: Counts) -> Ints:
+        """Return the classes that each have a value of their own, and none for an average."""
+        classes = np.arange(len(counts.tp)) if self.classes is None else self.classes
+        if self.average is None or len(classes) == 1:
+            return classes
+        return classes[:0]
+
+    def denominators(self, counts: Counts) -> Floats:
+        return self.ratio.terms(counts)[1]
+
     def proportion(self, counts: Counts, squares: Counts) -> Proportion:
         """``squares`` are the same counts with every weight squared."""
         top, bottom, used = self._terms(counts)

@@ -9,10 +9,10 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.small_samples import Basis, Proportion, kish
+from skeval._inference.small_samples import Adjustment, Proportion, kish
 from skeval._inputs.encoding import Encoded, encode
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Caution, Kernel, Statistic, Units
+from skeval._kernels.base import Kernel, RowCounts, Statistic, Units
 from skeval._kernels.loops import STEP, differentiate, divide, multiplier, sum_by, twice
 from skeval._notes import Notes
 from skeval._typing import Array, Floats, Ints
@@ -201,7 +201,9 @@ class Mean(SumKernel):
     _: KW_ONLY
     # Whether values of 0 and 1 mean wrong and right.
     is_share: bool = False
-    rests_on: Sequence[Caution] = ()
+    # Whether each value is the share of right answers among several for its row.
+    averages_outcomes: bool = False
+    limiting_counts: Sequence[RowCounts] = ()
 
     def sums(self) -> Sequence[Sum]:
         return [Sum(rows=self.rows, values=self.values), Sum(rows=self.rows)]
@@ -222,9 +224,10 @@ class Mean(SumKernel):
     def take(self, rows: Ints) -> Kernel:
         return replace(self, n_rows=len(rows), values=self.values[rows])
 
-    def basis(self) -> Basis | None:
-        if not self.is_share or not np.isin(self.values, (0, 1)).all():
-            return None
+    def adjustment(self) -> Adjustment:
+        is_binary = self.is_share and np.isin(self.values, (0, 1)).all()
+        if not is_binary and not self.averages_outcomes:
+            return Adjustment()
         if self.weight is None:
             return Proportion(len(self.values))
         return Proportion(kish(self.weight if self.rows is None else self.weight[self.rows]))
@@ -236,8 +239,8 @@ class Mean(SumKernel):
         values[self.rows] = self.values
         return values
 
-    def cautions(self) -> Sequence[Caution]:
-        return self.rests_on
+    def row_counts(self) -> Sequence[RowCounts]:
+        return self.limiting_counts
 
 
 def mean_or_total(values: Floats, predictions: Predictions, is_mean: bool, **traits: Any) -> Kernel:

@@ -102,6 +102,13 @@ class SamplingDesign:
         drawn = {"blocks": self.block_length, "groups": self.n_groups, "strata": self.strata}
         return next((name for name, used in drawn.items() if used), "rows")
 
+    @property
+    def draw(self) -> draws.Draw:
+        """Return the draw of plain units, with no strata or cells."""
+        if self.block_length is not None:
+            return draws.Blocks(self.n_rows, self.block_length)
+        return draws.Uniform(self.units.count)
+
     def take(self, rows: Ints) -> "SamplingDesign":
         """Describe the units of some rows. They are drawn along with all the others."""
         blocks = kish(np.bincount(rows // self.block_length)) if self.block_length else None
@@ -128,11 +135,10 @@ class SamplingDesign:
 
         ``slices`` has the rows of each kernel that is not of all rows.
         """
-        units, size = self.units, self.n_rows
-        draw: draws.Draw = draws.Uniform(units.count)
-        if self.block_length is not None:
-            draw = draws.Blocks(self.n_rows, self.block_length)
-        elif self.cells:
+        units = self.units
+        size = self.n_rows
+        draw = self.draw
+        if self.cells:
             first = self.cells.first_rows
             rows, draw = arrange(self.cells, self.strata.codes[first] if self.strata else 0 * first)
             kernels = [kernel.take(rows) for kernel in kernels]

@@ -82,16 +82,16 @@ def check_size(n_values: int, n_resamples: int, fix: str = "") -> None:
 
 
 def run(
-    job: Job, n_resamples: int, n_jobs: int | None, advance: Advance, n_runs: int = 1
+    job: Job, n_resamples: int, n_jobs: int | None, advance: Advance, n_jobs_ahead: int = 1
 ) -> Floats:
     """Return the job's values, of shape (n_values, n_resamples).
 
-    ``n_runs`` like this one are ahead, for a notice if that is long; 0 if it has been given.
+    A notice is given if ``n_jobs_ahead`` jobs like this one would take long. Pass 0 for none.
     """
     _keep_freed_memory()
     done, n_workers = min(job.batch, n_resamples), workers.count(n_jobs)
     first, seconds = _timed(job, done)
-    to_whole = n_runs * n_resamples / done / n_workers
+    to_whole = n_jobs_ahead * n_resamples / done / n_workers
     if seconds * to_whole > _LONG_SECONDS and seconds < 1:
         # The first batch of a process also pays for warming up.
         seconds = _timed(job, done)[1]

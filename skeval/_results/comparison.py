@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from skeval._inference import analytic
-from skeval._inference.hypothesis import Hypothesis, SignificanceResult, scale_of
-from skeval._inference.methods import METHODS
-from skeval._inference.resampled import Resampled
+from skeval._inference.hypothesis import Hypothesis, scale_of
+from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.significance import METHODS, TestResult, run_test, size_factor
 from skeval._inputs import options
-from skeval._notes import GateEffect, Notes, messages
+from skeval._notes import GateEffect, Notes, gate_effect
 from skeval._results import records, wording
 from skeval._results.gate import Gate, decide
 from skeval._results.records import ConfidenceInterval, Result, Settings
@@ -25,15 +24,8 @@ if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
 
 _MIRRORED = {"two-sided": "two-sided", "greater": "less", "less": "greater"}
-_FLOATS = (
-    "score_a",
-    "score_b",
-    "difference",
-    "standard_error",
-    "pvalue",
-    "pvalue_adjusted",
-    "_resamples_needed",
-)
+_NUMBERS = ("score_a", "score_b", "difference", "standard_error", "pvalue", "pvalue_adjusted")
+_FLOATS = (*_NUMBERS, "_resamples_needed", "_bias")
 _INTERVALS = ("interval_a", "interval_b", "confidence_interval")
 
 
@@ -112,14 +104,18 @@ class Comparison(Result):
     wins: int | None = None
     losses: int | None = None
     training_share: float | None = None
+    # These three are fields of the difference's SamplingDistribution, kept for other hypotheses.
     _row_share: float = 0.0
     _degrees_of_freedom: float | None = None
+    _bias: float = 0.0
     # Set where the resamples were too few for any finding.
     _resamples_needed: float | None = None
-    # None in a result that was stored without it.
+    # What the notes mean for a gate. It is None in a result that was stored without it.
     _doubt: GateEffect | None = None
     # The direction of the metric before any negation, or None if nobody has declared one.
     _greater_is_better: bool | None = True
+    # The lines of the report that are not warnings.
+    _remarks: tuple[str, ...] = ()
 
     def equivalent(self, margin: float) -> bool:
         """Return whether the models are shown to be within ``margin`` of each other.
@@ -139,18 +135,24 @@ class Comparison(Result):
         """Decide whether A is worse than B by less than ``margin``. See :class:`Gate`."""
         return decide([self], margin, allow_warnings)
 
-    def _test(self, asker: str, alternative: str, null: float) -> SignificanceResult:
+    def _test(self, asker: str, alternative: str, null: float) -> TestResult:
         """Test another hypothesis, by the same method and without a correction."""
-        error = self._error(asker)
-        side = replace(self._hypothesis(), alternative=alternative, null=null)
+        degrees_of_freedom = self._degrees_of_freedom
+        if degrees_of_freedom is None and self.settings.unit == "folds":
+            degrees_of_freedom = self.n_units - 1
+        difference = SamplingDistribution(
+            self.difference,
+            self._error(asker),
+            resamples=self.distribution if METHODS[self.method].is_bootstrap else None,
+            n_groups=self._n_groups,
+            degrees_of_freedom=degrees_of_freedom,
+            bias=self._bias,
+            unseen_row=self._row_share,
+        )
         if math.isnan(self.difference):
-            return SignificanceResult(1.0, (math.nan, math.nan))
-        if (test := METHODS[self.method].bootstrap_test) and self.distribution is not None:
-            return test(
-                Resampled(np.array(self.difference), self.distribution, self._n_groups), side
-            )
-        df = self.n_units - 1 if self.settings.unit == "folds" else self._degrees_of_freedom
-        return analytic.wald(self.difference, error, side, df)
+            return TestResult(difference, 1.0, (math.nan, math.nan))
+        hypothesis = replace(self._hypothesis(), alternative=alternative, null=null)
+        return run_test(self.method, difference, hypothesis)
 
     def required_size(self, difference: float | None = None, power: float = 0.8) -> int:
         """Return how many rows, or groups, would detect a true ``difference`` with ``power``.
@@ -184,7 +186,7 @@ class Comparison(Result):
                 "The difference did not vary here, so there is no standard error to scale. "
                 "Collect rows on which the models disagree."
             )
-        factor = analytic.size_factor(error, side, power, self._hypothesis())
+        factor = size_factor(error, side, power, self._hypothesis())
         return max(2, math.ceil(self.n_units * factor))
 
     @property
@@ -203,9 +205,7 @@ class Comparison(Result):
 
     def _hypothesis(self) -> Hypothesis:
         scale = scale_of([self.score_a, self.score_b], self.interval_a, self.interval_b)
-        return Hypothesis(
-            self.alternative, self.confidence_level, self.null_difference, scale, self._row_share
-        )
+        return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)
 
     def _mirrored(self) -> Self:
         bounds = self.confidence_interval
@@ -219,6 +219,7 @@ class Comparison(Result):
             interval_b=self.interval_a,
             difference=0.0 - self.difference,
             confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
+            _bias=0.0 - self._bias,
             wins=self.losses,
             losses=self.wins,
             alternative=_MIRRORED[self.alternative],
@@ -238,23 +239,16 @@ class Comparison(Result):
 
     def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval or (math.nan, math.nan)
-        before = ("metric", "name_a", "name_b", "score_a", "score_b", "difference")
-        after = ("standard_error", "pvalue", "pvalue_adjusted", "significant", "method")
-        first, last = ({name: getattr(self, name) for name in part} for part in (before, after))
-        more = (
-            "n_samples",
-            "alternative",
-            "null_difference",
-            "wins",
-            "losses",
-            "slice",
-            "warnings",
-        )
-        return {**first, "low": low, "high": high, **last} | {n: getattr(self, n) for n in more}
+        first = ("metric", "name_a", "name_b", "score_a", "score_b", "difference")
+        last = ["standard_error", "pvalue", "pvalue_adjusted", "significant", "method", "n_samples"]
+        last += ["alternative", "null_difference", "wins", "losses", "slice", "warnings"]
+        row = {name: getattr(self, name) for name in first}
+        row |= {"low": low, "high": high}
+        return row | {name: getattr(self, name) for name in last}
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         row = self._row()
-        for name in (*_FLOATS[:-1], "low", "high", "significant"):
+        for name in (*_NUMBERS, "low", "high", "significant"):
             yield (self.metric, f"{self.name_a}_vs_{self.name_b}", self.slice, name), row[name]
 
     def to_dict(self) -> dict[str, Any]:
@@ -282,21 +276,21 @@ def assemble(
     metric: str,
     names: tuple[str, str],
     scores: tuple[float, float],
-    tested: SignificanceResult,
+    tested: TestResult,
     *,
     pvalue_adjusted: float,
-    method: str,
     hypothesis: Hypothesis,
     notes: Notes,
     bound: BoundMetric | None,
     **fields: Any,
 ) -> Comparison:
     """Make a Comparison from a test, for every method."""
-    values, n_resamples, n_undefined = tested.distribution, None, None
-    if values is not None:
-        n_resamples, n_undefined = len(values), int(np.isnan(values).sum())
-        if METHODS[method].draws == "folds":
-            values, n_resamples = values[~np.isnan(values)], None
+    difference = tested.difference
+    if difference.resamples is not None:
+        fields["n_resamples"] = len(difference.resamples)
+        fields["n_undefined"] = difference.n_undefined
+    if tested.interval is not None:
+        fields["standard_error"] = difference.standard_error
     return Comparison(
         metric=metric,
         name_a=names[0],
@@ -305,22 +299,21 @@ def assemble(
         score_b=scores[1],
         difference=scores[0] - scores[1],
         confidence_interval=records.read_interval(tested.interval),
-        standard_error=tested.standard_error,
         pvalue=tested.pvalue,
         pvalue_adjusted=pvalue_adjusted,
         significant=hypothesis.rejects(pvalue_adjusted),
-        method=method,
+        method=tested.method,
         alternative=hypothesis.alternative,
         confidence_level=hypothesis.confidence_level,
         null_difference=hypothesis.null,
-        n_resamples=n_resamples,
-        n_undefined=n_undefined,
         exact=tested.is_exact,
-        distribution=values,
-        warnings=messages(notes),
-        training_share=tested.training_share,
-        _degrees_of_freedom=tested.degrees_of_freedom,
+        distribution=difference.resamples,
+        training_share=difference.training_share,
+        _row_share=float(difference.unseen_row),
+        _degrees_of_freedom=difference.degrees_of_freedom,
+        _bias=float(difference.bias),
+        _doubt=gate_effect(notes),
         _greater_is_better=True if bound is None else bound.greater_is_better,
-        _row_share=tested.row_share,
+        **records.lines_of(notes),
         **fields,
     )

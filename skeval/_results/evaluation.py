@@ -93,6 +93,8 @@ class Evaluation(Result, Mapping[str, Estimate]):
     _slices: tuple[tuple[Label, "Evaluation"], ...] = ()
     # The metrics that are negated losses.
     _losses: tuple[str, ...] = ()
+    # The lines of the report that are not warnings.
+    _remarks: tuple[str, ...] = ()
 
     def __getitem__(self, metric: str) -> Estimate:
         estimates = dict(self._metrics)
@@ -190,44 +192,47 @@ class Evaluation(Result, Mapping[str, Estimate]):
                     yield (metric, label, end), bound
 
     def _report(self, style: Style) -> Report:
-        header, rows = ["metric", "score", wording.interval_header(self.confidence_level)], []
-        for metric in self:
-            is_loss = metric in self._losses
-            for label, part in ((None, self), *self._slices):
-                where = [wording.place(label), amount(part.n_samples)] if self._slices else []
-                cells = _cells(part[metric], style, is_loss=is_loss)
-                rows.append(
-                    [style.metric(metric, is_loss), *where, cells[0] or "undefined", cells[1]]
-                )
-        header[1:1] = ["slice", "rows"] if self._slices else []
-        tables = [Table(header, rows)]
+        tables = [self._metric_table(style)]
         notes = wording.from_training(each.training_share for each in self.values())
-        how = "over runs and rows" if notes else "percentile bootstrap"
         if self.n_resamples is None:
             notes.append("Intervals: delta method, two-sided.")
         else:
-            notes.append(f"Intervals: {how}, two-sided, {self.n_resamples:,} resamples.")
-        shown = self._classes[:_CLASSES_ON_A_SCREEN] if style.is_brief else self._classes
-        if shown:
-            digits = int(np.median([_decimals(each, style) for row in shown for each in row[2]]))
-            rows = [
-                [
-                    str(label),
-                    *(Figure(" ".join(_cells(e, style, digits))) for e in row),
-                    amount(support),
-                ]
-                for label, support, row in shown
-            ]
-            tables.append(Table(["class", "precision", "recall", "F1", "support"], rows))
-        if len(shown) < len(self._classes):
-            notes.append(f"{len(self._classes) - len(shown):,} more classes are in per_class.")
+            method = "over runs and rows" if notes else "percentile bootstrap"
+            notes.append(f"Intervals: {method}, two-sided, {self.n_resamples:,} resamples.")
+        n_shown = _CLASSES_ON_A_SCREEN if style.is_brief else len(self._classes)
+        if self._classes:
+            tables.append(self._class_table(n_shown, style))
+        if n_shown < len(self._classes):
+            notes.append(f"{len(self._classes) - n_shown:,} more classes are in per_class.")
         if self.confusion_matrix is not None and len(self.labels) <= _MATRIX_ON_A_SCREEN:
             names = list(map(str, self.labels))
             counts = zip(names, self.confusion_matrix, strict=True)
             rows = [[name, *map(amount, row)] for name, row in counts]
             tables.append(Table(["true / predicted", *names], rows))
         title = f"{self.name} on {wording.test_set(self.n_samples, self.n_units, self.settings)}"
-        return Report(title, tables, notes, self.warnings)
+        return Report(title, tables, [*notes, *self._remarks], self.warnings)
+
+    def _metric_table(self, style: Style) -> Table:
+        rows = []
+        for metric in self:
+            is_loss = metric in self._losses
+            for label, part in ((None, self), *self._slices):
+                where = [wording.place(label), amount(part.n_samples)] if self._slices else []
+                score, interval = _cells(part[metric], style, is_loss=is_loss)
+                rows.append([style.metric(metric, is_loss), *where, score or "undefined", interval])
+        where = ["slice", "rows"] if self._slices else []
+        header = ["metric", *where, "score", wording.interval_header(self.confidence_level)]
+        return Table(header, rows)
+
+    def _class_table(self, n_shown: int, style: Style) -> Table:
+        shown = self._classes[:n_shown]
+        wanted = [_decimals(each, style) for _, _, estimates in shown for each in estimates]
+        digits = int(np.median(wanted))
+        rows = []
+        for label, support, estimates in shown:
+            cells = [Figure(" ".join(_cells(each, style, digits))) for each in estimates]
+            rows.append([str(label), *cells, amount(support)])
+        return Table(["class", "precision", "recall", "F1", "support"], rows)
 
 
 def amount(value: float) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+from skeval._inference.significance import METHODS
 from skeval._inputs.options import did_you_mean, listed
 from skeval._results import records, rounding, wording
 from skeval._results.records import ConfidenceInterval, Result, Settings
@@ -30,7 +31,7 @@ class Standing:
     rank_interval : pair of int
         The best and the worst rank that the data allow. Each model's holds on its own.
     tied_for_best : bool
-        Whether the model could be the best, allowing for how many there are.
+        Whether the model could be the best, which is when its rank interval starts at 1.
     """
 
     name: str
@@ -70,6 +71,8 @@ class Leaderboard(Result):
     n_units: int
     warnings: tuple[str, ...]
     settings: Settings
+    # The lines of the report that are not warnings.
+    _remarks: tuple[str, ...] = ()
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -97,7 +100,9 @@ class Leaderboard(Result):
 
     def get(self, name: str, metric: str | None = None) -> Standing:
         """Return one model's standing on a metric, by default the first."""
-        metric, names = self.metrics[0] if metric is None else metric, [each.name for each in self]
+        if metric is None:
+            metric = self.metrics[0]
+        names = [each.name for each in self]
         for wanted, known in ((str(name), names), (metric, self.metrics)):
             if wanted not in known:
                 hint = did_you_mean(wanted, known)
@@ -143,9 +148,10 @@ class Leaderboard(Result):
         ]
         titles = [style.metric(metric, metric in self._losses) for metric in self.metrics]
         table = Table(["rank", "model", *titles, "could rank"], list(zip(*columns, strict=True)))
-        level, rows = rounding.percent(self.confidence_level), (self.n_samples, self.n_units)
-        is_delta = self.method == "delta"
-        source = "the delta method" if is_delta else f"{self.n_resamples:,} shared resamples"
+        level = rounding.percent(self.confidence_level)
+        source = f"{self.n_resamples:,} shared resamples"
+        if not METHODS[self.method].is_bootstrap:
+            source = f"the {METHODS[self.method].title}"
         notes = [
             f"Brackets are {level} intervals, from {source}.",
             "Scores in bold, or starred, are tied for best: these data cannot rule those models "
@@ -153,11 +159,13 @@ class Leaderboard(Result):
         ]
         if self._slices:
             notes.append(f"The boards of {len(self._slices):,} slices are in .slices.")
-        title = f"{len(self):,} models on {wording.test_set(*rows, self.settings)}"
-        return Report(title, [table], notes, self.warnings)
+        test_set = wording.test_set(self.n_samples, self.n_units, self.settings)
+        title = f"{len(self):,} models on {test_set}"
+        return Report(title, [table], [*notes, *self._remarks], self.warnings)
 
     def _scores(self, metric: str, style: Style) -> list[str]:
-        column, cells = self._column(metric), list[str]()
+        column = self._column(metric)
+        cells: list[str] = []
         digits = min(style.decimals(each.confidence_interval, each.score) for each in column)
         for each in column:
             parts = style.score(

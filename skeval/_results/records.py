@@ -12,12 +12,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from skeval._inputs import options
+from skeval._notes import Notes, messages, remarks
 from skeval._results import report, rounding
 from skeval._version import __version__
 
 # Raise this only for a change that older output needs a migration for, and add that migration
 # to `reading`. A new field needs a default instead, which old pickles and dicts then get.
 FORMAT_VERSION = 1
+# MLflow takes keys of up to 250 characters, which leaves room for a number.
+_LONGEST_KEY = 240
 _AS_WRITTEN = "Pass the whole dict, as to_dict wrote it."
 
 Record = TypeVar("Record")
@@ -117,15 +120,16 @@ class Result:
         """Return the finite numbers as a flat dict, with keys that MLflow accepts."""
         flat: dict[str, float] = {}
         for parts, value in self._numbers():
-            if value is not None and math.isfinite(value):
-                key = stem = "/".join(_key(part) for part in parts if part is not None)[
-                    -240:
-                ].lstrip("/.")
-                number = 1
-                while key in flat:
-                    number += 1
-                    key = f"{stem}_{number}"
-                flat[key] = float(value)
+            if value is None or not math.isfinite(value):
+                continue
+            path = "/".join(_key(part) for part in parts if part is not None)
+            stem = path[-_LONGEST_KEY:].lstrip("/.")
+            key = stem
+            number = 1
+            while key in flat:
+                number += 1
+                key = f"{stem}_{number}"
+            flat[key] = float(value)
         return flat
 
     def __eq__(self, other: object) -> bool:
@@ -153,6 +157,11 @@ def _style(digits: int | None, percent: bool) -> rounding.Style:
 def _key(part: Any) -> str:
     text = slice_name(part).replace("@", "_at_").replace("%", "pct")
     return re.sub(r"[^\w.-]+|^\.+", "_", text) or "_"
+
+
+def lines_of(notes: Notes) -> dict[str, Any]:
+    """Return the fields of a result that show its notes."""
+    return {"warnings": messages(notes), "_remarks": remarks(notes)}
 
 
 def slice_name(label: Any) -> str:
@@ -209,6 +218,7 @@ def reading(kind: str, stored: Any) -> Iterator[dict[str, Any]]:
         )
     try:
         content: dict[str, Any] = {**stored, "warnings": tuple(stored["warnings"])}
+        content["_remarks"] = tuple(stored.get("_remarks", ()))
         if settings := content["settings"]:
             content["settings"] = build(
                 Settings, {**settings, "scoring": tuple(settings["scoring"])}

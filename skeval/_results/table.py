@@ -1,10 +1,11 @@
 """The result of comparing many models, or two models on many metrics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from skeval._inputs.options import did_you_mean, listed
+from skeval._notes import Notes, messages, remarks
 from skeval._results import records, wording
 from skeval._results.comparison import Comparison
 from skeval._results.gate import Gate, decide
@@ -31,6 +32,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
 
     comparisons: tuple[Comparison, ...]
     _merged_warnings: tuple[str, ...] | None = field(default=None, kw_only=True)
+    _merged_remarks: tuple[str, ...] | None = field(default=None, kw_only=True)
     _aliases: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     def __len__(self) -> int:
@@ -59,6 +61,12 @@ class ComparisonTable(Result, Sequence[Comparison]):
         if self._merged_warnings is not None:
             return self._merged_warnings
         return tuple(dict.fromkeys(text for each in self for text in each.warnings))
+
+    @property
+    def _remarks(self) -> tuple[str, ...]:
+        if self._merged_remarks is not None:
+            return self._merged_remarks
+        return tuple(dict.fromkeys(text for each in self for text in each._remarks))
 
     @property
     def settings(self) -> Settings:
@@ -122,6 +130,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
         content = {
             "settings": records.to_json(self.settings) if self else None,
             "warnings": list(self.warnings),
+            "_remarks": list(self._remarks),
             "aliases": dict(self._aliases),
             "comparisons": [each.to_dict() for each in self],
         }
@@ -134,10 +143,23 @@ class ComparisonTable(Result, Sequence[Comparison]):
             return cls(
                 tuple(map(Comparison.from_dict, content["comparisons"])),
                 _merged_warnings=content["warnings"],
+                _merged_remarks=content["_remarks"],
                 _aliases=tuple(content.get("aliases", {}).items()),
             )
 
     def _report(self, style: Style) -> Report:
         if not self:
             return Report("No comparisons", [], [], [])
-        return wording.of_many(self.comparisons, self.warnings, style)
+        return wording.of_many(self.comparisons, self.warnings, self._remarks, style)
+
+
+def table_with(
+    comparisons: Iterable[Comparison], notes: Notes, aliases: Mapping[str, str] = {}
+) -> ComparisonTable:
+    """Return a table whose report has one line for each kind of note among its rows."""
+    return ComparisonTable(
+        tuple(comparisons),
+        _merged_warnings=messages(notes),
+        _merged_remarks=remarks(notes),
+        _aliases=tuple(aliases.items()),
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.methods import METHODS
+from skeval._inference.significance import METHODS
 from skeval._results import rounding
 from skeval._results.records import Settings, slice_name
 from skeval._results.report import Figure, Report, Table
@@ -88,7 +88,8 @@ def more_resamples(needed: float) -> str:
 
 
 def verdict(result: "Comparison", scale: int = 1) -> str:
-    a, b, margin = result.name_a, result.name_b, scale * result.null_difference
+    a, b = result.name_a, result.name_b
+    margin = scale * result.null_difference
     level = f"at the {rounding.percent(_alpha(result))} level"
     if math.isnan(result.pvalue):
         return f"{result.metric} is undefined on these rows."
@@ -111,13 +112,13 @@ def verdict(result: "Comparison", scale: int = 1) -> str:
     return f"These data do not show {level} that {claim}; it may still be so."
 
 
-def _finding(result: "Comparison") -> str:
+def _significance(result: "Comparison") -> str:
     if math.isnan(result.pvalue):
         return "undefined"
     if not result.significant:
         return "too few resamples" if result._resamples_needed else "no"
-    winner, margin = ("A", 1) if _is_above(result) else ("B", -1)
-    if margin * result.null_difference < 0:
+    winner, sign = ("A", 1) if _is_above(result) else ("B", -1)
+    if sign * result.null_difference < 0:
         return f"yes, {winner} is non-inferior"
     return "yes" if result.null_difference else f"yes, {winner} is {_comparatives(result)[0]}"
 
@@ -161,10 +162,8 @@ def from_training(shares: Iterable[float | None]) -> list[str]:
 
 
 def of_one(result: "Comparison", style: Style) -> Report:
-    digits, is_loss = (
-        style.decimals(result.confidence_interval, result.difference),
-        _is_loss(result),
-    )
+    digits = style.decimals(result.confidence_interval, result.difference)
+    is_loss = _is_loss(result)
     difference = _difference(result, digits, style)
     rows = [
         [result.name_a, *style.score(result.score_a, result.interval_a, digits, is_loss)],
@@ -185,12 +184,14 @@ def of_one(result: "Comparison", style: Style) -> Report:
     return Report(
         f"{style.metric(result.metric, is_loss)} on {rows_used}",
         [Table(header[:width], [row[:width] for row in rows])],
-        [*notes, verdict(result, style.scale)],
+        [*notes, verdict(result, style.scale), *result._remarks],
         result.warnings,
     )
 
 
-def of_many(results: Sequence["Comparison"], warnings: Sequence[str], style: Style) -> Report:
+def of_many(
+    results: Sequence["Comparison"], warnings: Sequence[str], remarks: Sequence[str], style: Style
+) -> Report:
     first = results[0]
     metrics = {each.metric: style.metric(each.metric, _is_loss(each)) for each in results}
     own_digits = [style.decimals(each.confidence_interval, each.difference) for each in results]
@@ -223,7 +224,7 @@ def of_many(results: Sequence["Comparison"], warnings: Sequence[str], style: Sty
         row["p"] = pvalue(result)
         if adjusted:
             row["adjusted p"] = pvalue(result, adjusted=True)
-        return row | {"significant": _finding(result)}
+        return row | {"significant": _significance(result)}
 
     shown = results[:_ROWS_ON_A_SCREEN] if style.is_brief else results
     rows = list(map(cells, shown, own_digits))
@@ -246,11 +247,8 @@ def of_many(results: Sequence["Comparison"], warnings: Sequence[str], style: Sty
         )
     subject = metrics[first.metric] if len(metrics) == 1 else f"{len(metrics)} metrics"
     rows_used = test_set(first.n_samples, first.n_units, first.settings)
-    return Report(
-        f"Gaps between slices in {subject}"
-        if first.method.startswith("unpaired")
-        else f"{subject} on {rows_used}",
-        [Table(list(rows[0]), [list(row.values()) for row in rows])],
-        notes,
-        warnings,
-    )
+    title = f"{subject} on {rows_used}"
+    if first.method.startswith("unpaired"):
+        title = f"Gaps between slices in {subject}"
+    table = Table(list(rows[0]), [list(row.values()) for row in rows])
+    return Report(title, [table], [*notes, *remarks], warnings)

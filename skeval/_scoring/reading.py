@@ -34,7 +34,7 @@ def read_predictions(
     check_lengths([eval_set.truth, output])
     notes += suspicions(bound.response, eval_set.truth, output)
     if eval_set.whole_truth is None:
-        notes += responses.doubts(bound, eval_set.truth)
+        notes += responses.notes_on(bound, eval_set.truth)
     elif classes is None:
         classes = _classes_of_whole(bound, eval_set.whole_truth, output)
     if bound.response == "value" and output.shape[1:] == (2,) and classes is not None:

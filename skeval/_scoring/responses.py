@@ -51,7 +51,7 @@ class Responses(ABC):
         """Return the responses to some rows, which are ``X``."""
 
     @abstractmethod
-    def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
+    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
         """Note where this metric reads something other than what the user means."""
 
     @abstractmethod
@@ -114,7 +114,7 @@ class Fitted(Responses):
     def offers(self, method: str) -> bool:
         return hasattr(self.estimator, method)
 
-    def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
+    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
         if truth.is_matrix or bound.metric.greater_is_better is None or bound.response == "label":
             return []
         if self._is_outlier_detector and self._outlier_classes(truth) is None:

@@ -3,25 +3,24 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Any
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 
-from skeval._inference.small_samples import Basis
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel, Negated
+from skeval._kernels.base import Kernel, MeanOfKernels, Negated
 from skeval._notes import Notes, muted
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import is_sklearn_scorer
 from skeval._scoring.callables.recomputed import Recomputed
 from skeval._scoring.callables.shortcuts import agree, kernel_for, metric_of_scorer
-from skeval._scoring.callables.trials import doubts_of_metric, doubts_of_scorer
+from skeval._scoring.callables.trials import probe_metric, probe_scorer
 from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
-from skeval._typing import Bools, Label
+from skeval._typing import Bools, Ints, Label
 from skeval.metrics._definition import score_once
 
 
@@ -41,12 +40,17 @@ class ScoredModel:
     classes: tuple[Label, ...] | None
     # Kept only if the model may have to be scored again, at a lower precision.
     predictions: Predictions | None = None
-    # The trainings that this is the mean of, if there are several.
-    runs: tuple["ScoredModel", ...] = ()
+    # The runs or folds that this is the mean of, if there are several.
+    parts: tuple["ScoredModel", ...] = ()
 
-    @cached_property
-    def basis(self) -> Basis | None:
-        return self.kernel.basis()
+    @classmethod
+    def mean_of(cls, parts: Sequence[Self], rows: Sequence[Ints], n_rows: int) -> Self:
+        """Return the mean of some runs or folds, each of which scored its own ``rows``."""
+        kernels = [part.kernel for part in parts]
+        kernel = MeanOfKernels(kernels, rows, n_rows, **kernels[0].traits)
+        notes = [note for part in parts for note in part.notes]
+        score = float(np.mean([part.score for part in parts]))
+        return cls(parts[0].bound, score, kernel, notes, (), None, parts=tuple(parts))
 
     def differs_from(self, other: "ScoredModel", n_rows: int) -> Bools:
         """Mark the rows where two models' outputs differ, or are not known to be the same."""
@@ -90,8 +94,8 @@ def _call_scorer(bound: BoundMetric, responses: Responses, eval_set: EvalSet) ->
     call: Any = bound.metric.prepare(responses, eval_set, **bound.options)
     score = score_once(call, bound.name, notes)
     if is_sklearn_scorer(bound.function):
-        notes += responses.doubts(bound, eval_set.truth)
-    notes += doubts_of_scorer(bound, call, score, eval_set)
+        notes += responses.notes_on(bound, eval_set.truth)
+    notes += probe_scorer(bound, call, score, eval_set)
     classes = None if eval_set.truth.is_matrix else responses.classes
     return ScoredModel(bound, score, call.closed(), notes, call.outputs(), classes)
 
@@ -100,7 +104,7 @@ def _score(bound: BoundMetric, predictions: Predictions, resamples: bool = True)
     notes, kernel = predictions.notes, bound.metric.prepare(predictions, **bound.options)
     value = score_once(kernel, bound.name, notes)
     if isinstance(kernel, Recomputed):
-        notes += doubts_of_metric(bound, kernel, value, predictions)
+        notes += probe_metric(bound, kernel, value, predictions)
         if resamples and (fast := kernel_for(kernel, value, predictions)):
             kernel, value = fast, float(fast.score([]))
     if bound.sign < 0:

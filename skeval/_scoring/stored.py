@@ -71,7 +71,7 @@ class Stored(Responses):
     def inputs(self) -> Sequence[InputArray]:
         return list(self.columns.values())
 
-    def doubts(self, bound: BoundMetric, truth: InputArray) -> Notes:
+    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
         scores, labels = self.columns.get("y_score"), self.columns.get("y_pred")
         if bound.response not in ("score", "probability") or scores is None or scores.is_sparse:
             return []

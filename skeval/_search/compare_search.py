@@ -10,11 +10,11 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._compare.fold_test import FoldTest, table_of
-from skeval._cv.folds import read_training_rows
+from skeval._cv.setup import read_training_rows
 from skeval._cv.splits import split, test_to_train
 from skeval._evidence.plan import Options
-from skeval._inference import analytic
 from skeval._inference.corrections import adjust
+from skeval._inference.significance import corrected_t_pvalues
 from skeval._inputs.eval_set import n_rows
 from skeval._inputs.options import listed, one_of
 from skeval._notes import Note, Notes
@@ -89,7 +89,8 @@ def compare_search(
         )
     check_is_fitted(search)
     metric, scores = _fold_scores(search, metric)
-    names, notes = candidate_names(search.cv_results_["params"]), Notes()
+    names = candidate_names(search.cv_results_["params"])
+    notes: Notes = []
     counted = np.isfinite(scores).any(axis=0)
     usable = np.flatnonzero(np.isfinite(scores[:, counted]).all(axis=1) & counted.any())
     if len(usable) < 2 or counted.sum() < 2:
@@ -109,9 +110,7 @@ def compare_search(
 
     # Every pair is tested for the correction. The winner's pairs come first.
     kept = scores[usable][:, counted]
-    pvalues = [
-        analytic.corrected_t_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)
-    ]
+    pvalues = [corrected_t_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)]
     adjusted = adjust(np.concatenate(pvalues), correction)
     scoring = repr(search.scorer_[metric] if isinstance(search.scorer_, dict) else search.scorer_)
     settings = Settings(
@@ -121,7 +120,7 @@ def compare_search(
     best = usable[0]
     return table_of(
         [
-            tester(metric, (names[best], names[other]), scores[[best, other]], pvalue)
+            tester.compare(metric, (names[best], names[other]), scores[[best, other]], pvalue)
             for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False)
         ]
     )
@@ -145,10 +144,8 @@ def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
 def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
     if y is not None:
         eval_set = read_training_rows(X, y, None, groups)
-        y, groups = (
-            eval_set.truth.native,
-            None if eval_set.groups is None else eval_set.groups.codes,
-        )
+        y = eval_set.truth.native
+        groups = None if eval_set.groups is None else eval_set.groups.codes
     if isinstance(search.cv, Iterator):
         raise ValueError(
             "The search's cv was a generator, which its fit used up. Set search.cv to the "

@@ -2,41 +2,54 @@
 
 import numpy as np
 
+from skeval._cv.folds import FoldFit
+from skeval._inputs.encoding import Encoded
 from skeval._kernels.loops import divide
 from skeval._notes import Note, Notes
 from skeval._search.racing import Race
-from skeval._search.standings import Standings
+from skeval._search.scoreboard import Scoreboard
 
 # The share of a class's rows that must be lost, and by how many standard errors.
-_GRAVE_SHARE, _CLEAR = 0.25, 3
+_GRAVE_SHARE = 0.25
+_CLEAR = 3
 
 
-def lost_labels(race: Race, standings: Standings, metric: str) -> Notes:
+def lost_labels(race: Race, board: Scoreboard, metric: str) -> Notes:
     """Compare the best candidate with the first, on the folds that both ran."""
-    truth, (lost, gained, seen) = race.folds.scoring.eval_set.truth, np.zeros((3, 1))
-    for fold in standings.counted:
-        fits = [race.fits.get((candidate, fold)) for candidate in (0, standings.best)]
-        guesses = [fit.guesses for fit in fits if fit and fit.guesses]
-        if len(guesses) == 2:
-            labels = truth.labels
-            true = labels.codes[race.folds.splits[fold][1]]
-            was, now = (each.codes_in(labels.classes) == true for each in guesses)
-            counts = [
-                np.bincount(true, each, len(labels.classes))
-                for each in (was > now, now > was, None)
-            ]
-            lost, gained, seen = lost + counts[0], gained + counts[1], seen + counts[2]
+    truth = race.setup.eval_set.truth
+    lost, gained, seen = np.zeros((3, 1))
+    for fold in board.counted:
+        before = _implied_labels(race.fits.get((0, fold)))
+        after = _implied_labels(race.fits[board.best, fold])
+        if before is None or after is None:
+            continue
+        classes = truth.labels.classes
+        true = truth.labels.codes[race.folds.splits[fold][1]]
+        was_right = before.codes_in(classes) == true
+        is_right = after.codes_in(classes) == true
+        lost = lost + np.bincount(true, was_right & ~is_right, len(classes))
+        gained = gained + np.bincount(true, is_right & ~was_right, len(classes))
+        seen = seen + np.bincount(true, None, len(classes))
     shares = divide(lost - gained, seen, 0.0)
     is_lost = (shares > _GRAVE_SHARE) & (lost - gained > _CLEAR * np.sqrt(lost + gained))
-    return [
-        Note(
-            "information",
-            f"The best candidate's predict misses {shares[code]:.0%} more of "
-            f"class {truth.labels.classes[code]!r} than the estimator as given does, since "
-            f"{metric} does not see the threshold. If you need labels, tune on a metric of them, "
-            "such as 'f1_macro', or wrap the search in TunedThresholdClassifierCV.",
-        )
-        for code in np.flatnonzero(is_lost)[:1]
-        # Otherwise the other classes have gained as much, and the labels are no worse.
-        if shares.sum() > _GRAVE_SHARE
-    ]
+    # If the other classes have gained as much, the labels are no worse.
+    if not is_lost.any() or shares.sum() <= _GRAVE_SHARE:
+        return []
+    code = int(is_lost.argmax())
+    text = (
+        f"The best candidate's predict misses {shares[code]:.0%} more of class "
+        f"{truth.labels.classes[code]!r} than the estimator as given does, since {metric} does not "
+        "see the threshold. If you need labels, tune on a metric of them, such as 'f1_macro', or "
+        "wrap the search in TunedThresholdClassifierCV."
+    )
+    return [Note("information", text)]
+
+
+def _implied_labels(fit: FoldFit | None) -> Encoded | None:
+    """Return the labels that a fit's scores imply, if the metric reads only their order."""
+    if fit is None or fit.error is not None:
+        return None
+    model = fit.model
+    if model.bound.response != "score" or not model.classes or not model.outputs[0].is_matrix:
+        return None
+    return Encoded(model.outputs[0].array.argmax(axis=1), model.classes)

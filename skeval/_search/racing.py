@@ -1,174 +1,181 @@
 """Take the candidates through the folds, and stop those that have little left to gain."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from skeval._cv.callbacks import Task
 from skeval._cv.folds import FoldFit, Folds, level_precision
+from skeval._cv.setup import Setup
+from skeval._evidence.scores import ModelScore, Pair
+from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.resampled import Resampled
 from skeval._inference.small_samples import kish
-from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._kernels.loops import divide
-from skeval._resampling.design import SamplingDesign
-from skeval._resampling.draws import Uniform
-from skeval._resampling.engine import Job, run
+from skeval._notes import Notes
 from skeval._resampling.progress import Advance
-from skeval._search.standings import FoldMeans, Standings
-from skeval._typing import Array, Bools, Estimator, Floats, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class OutOfFold:
-    design: SamplingDesign
-    weight: Floats | None
-    n_resamples: int
-    seed: int
-    n_jobs: int | None
-
-    def in_bag(self, kernels: Sequence[Kernel], test: Ints, n_runs: int) -> Floats:
-        """Return each kernel's score on the fold's drawn rows: (n_kernels, n_resamples)."""
-        return self._scores(kernels, test, lambda counts: counts, n_runs)
-
-    def out_of_bag(self, kernels: Sequence[Kernel], test: Ints) -> Floats:
-        """Return each kernel's score on the fold's rows that were not drawn."""
-        return self._scores(kernels, test, lambda counts: (counts == 0).astype(np.int16))
-
-    def units(self, test: Ints) -> Units:
-        return self._units(test)[1]
-
-    def _scores(
-        self, kernels: Sequence[Kernel], test: Ints, used: Callable[[Array], Array], n_runs: int = 0
-    ) -> Floats:
-        members, units, with_weight = self._units(test)
-        statistics = [
-            partial(_where_possible, kernel.bind(units)) if kernel.is_slow else kernel.bind(units)
-            for kernel in kernels
-        ]
-
-        def statistic(counts: Array) -> Floats:
-            counts = used(counts[members])
-            values = np.vstack([each(counts) for each in statistics])
-            return np.where(counts[with_weight].any(axis=0), values, np.nan)
-
-        draw = Uniform(self.design.units.count)
-        job = Job(draw, statistic, self.design.n_rows, self.seed, kernels[0].is_slow)
-        values = run(job, self.n_resamples, self.n_jobs, lambda steps: None, n_runs)
-        return np.where(np.isfinite(values), values, np.nan)
-
-    def _units(self, test: Ints) -> tuple[Ints, Units, Ints]:
-        """Return the units that a fold's rows are in, and those among them that have weight."""
-        of_row = self.design.units.of_row
-        members, local = np.unique(test if of_row is None else of_row[test], return_inverse=True)
-        mass = np.bincount(local, None if self.weight is None else self.weight[test])
-        return members, Units(len(members), local), np.flatnonzero(mass)
-
-
-def _where_possible(statistic: Statistic, counts: Array) -> Floats:
-    """Take a function as undefined on a resample where it raises, as many do on one class."""
-    values = np.full(counts.shape[1], np.nan)
-    for at in range(len(values)):
-        with suppress(Exception):
-            values[at] = statistic(counts[:, [at]])[0]
-    return values
-
+from skeval._search.out_of_fold import OutOfFold
+from skeval._search.scoreboard import FoldMeans, Scoreboard
+from skeval._typing import Bools, Estimator, Floats, Ints
 
 # Nobody is stopped on less evidence than this, where the choice would be mostly luck.
-_LEAST_ROWS, _LEAST_GROUPS = 100, 10
+_LEAST_ROWS = 100
+_LEAST_GROUPS = 10
 # What a candidate must stand to gain over the leader, in the leader's final standard errors.
 _WORTHWHILE_GAIN = 0.02
 
 
-@dataclass(eq=False)
 class Race:
-    models: Sequence[Estimator]
-    folds: Folds
-    bootstrap: OutOfFold
-    advance: Advance
-    task: Task
-
-    def __post_init__(self) -> None:
-        # By candidate and fold.
+    def __init__(
+        self, setup: Setup, models: Sequence[Estimator], folds: Folds, advance: Advance, task: Task
+    ) -> None:
+        self.setup = setup
+        self.models = models
+        self.folds = folds
+        # The fits so far, by candidate and fold.
         self.fits: dict[tuple[int, int], FoldFit] = {}
+        self.notes: Notes = []
+        self._advance = advance
+        self._task = task
 
-    def run(self, stops: bool) -> Standings:
-        n_folds = len(self.folds.splits)
+    @property
+    def bootstrap(self) -> OutOfFold:
+        return OutOfFold(self.setup.plan)
+
+    def run(self, stops: bool) -> Scoreboard:
+        """Run every fold. Without ``stops``, every candidate runs them all."""
+        everyone = range(len(self.models))
+        every_fold = range(len(self.folds.splits))
         if not stops:
-            self._fit([(i, fold) for i in range(len(self.models)) for fold in range(n_folds)])
-        standings = self._attempt(stops, np.zeros(len(self.models), dtype=bool))
+            self._fit(everyone, every_fold)
+        chooses_blocks = self.setup.plan.options.block_length == "auto"
+        if chooses_blocks:
+            # The length must be known before the first resample, so two candidates run ahead.
+            self._fit(everyone, [0])
+            first_scores = [self._score_or_worst(candidate, 0) for candidate in everyone]
+            pilots = np.argsort(np.negative(first_scores), kind="stable")[:2].tolist()
+            self._fit(pilots, every_fold)
+            self._settle_blocks(pilots)
+        board = self._attempt(stops, np.zeros(len(self.models), dtype=bool))
         # Those who made way for a candidate that went on to fail get another chance, without it.
-        while standings.failed[list(standings.favoured)].any():
-            standings = self._attempt(stops, standings.failed)
-        self.advance(len(self.models) * n_folds - len(self.fits))
-        return standings
+        while board.failed[list(board.favoured)].any():
+            board = self._attempt(stops, board.failed)
+        if not chooses_blocks and board.counted:
+            by_score = np.argsort(-board.scores().observed[board.alive], kind="stable")
+            self._settle_blocks(board.alive[by_score][:2].tolist())
+        self._advance(len(self.models) * len(every_fold) - len(self.fits))
+        return board
 
-    def _fit(self, wanted: Sequence[tuple[int, int]]) -> None:
-        new, n_folds = [key for key in wanted if key not in self.fits], len(self.folds.splits)
-        tasks = [
-            (self.models[i], fold, self.task.part("candidate-split-evaluation", i * n_folds + fold))
-            for i, fold in new
-        ]
-        for key, fit in zip(new, self.folds.run(tasks, self.bootstrap.n_jobs), strict=True):
-            self.fits[key] = fit
-            self.advance(1)
+    def mean_score(self, candidate: int, folds: Iterable[int]) -> ModelScore:
+        by_fold = {fold: self.fits[candidate, fold].model for fold in folds}
+        metric = next(iter(by_fold.values())).bound.name
+        return self.setup.mean_score(metric, f"candidate {candidate}", by_fold)
 
-    def _attempt(self, stops: bool, failed: Bools) -> Standings:
-        splits, bootstrap = self.folds.splits, self.bootstrap
-        standings = Standings(failed.copy(), bootstrap.n_resamples, bootstrap.design.n_groups)
-        is_held_out = np.zeros(bootstrap.design.n_rows, dtype=bool)
-        for fold, (_, test) in enumerate(splits):
-            running = standings.alive.tolist()
-            self._fit([(i, fold) for i in running])
-            fits = {i: self.fits[i, fold] for i in running}
-            scored = {i: fit for i, fit in fits.items() if fit.is_defined}
-            for i, fit in fits.items():
-                standings.failed[i] = fit.error is not None or (bool(scored) and i not in scored)
-            if not scored:
-                continue
-            level_precision(list(scored.values()))
-            # Each fold is resampled twice, for the rows drawn and for those left out.
-            n_runs = 0 if standings.counted or failed.any() else 2 * len(splits)
-            values = bootstrap.in_bag([fit.kernel for fit in scored.values()], test, n_runs)
-            standings.add(fold, np.array([fit.score for fit in scored.values()]), values)
-            is_held_out[test] = True
-            if stops and fold + 1 < len(splits) and self._is_enough(is_held_out):
-                contenders = _contenders(
-                    standings.scores()[standings.alive], len(self.models), fold + 1, len(splits)
-                )
-                standings.keep(standings.alive[contenders])
-        return standings
+    def out_of_bag(self, board: Scoreboard, candidates: Ints) -> Floats:
+        """Score candidates on the rows left out of each resample.
 
-    def _is_enough(self, is_held_out: Bools) -> bool:
-        weight, groups = self.bootstrap.weight, self.bootstrap.design.groups
-        n_rows = is_held_out.sum() if weight is None else kish(weight[is_held_out])
-        n_groups = math.inf if groups is None else len(np.unique(groups.codes[is_held_out]))
-        return bool(round(n_rows) >= _LEAST_ROWS and n_groups >= _LEAST_GROUPS)
-
-    def out_of_bag(self, standings: Standings, candidates: Ints) -> Floats:
-        """Score candidates on the rows left out of each resample, in folds skipped as the best."""
-        scores = FoldMeans.empty((len(candidates), self.bootstrap.n_resamples))
-        for fold, is_defined in standings.counted.items():
-            playing = np.where(standings.ran(fold)[candidates], candidates, standings.best)
+        On the folds that a candidate skipped, the best candidate stands in for it.
+        """
+        scores = FoldMeans.empty((len(candidates), self.setup.plan.options.n_resamples))
+        for fold, is_defined in board.counted.items():
+            playing = np.where(board.ran(fold)[candidates], candidates, board.best)
             distinct, place = np.unique(playing, return_inverse=True)
-            kernels = [self.fits[i, fold].kernel for i in distinct.tolist()]
+            kernels = [self.fits[i, fold].model.kernel for i in distinct.tolist()]
             values = self.bootstrap.out_of_bag(kernels, self.folds.splits[fold][1])
             scores.add(np.where(is_defined, values[place], np.nan))
         return scores.means()
 
+    def _fit(self, candidates: Iterable[int], folds: Sequence[int]) -> None:
+        new = [(i, fold) for i in candidates for fold in folds if (i, fold) not in self.fits]
+        n_folds = len(self.folds.splits)
+        tasks = [
+            (
+                self.models[i],
+                fold,
+                self._task.part("candidate-split-evaluation", i * n_folds + fold),
+            )
+            for i, fold in new
+        ]
+        for key, fit in zip(
+            new, self.folds.run(tasks, self.setup.plan.options.n_jobs), strict=True
+        ):
+            self.fits[key] = fit
+            self._advance(1)
+
+    def _score_or_worst(self, candidate: int, fold: int) -> float:
+        fit = self.fits[candidate, fold]
+        return fit.score if fit.is_defined else -math.inf
+
+    def _settle_blocks(self, candidates: Sequence[int]) -> None:
+        """Choose or check the block length, or check that none is needed, on a few candidates."""
+        scores = []
+        for candidate in candidates:
+            every_fold = range(len(self.folds.splits))
+            if folds := [fold for fold in every_fold if self.fits[candidate, fold].is_defined]:
+                scores.append(self.mean_score(candidate, folds))
+        if not scores:
+            return
+        subjects: list[Subject] = [*scores, *(Pair(scores[0], other) for other in scores[1:])]
+        plan = self.setup.plan
+        design, notes = settle_blocks(
+            plan.design, plan.options.block_length, subjects, self.setup.tested_rows
+        )
+        self.notes += notes
+        self.setup = replace(self.setup, plan=replace(plan, design=design))
+
+    def _attempt(self, stops: bool, failed: Bools) -> Scoreboard:
+        splits = self.folds.splits
+        board = Scoreboard(failed.copy(), self.setup.plan.options.n_resamples)
+        is_held_out = np.zeros(self.setup.plan.design.n_rows, dtype=bool)
+        for fold, (_, test) in enumerate(splits):
+            running = board.alive.tolist()
+            self._fit(running, [fold])
+            fits = {i: self.fits[i, fold] for i in running}
+            scored = {i: fit for i, fit in fits.items() if fit.is_defined}
+            for i, fit in fits.items():
+                board.failed[i] = fit.error is not None or (bool(scored) and i not in scored)
+            if not scored:
+                continue
+            level_precision(list(scored.values()))
+            # The first job gives notice if all the resampling will be slow. Each fold has two jobs,
+            # one for the rows drawn and one for those left out.
+            is_first_job = not board.counted and not failed.any()
+            n_jobs_ahead = 2 * len(splits) if is_first_job else 0
+            kernels = [fit.model.kernel for fit in scored.values()]
+            values = self.bootstrap.in_bag(kernels, test, n_jobs_ahead)
+            board.add(fold, np.array([fit.score for fit in scored.values()]), values)
+            is_held_out[test] = True
+            n_done = fold + 1
+            if stops and n_done < len(splits) and self._is_enough(is_held_out):
+                running_scores = board.scores()[board.alive]
+                contenders = _contenders(running_scores, len(self.models), n_done, len(splits))
+                board.keep(board.alive[contenders])
+        return board
+
+    def _is_enough(self, is_held_out: Bools) -> bool:
+        weight = self.setup.plan.eval_set.weight
+        design = self.setup.plan.design
+        n_rows = is_held_out.sum() if weight is None else kish(weight[is_held_out])
+        n_groups = math.inf
+        if design.groups is not None:
+            n_groups = len(np.unique(design.groups.codes[is_held_out]))
+        elif design.block_length is not None:
+            n_groups = is_held_out.sum() / design.block_length
+        return bool(round(n_rows) >= _LEAST_ROWS and n_groups >= _LEAST_GROUPS)
+
 
 def _contenders(scores: Resampled, n_candidates: int, n_done: int, n_folds: int) -> Ints:
     """Return who goes on: the leader, then those who would gain most if it were in fact worse."""
-    leader, most = int(scores.observed.argmax()), max(2, math.ceil(n_candidates / (n_done + 1)))
+    leader = int(scores.observed.argmax())
+    most = max(2, math.ceil(n_candidates / (n_done + 1)))
     tolerance = tolerance_between(scores.observed[leader], scores.observed)
     if math.isnan(error := scores[leader].standard_error):
         return np.arange(len(scores))
     if error <= tolerance[leader]:
-        # No resample shows a leader that has been perfect so far doing worse, though it will.
+        # The leader has been perfect so far, so no resample can show its future errors.
         return np.argsort(-scores.observed, kind="stable")[:most]
     leads = scores.values - scores.values[leader]
     leads[np.abs(leads) <= tolerance[:, None]] = 0

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
-    MethodMapping,
 )
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,8 +17,8 @@ from skeval._cv.callbacks import CallbackSupportMixin, Task, with_callbacks
 from skeval._cv.fold_scoring import ONLY, entry_of
 from skeval._cv.folds import train_on
 from skeval._cv.memory import Memory
-from skeval._cv.preflight import check_truth
-from skeval._cv.routing import needs_route, score_weight, weight_request
+from skeval._cv.routing import add_routes, score_weight, weight_request
+from skeval._cv.setup import TrainingData, check_truth
 from skeval._evidence.plan import Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
@@ -31,11 +30,10 @@ from skeval._results.report import as_html, as_text
 from skeval._scoring.callables.arguments import without_truth
 from skeval._scoring.multi import Several, is_several, named_scorers
 from skeval._scoring.scorer import Scorer, Scoring
+from skeval._search.attributes import fitted_attributes
 from skeval._search.delegation import Delegating
-from skeval._search.findings import findings
-from skeval._search.lost_labels import lost_labels
 from skeval._search.racing import Race
-from skeval._search.setup import check_refit, set_up
+from skeval._search.setup import check_refit, set_up_search
 from skeval._search.summary import summarize
 from skeval._typing import Data, Estimator, Ints, Seed
 
@@ -87,11 +85,15 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
     memory : str, path or joblib.Memory, optional
         Where to keep each fold's responses, so that an interrupted or extended search repeats no
         fit. Without a ``random_state``, it keeps the seed too.
+    block_length : int or "auto", optional
+        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
+        length from how long the rows' errors stay alike, and is the default with
+        ``TimeSeriesSplit``.
 
     Attributes
     ----------
     corrected_score_ : float
-        What the top candidate should score on new data. ``best_score_`` flatters it.
+        What the top candidate should score on new data. ``best_score_`` is optimistic.
     corrected_interval_ : ConfidenceInterval
         The interval of that score.
     tied_indices_ : ndarray of int
@@ -170,6 +172,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         return_train_score: bool = False,
         pre_dispatch: int | str = PRE_DISPATCH,
         memory: Any = None,
+        block_length: int | Literal["auto"] | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -187,6 +190,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         self.return_train_score = return_train_score
         self.pre_dispatch = pre_dispatch
         self.memory = memory
+        self.block_length = block_length
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_migrated(state))
@@ -223,35 +227,27 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         BootstrapSearchCV
             This object, fitted. If ``fit`` raises, it is unchanged.
         """
-        chosen, memory = self._check_options(), Memory.at(self.memory)
+        chosen = self._check_options()
+        memory = Memory.at(self.memory)
         if memory is not None and self.random_state is None:
             seed = memory.recall("seed", lambda: options.as_seed(None))
         else:
             seed = options.as_seed(self.random_state)
-        chosen = replace(chosen, random_state=seed)
-        setup = set_up(self, chosen, X, y, groups, sample_weight, fit_params)
-        folds, notes = setup.folds.remembering(memory), setup.notes
-        n_fits, task = len(setup.models) * len(folds.splits), Task.of(self, 1 + bool(self.refit))
+        data = TrainingData(X, y, groups, sample_weight, fit_params)
+        setup = set_up_search(self, replace(chosen, random_state=seed), data)
+        folds = setup.folds.remembering(memory)
+        notes = setup.cv.notes
+        n_fits = len(setup.models) * len(folds.splits)
+        task = Task.of(self, 1 + bool(self.refit))
         with task.running(X, y, sample_weight):
             search = task.part("search", n_parts=n_fits)
             with search.running(), progress(self.verbose, "Fitting", n_fits) as advance:
-                race = Race(setup.models, folds, setup.bootstrap, advance, search)
-                standings = race.run(self.race)
-            found = setup.attributes | findings(
-                race,
-                standings,
-                setup.candidates,
-                setup.tuned,
-                is_several=is_several(self.scoring),
-                refit=self.refit,
-                error_score=self.error_score,
-                level=chosen.confidence_level,
-                notes=notes,
-            )
-            if "param_space_" in found:
-                notes += lost_labels(race, standings, setup.tuned.name)
+                race = Race(setup.cv, setup.models, folds, advance, search)
+                board = race.run(self.race)
+            found = fitted_attributes(self, setup, race, board, notes)
             if self.refit:
-                best, began = setup.models[found["best_index_"]], time.perf_counter()
+                began = time.perf_counter()
+                best = setup.models[found["best_index_"]]
                 refit = task.part("refit-with-best-params")
                 train_on(best, protected(X), y, folds.params_for(best), refit)
                 found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
@@ -274,7 +270,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
 
         ``params`` is for metadata that the scorer has requested, such as weights by another name.
         """
-        best, scorers = self._best("score"), self.scorer_
+        best = self._best("score")
+        scorers = self.scorer_
         scorer: Scorer = scorers[self._metric] if isinstance(scorers, dict) else scorers
         if self.multimetric_ and scorer is scorers:
             scorer = Scorer(entry_of(scorer._bound.function, self._metric))
@@ -308,20 +305,9 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
 
     def get_metadata_routing(self) -> Any:
         """Return how metadata reaches the search itself, the estimator, splitter and scorers."""
-
-        def calls(*pairs: tuple[str, str]) -> Any:
-            mapping = MethodMapping()
-            for caller, callee in pairs:
-                mapping.add(caller=caller, callee=callee)
-            return mapping
-
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(estimator=self.estimator, method_mapping=calls(("fit", "fit")))
-        router.add(splitter=self.cv, method_mapping=calls(("fit", "split")))
-        # The search itself takes weights and groups for a scorer, so only other names need a route.
         scorers = {} if self.scoring is None else named_scorers(self.scoring)
-        routed = {f"scorer {name}": each for name, each in scorers.items() if needs_route(each)}
-        return router.add(method_mapping=calls(("fit", "score"), ("score", "score")), **routed)
+        return add_routes(router, {"estimator": self.estimator}, self.cv, scorers)
 
     def _check_options(self) -> Options:
         options.optional(options.count)("n_iter", self.n_iter)
@@ -337,22 +323,27 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         return Options(
             confidence_level=self.confidence_level,
             n_resamples=self.n_resamples,
+            block_length=self.block_length,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
 
 
 def _migrated(state: dict[str, Any]) -> dict[str, Any]:
-    """Give a search that version 0.1 stored what has been added since."""
+    """Give a search that an earlier release stored what has been added since."""
+    state = {"block_length": None} | state
+    if "cv_results_" in state:
+        state = {"_block_length": None} | state
     if "memory" in state:
         return state
+    # The rest was added after version 0.1.
     state = state | {"return_train_score": False, "pre_dispatch": PRE_DISPATCH, "memory": None}
     if (results := state.get("cv_results_")) is None:
         return state
     tied = np.isin(np.arange(len(results["params"])), state["tied_indices_"])
     return state | {
         "cv_results_": results | {"tied": tied},
-        # It did not test those that it dropped.
+        # That version did not test the candidates that it dropped.
         "undecided_indices_": np.flatnonzero(results["dropped"]),
         "multimetric_": False,
         "_metric": ONLY,

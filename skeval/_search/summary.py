@@ -32,44 +32,51 @@ def tuned_name(search: Any) -> str:
 def summarize(search: Any) -> Report:
     results = search.cv_results_
     names = candidate_names(results["params"])
-    means, ranks = (results[f"{each}_test_{search._metric}"] for each in ("mean", "rank"))
-    top, chosen = int(ranks.argmin()), getattr(search, "best_index_", None)
+    means = results[f"mean_test_{search._metric}"]
+    ranks = results[f"rank_test_{search._metric}"]
+    top = int(ranks.argmin())
+    chosen = getattr(search, "best_index_", None)
     digits = rounding.decimals_for(search.corrected_interval_, search.corrected_score_)
     score = "undefined"
     if not np.isnan(search.corrected_score_):
         bounds = rounding.interval(search.corrected_interval_, digits)
         score = rounding.number(search.corrected_score_, digits)
         score += f", {interval_header(search._confidence_level)} {bounds}"
-    flattering = rounding.number(means[top], digits)
+    best_mean: str = rounding.number(means[top], digits)
+    if len(names) > 1:
+        best_mean += f" (optimistic, because it is the best of {len(names):,})"
     head = [
         ["Best candidate:", names[top]],
         ["Corrected score:", score],
-        ["Best fold mean:", f"{flattering}, which flatters, as it is the best of many"],
+        ["Best CV score:", best_mean],
     ]
     tied = sorted(search.tied_indices_.tolist(), key=ranks.__getitem__)
     rows = [[Figure(i), rounding.number(means[i], digits), names[i]] for i in tied[:_MOST_TIED]]
     notes = _verdicts(len(tied), len(search.undecided_indices_), results["failed"])
     if chosen not in (None, top):
         head.append(["Chosen by refit:", names[chosen]])
-        notes.append("The corrected score is for taking the best fold mean, not for this choice.")
+        notes.append("The corrected score is for taking the best CV score, not for this choice.")
+    if search._block_length is not None:
+        notes.append(f"The rows were resampled in blocks of {search._block_length}.")
     title = (
         f"Search on {tuned_name(search)} (candidates: {len(names):,}, folds: {search.n_splits_}, "
         f"fits: {search.n_fits_:,})"
     )
-    tables = [Table(head[0], head[1:]), Table(["index", "fold mean", "candidate"], rows)]
+    tables = [Table(head[0], head[1:]), Table(["index", "CV score", "candidate"], rows)]
     return Report(title, tables, notes, search.warnings_)
 
 
 def _verdicts(n_tied: int, n_undecided: int, failed: Bools) -> list[str]:
-    notes = [
-        f"These {n_tied} candidates are tied: the data cannot tell which is the best."
-        if n_tied > 1
-        else f"No other candidate{' that finished' if n_undecided else ''} is tied with the best."
-    ]
+    if n_tied > 1:
+        notes = [f"These {n_tied} candidates are tied: the data cannot tell which is the best."]
+    elif n_undecided:
+        notes = ["No other candidate that finished is tied with the best."]
+    else:
+        notes = ["No other candidate is tied with the best."]
     if n_tied > _MOST_TIED:
         notes.append(f"The first {_MOST_TIED} are shown; tied_indices_ has them all.")
     if n_undecided:
-        notes.append(f"Undecided: {n_undecided:,}, which the race stopped but could be the best.")
+        notes.append(f"Undecided: {n_undecided:,}, which were stopped early but could be the best.")
     if n_ruled_out := int((~failed).sum()) - n_tied - n_undecided:
         notes.append(f"Ruled out: {n_ruled_out:,}.")
     return notes

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 
 import numpy as np
 
-from skeval._inference.small_samples import Concordance, Proportion
+from skeval._inference.small_samples import Concordance, CurveProportion
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
@@ -92,7 +92,7 @@ def _roc_auc(predictions: Predictions, *, max_fpr: float | None, **rest: Any) ->
         raise ValueError("The input is multiclass. Pass multi_class='ovr' or 'ovo'.")
     if max_fpr is None or max_fpr == 1:
         return prepare_curves(
-            predictions, auc, symmetric=True, slopes=_auc_slopes, basis_of=Concordance, **rest
+            predictions, auc, symmetric=True, slopes=_auc_slopes, adjustment_of=Concordance, **rest
         )
     if is_multiclass:
         raise ValueError(
@@ -111,7 +111,7 @@ def prepare_average_precision(
         rule,
         merge=False,
         slopes=_average_precision_slopes,
-        basis_of=lambda positives, _: Proportion(positives),
+        adjustment_of=lambda positives, _: CurveProportion(positives),
         is_biased=True,
         why_undefined=why_undefined,
         **rest,

@@ -139,7 +139,16 @@ class MadeMetric:
                     f"The statistics of {self.name} have {columns.shape[1]} columns, so it needs "
                     "a formula that takes their totals."
                 )
-            return Mean(n_rows, predictions.weight, columns[:, 0], is_share=True)
+            averages_outcomes = self.statistics is _item_scores and _are_outcomes(
+                predictions.output
+            )
+            return Mean(
+                n_rows,
+                predictions.weight,
+                columns[:, 0],
+                is_share=True,
+                averages_outcomes=averages_outcomes,
+            )
         sums, why_undefined = [by_output(columns)], "its formula gives no number"
         kernel = UserFormula(
             n_rows, predictions.given_weight, sums, self._finish, why_undefined=why_undefined
@@ -193,6 +202,14 @@ def _item_scores(y_true: Data, scores: Data) -> Floats:
     if np.ndim(table.array[0]):
         return np.array([np.mean(each) if len(each) else np.nan for each in table.array])
     return table.finite
+
+
+def _are_outcomes(scores: InputArray) -> bool:
+    """Whether each item has several samples, all of which are 0 or 1."""
+    if not scores.is_matrix and not np.ndim(scores.array[0]):
+        return False
+    samples = scores.array if scores.is_matrix else np.concatenate(scores.array.tolist())
+    return bool(np.isin(samples, (0, 1)).all())
 
 
 # The scorers "mean" and "neg_mean", for one score an item and no truth.

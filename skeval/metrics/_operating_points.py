@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skeval._inference.small_samples import Proportion
+from skeval._inference.small_samples import CurveProportion
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import divide, running_total
 from skeval._typing import Data, Floats, Label
@@ -82,15 +82,17 @@ def _prepare(
         is_positive,
         scores,
         point.rule,
-        basis_of=lambda positives, negatives: Proportion(point.size(positives, negatives)),
+        adjustment_of=lambda positives, negatives: CurveProportion(
+            point.size(positives, negatives)
+        ),
     )
 
-    def rests_on() -> Sequence[Caution]:
+    def limiting_counts() -> Sequence[RowCounts]:
         counted = is_positive if curve.weight is None else is_positive[curve.weight > 0]
         size = point.rows_at_cut(counted.sum(), (~counted).sum(), float(curve.score([])))
-        return [Caution("beyond the cut", int(size + 1e-9))]
+        return [RowCounts("beyond the cut", [size])]
 
-    return replace(curve, rests_on=rests_on)
+    return replace(curve, limiting_counts=limiting_counts)
 
 
 def _operating_point(

@@ -11,7 +11,7 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.containers import first_row
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.sums import Mean, mean_or_total
 from skeval._notes import Note
 from skeval._typing import Data, Floats, Ints, Label
@@ -64,8 +64,8 @@ def _log_loss(
     eps = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
     n_certain = int(np.count_nonzero((chances == 0).any(axis=1)))
-    rests_on = [Caution("certain", n_certain)] if n_certain else []
-    return mean_or_total(-np.log(of_truth), predictions, normalize, rests_on=rests_on)
+    limiting_counts = [RowCounts("certain", [n_certain])] if n_certain else []
+    return mean_or_total(-np.log(of_truth), predictions, normalize, limiting_counts=limiting_counts)
 
 
 def _brier(

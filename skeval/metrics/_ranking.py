@@ -9,7 +9,7 @@ import numpy as np
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels import ranking_rules as rules
-from skeval._kernels.base import Caution, Kernel
+from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.one_list import OneList
 from skeval._kernels.ranked_lists import Judged, Lists, Rule
 from skeval._kernels.sums import Formula, Mean
@@ -62,14 +62,14 @@ def _prepare(
     if queries is not None:
         carrier[queries.codes] = np.arange(n_rows)
     kept = ~np.isnan(values)
-    rests_on = () if kept.all() else [Caution("kept queries", int(kept.sum()))]
+    limiting_counts = () if kept.all() else [RowCounts("kept queries", [int(kept.sum())])]
     return Mean(
         n_rows,
         None,
         values[kept],
         carrier[kept],
         is_share=True,
-        rests_on=rests_on,
+        limiting_counts=limiting_counts,
         why_undefined=ALL_SKIPPED,
     )
 

@@ -5,7 +5,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from skeval._inference.methods import METHODS
+from skeval._inference.significance import METHODS
 from skeval._results import rounding, wording
 from skeval._results.comparison import Comparison
 from skeval._typing import Floats

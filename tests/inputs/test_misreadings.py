@@ -114,7 +114,7 @@ def test_stored_labels_in_a_metric_of_scores_warn(run, coding):
 @pytest.mark.parametrize("scoring", ["neg_log_loss", sk.log_loss])
 def test_the_same_probabilities_at_two_precisions_tie(scoring):
     truth = np.arange(400) % 2
-    of_truth = np.where(np.arange(400) < 20, 0, 0.75)
+    of_truth = np.where(np.arange(400) % 21 == 0, 0, 0.75)
     p = np.where(truth, of_truth, 1 - of_truth)
     table, narrow, wide = np.column_stack([1 - p, p]), Echo("float32"), Echo("float64")
     assert compare_predictions(truth, p.astype("f4"), p, scoring=scoring, **QUICK).difference == 0

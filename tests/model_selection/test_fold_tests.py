@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from skeval import BootstrapSearchCV, MultiScorer, compare_cv, compare_search
-from skeval._cv.splits import repeated_splits
+from skeval._cv.splits import Shuffled, make_splits
 from skeval._inputs.eval_set import EvalSet
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples
@@ -69,8 +69,8 @@ def test_the_default_is_a_hundred_folds_shared_by_both_models():
 @pytest.mark.parametrize(("n_groups", "n_splits"), [(25, 100), (6, 6)])
 def test_the_default_folds_keep_groups_whole(n_groups, n_splits):
     groups = np.arange(100) % n_groups
-    rows = EvalSet.read(y, "y", groups=groups)
-    splits = repeated_splits(X, rows.truth, rows.groups, True, seed=0)
+    rows = EvalSet.read(y, "y", groups=groups, X=X)
+    splits = make_splits(Shuffled(10, 10), rows, rows.groups, True, 0, {})
     assert len(splits) == n_splits
     assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
 

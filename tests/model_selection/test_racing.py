@@ -3,7 +3,7 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold, LeaveOneGroupOut
 
-from skeval._inference.best_set import Round, could_be_best, not_ruled_out
+from skeval._inference.ranks import JointScores, Round
 from skeval._inference.resampled import Resampled
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
@@ -146,7 +146,8 @@ def test_the_tied_set_equals_a_plain_loop():
         spreads = noise.std(axis=1, ddof=1)
         largest = np.sort((noise / spreads[:, None]).max(axis=0))
         expected.append((deficits / spreads).max() <= largest[189])
-    found = could_be_best(Resampled(observed, observed[:, None] + errors, None), 0.95)
+    everyone = Round(np.arange(150), Resampled(observed, observed[:, None] + errors))
+    found = JointScores([everyone], np.full(150, np.inf), 0.95).could_be_best()
     assert found.tolist() == expected
     assert 20 < sum(expected) < 140
 
@@ -154,9 +155,10 @@ def test_the_tied_set_equals_a_plain_loop():
 def test_a_pair_is_judged_on_the_folds_that_both_ran():
     def played(members, observed):
         noise = np.random.default_rng(0).normal(size=(len(members), 199))
-        scores = Resampled(np.array(observed), np.array(observed)[:, None] + noise, None)
+        scores = Resampled(np.array(observed), np.array(observed)[:, None] + noise)
         return Round(np.array(members), scores)
 
     # Candidate 2 was level when it was stopped, and 3 far behind. Later folds were far easier.
     rounds = [played([0, 1, 2, 3], [0.0, 0.0, 0.0, -9.0]), played([0, 1], [50.0, 30.0])]
-    assert not_ruled_out(rounds, 5, 0.95).tolist() == [True, False, True, False, False]
+    joint = JointScores(rounds, np.full(4, np.inf), 0.95)
+    assert joint.could_be_best().tolist() == [True, False, True, False]

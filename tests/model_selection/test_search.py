@@ -28,7 +28,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from skeval import make_scorer
-from skeval._inference.best_set import could_be_best
+from skeval._inference.ranks import JointScores, Round
 from skeval._inference.resampled import Resampled
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
@@ -120,7 +120,8 @@ def test_the_corrected_score_equals_a_plain_loop():
 def test_with_no_choice_there_is_nothing_to_correct(scoring):
     rows, truth = signals([1.5], n=1200)
     rare = (truth == 0) | (np.arange(1200) % 40 == 1)
-    found = search(Picker(), {}, scoring=scoring, cv=10).fit(rows[rare], truth[rare])
+    with pytest.warns(SmallSampleWarning, match="rarest class is in only 30"):
+        found = search(Picker(), {}, scoring=scoring, cv=10).fit(rows[rare], truth[rare])
     close(found.corrected_score_, found.best_score_)
 
 
@@ -200,7 +201,8 @@ def test_groups_reach_the_splitter_and_the_scorer_with_no_set_up(routing):
 def test_groups_are_what_is_resampled():
     rows, truth = (np.repeat(each, 8, axis=0) for each in signals([1], n=60))
     options = {"n_resamples": 499, "cv": KFold(3)}
-    by_row = search(Picker(), {}, **options).fit(rows, truth)
+    with pytest.warns(SkevalWarning, match="Neighbouring rows are alike"):
+        by_row = search(Picker(), {}, **options).fit(rows, truth)
     by_group = search(Picker(), {}, **options).fit(rows, truth, groups=rows[:, -1])
     assert np.ptp(by_group.corrected_interval_) > 2 * np.ptp(by_row.corrected_interval_)
 
@@ -287,19 +289,16 @@ def test_the_tied_set_of_few_groups_holds_an_equal_candidate():
     for _ in range(400):
         by_group = rng.normal(size=(2, 6))
         resampled = by_group @ rng.multinomial(6, [1 / 6] * 6, 499).T / 6
-        held.append(
-            [
-                could_be_best(Resampled(by_group.mean(axis=1), resampled, g), 0.95)[0]
-                for g in (6, None)
-            ]
-        )
+        rounds = [Round(np.arange(2), Resampled(by_group.mean(axis=1), resampled))]
+        joints = [JointScores(rounds, np.full(2, n_groups), 0.95) for n_groups in (6, np.inf)]
+        held.append([joint.could_be_best()[0] for joint in joints])
     widened, plain = np.mean(held, axis=0)
     assert plain < 0.925 < widened
 
 
 def test_ties_that_were_never_tested_warn():
     rows, truth = signals([0, 3])
-    with pytest.warns(SmallSampleWarning, match="tied_indices_ holds them all"):
+    with pytest.warns(SmallSampleWarning, match="all count as tied"):
         found = search(Picker(), {"column": [0, 1]}, n_resamples=9).fit(rows, truth)
     assert found.tied_indices_.tolist() == [0, 1]
 
@@ -349,6 +348,7 @@ def test_groups_with_an_estimator_that_has_no_routing():
     assert found.best_score_ == expected.best_score_
 
 
+@few_rows
 @pytest.mark.parametrize("last", [RidgeClassifierCV(), OneVsRestClassifier(search(cv=2))])
 def test_groups_stay_away_from_steps_that_cannot_take_them(last):
     pipeline, cv = make_pipeline(last), list(GroupKFold(2).split(X, y, groups))

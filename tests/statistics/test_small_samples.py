@@ -159,7 +159,9 @@ def test_the_rows_that_decide_are_named_among_cells():
 def test_a_search_names_the_rows_that_decide():
     errors = np.random.default_rng(0).normal(size=(500, 1))
     errors[321] = 900
-    with pytest.warns(SmallSampleWarning, match="best candidate, above all those at positions 321"):
+    with pytest.warns(
+        SmallSampleWarning, match="'best candidate', above all those at positions 321"
+    ):
         BootstrapSearchCV(Column(), {}, **MAE).fit(errors, np.zeros(500))
 
 

@@ -83,7 +83,7 @@ class Recomputed(Kernel):
 
         return statistic
 
-    def doubt(self, units: Units) -> str | None:
+    def why_not_resamplable(self, units: Units) -> str | None:
         return why_not_resamplable(self.on, np.shape(self.truth)[0], units.of_row)
 
     def _refuse_permutation(self) -> ValueError:

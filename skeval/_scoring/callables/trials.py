@@ -19,7 +19,7 @@ from skeval._scoring.callables.sklearn_metrics import metric_within
 from skeval._scoring.stored import Stored
 
 
-def doubts_of_metric(
+def probe_metric(
     bound: BoundMetric, call: Recomputed, score: float, predictions: Predictions
 ) -> Notes:
     notes = _ignored_weights(bound, call)
@@ -33,9 +33,7 @@ def doubts_of_metric(
     return notes
 
 
-def doubts_of_scorer(
-    bound: BoundMetric, call: Recomputed, score: float, eval_set: EvalSet
-) -> Notes:
+def probe_scorer(bound: BoundMetric, call: Recomputed, score: float, eval_set: EvalSet) -> Notes:
     notes = _ignored_weights(bound, call)
     metric, _, sign = unpack_scorer(bound.function) or (bound.function, (), 1)
     known = metric_within(metric)

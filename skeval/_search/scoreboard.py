@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skeval._inference.best_set import Round
+from skeval._inference.ranks import Round
 from skeval._inference.resampled import Resampled
 from skeval._kernels.loops import divide
 from skeval._typing import Array, Bools, Floats, Ints
@@ -42,19 +42,22 @@ class _Cut(NamedTuple):
     stopped: Ints
 
 
-class Standings:
-    def __init__(self, failed: Bools, n_resamples: int, n_groups: float | None) -> None:
-        # Raised, or was undefined on a fold where others were not.
+class Scoreboard:
+    """Every candidate's mean over the folds so far, on the rows and on each resample."""
+
+    def __init__(self, failed: Bools, n_resamples: int) -> None:
+        # A candidate has failed if it raised, or had no score on a fold where others had one.
         self.failed = failed
         self.dropped = np.zeros(len(failed), dtype=bool)
+        # For each candidate that was stopped, the last fold that it ran.
+        self.stopped_after: dict[int, int] = {}
         # For each fold that counts, the resamples on which it is defined.
         self.counted: dict[int, Bools] = {}
         # The candidates for whom others were stopped.
         self.favoured: set[int] = set()
-        self._n_groups = n_groups
         self._resampled = FoldMeans.empty((len(failed), n_resamples))
         self._observed = FoldMeans.empty((len(failed),))
-        # NaN for a candidate that did not run the fold.
+        # A candidate that did not run the fold has NaN.
         self._by_fold: dict[int, Floats] = {}
         self._cuts: list[_Cut] = []
 
@@ -83,31 +86,39 @@ class Standings:
         if (stopped := np.setdiff1d(alive, contenders)).size:
             self._cuts.append(_Cut(len(self.counted), alive, self._resampled[alive], stopped))
             self.dropped[stopped] = True
+            self.stopped_after |= dict.fromkeys(stopped.tolist(), max(self.counted))
             self.favoured.update(contenders.tolist())
 
     def scores(self) -> Resampled:
         """Return each candidate's mean over the folds that it has run."""
-        return Resampled(self._observed.means(), self._resampled.means(), self._n_groups)
+        return Resampled(self._observed.means(), self._resampled.means())
 
     def completed(self) -> Resampled:
         """Return means over all folds, with the best's scores in those that a candidate skipped."""
-        by_fold, best = self._table(), self.best
-        total, count = self._resampled.total.copy(), self._resampled.count.copy()
+        by_fold = self._table()
+        best = self.best
+        total = self._resampled.total.copy()
+        count = self._resampled.count.copy()
         for cut in self._cuts:
             then = cut.resampled[cut.members.searchsorted([best])]
             total[cut.stopped] += total[best] - then.total
             count[cut.stopped] += count[best] - then.count
         observed = np.where(np.isnan(by_fold), by_fold[best], by_fold).mean(axis=1)
-        return Resampled(observed, divide(total, count), self._n_groups)
+        return Resampled(observed, divide(total, count))
 
     def rounds(self) -> list[Round]:
-        """Return those still running at each cut and at the end, on the folds up to then."""
-        by_fold, alive, rounds = self._table(), self.alive, []
-        end = _Cut(len(self.counted), alive, self._resampled[alive], alive)
+        """Return those still running at each cut and at the end, on the folds up to then.
+
+        The members are numbered among the candidates that did not fail.
+        """
+        by_fold = self._table()
+        entered = np.flatnonzero(~self.failed)
+        end = _Cut(len(self.counted), self.alive, self._resampled[self.alive], self.alive)
+        rounds = []
         for cut in (*self._cuts, end):
             own = by_fold[cut.members, : cut.n_folds]
-            scores = Resampled(own.mean(axis=1), cut.resampled.means(), self._n_groups)
-            rounds.append(Round(cut.members, scores, own))
+            scores = Resampled(own.mean(axis=1), cut.resampled.means())
+            rounds.append(Round(np.searchsorted(entered, cut.members), scores, own))
         return rounds
 
     def _table(self) -> Floats:

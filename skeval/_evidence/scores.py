@@ -1,0 +1,187 @@
+"""What an interval or a test is about: one score, or a pair of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, repeat
+from typing import Self
+
+import numpy as np
+
+from skeval._evidence.influence import Influence
+from skeval._inference.small_samples import Adjustment, kish
+from skeval._inputs.eval_set import EvalSet
+from skeval._kernels.base import Kernel
+from skeval._resampling.design import SamplingDesign
+from skeval._scoring.scored_model import ScoredModel
+from skeval._typing import Array, Bools
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Score:
+    """A value of a kernel, on a test set or on a slice of it."""
+
+    value: float
+    kernel: Kernel
+    design: SamplingDesign
+    adjustment: Adjustment
+    bounds: tuple[float, float] = (0.0, 1.0)
+    # For a kernel with several values, such as one for each class, which of them this is.
+    column: int = 0
+    # The effective number of groups in its denominator, if it counts only some of the rows.
+    counted_groups: float | None = None
+    influence: Influence | None = None
+    # How many times the bias of the resamples must be subtracted from them.
+    n_biases: int = 0
+
+    @property
+    def n_groups(self) -> float | None:
+        if self.counted_groups is None or self.design.n_groups is None:
+            return self.design.n_groups
+        return min(self.counted_groups, self.design.n_groups)
+
+    @property
+    def is_dominated(self) -> bool:
+        return self.influence is not None and self.influence.is_dominated
+
+
+def column_scores(
+    kernel: Kernel, design: SamplingDesign, adjustments: Sequence[Adjustment]
+) -> list[Score]:
+    """Return the scores of a kernel whose values are shares, such as each class's recall."""
+    values = kernel.score([]).tolist()
+    counted = chain(_counted_groups(kernel, design), repeat(None))
+    return [
+        Score(
+            value=values[column],
+            kernel=kernel,
+            design=design,
+            adjustment=adjustment,
+            column=column,
+            counted_groups=next(counted),
+        )
+        for column, adjustment in enumerate(adjustments)
+    ]
+
+
+def _counted_groups(kernel: Kernel, design: SamplingDesign) -> list[float | None]:
+    if design.groups is None:
+        return []
+    denominators = kernel.denominators(design.units)
+    return [max(kish(each), 2) if each.any() else None for each in denominators]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelScore(Score):
+    """One model's score on one metric."""
+
+    metric: str
+    name: str
+    model: ScoredModel
+    eval_set: EvalSet
+
+    @classmethod
+    def of(
+        cls,
+        metric: str,
+        name: str,
+        model: ScoredModel,
+        eval_set: EvalSet,
+        design: SamplingDesign,
+        influence: Influence | None,
+    ) -> Self:
+        return cls(
+            metric=metric,
+            name=name,
+            model=model,
+            eval_set=eval_set,
+            value=model.score,
+            kernel=model.kernel,
+            design=design,
+            adjustment=model.kernel.adjustment(),
+            bounds=model.bound.bounds,
+            counted_groups=next(iter(_counted_groups(model.kernel, design)), None),
+            influence=influence,
+            n_biases=_n_biases(model, eval_set, design),
+        )
+
+    @property
+    def title(self) -> str:
+        return f"the {self.metric} of {self.name!r}"
+
+    @property
+    def has_fixed_classes(self) -> bool:
+        """Whether its bias comes from resampling class counts that the test set had fixed."""
+        return self.n_biases == 1
+
+    @cached_property
+    def row_merits(self) -> Array | None:
+        """Return how well the model does on each row that counts, where a row alone can tell."""
+        model = self.model
+        truth = self.eval_set.truth
+        merits: Array | None = model.kernel.row_values()
+        if model.bound.response == "label" and model.outputs and not truth.is_matrix:
+            merits = ~truth.differs_from(model.outputs[0]) & model.kernel.reads()
+        elif merits is not None and model.bound.is_ranking:
+            merits = merits.round(12)
+        if merits is None or self.eval_set.weight is None:
+            return merits
+        return merits[self.eval_set.weight > 0]
+
+
+def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> int:
+    """The estimate is biased, and the resamples are biased again relative to it.
+
+    So the bootstrap bias is subtracted twice. But classes of exactly one size were probably fixed
+    by design, and then only the resamples, which vary those sizes, are biased.
+    """
+    if not model.kernel.is_biased:
+        return 0
+    if model.bound.response != "label" or eval_set.truth.is_matrix or design.unit != "rows":
+        return 2
+    counts = eval_set.truth.labels.counts
+    return 1 if len(counts) > 2 and not np.ptp(counts) else 2
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two models on the same rows, or one model on two slices."""
+
+    a: ModelScore
+    b: ModelScore
+
+    @property
+    def is_paired(self) -> bool:
+        return self.a.eval_set is self.b.eval_set
+
+    @property
+    def value(self) -> float:
+        return self.a.value - self.b.value
+
+    @property
+    def names(self) -> str:
+        return f"{self.a.name!r} and {self.b.name!r}"
+
+    @property
+    def title(self) -> str:
+        return f"the difference in {self.a.metric} between {self.names}"
+
+    @property
+    def n_groups(self) -> float | None:
+        if self.a.n_groups is None or self.b.n_groups is None:
+            return None
+        if self.is_paired:
+            # A group says something about the difference if it counts for either model.
+            return max(self.a.n_groups, self.b.n_groups)
+        return min(self.a.n_groups, self.b.n_groups)
+
+    @cached_property
+    def differs(self) -> Bools:
+        """Mark the rows on which the two models' outputs may differ."""
+        return self.a.model.differs_from(self.b.model, self.a.design.n_rows)
+
+    @cached_property
+    def influence(self) -> Influence | None:
+        if self.a.influence is None or self.b.influence is None or not self.is_paired:
+            return None
+        return self.a.influence - self.b.influence

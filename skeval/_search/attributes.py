@@ -1,0 +1,103 @@
+"""Turn a finished race into the attributes of a fitted search."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skeval._cv.fold_scoring import ONLY
+from skeval._evidence import diagnostics
+from skeval._evidence.bootstrap import OverFolds
+from skeval._evidence.scores import ModelScore
+from skeval._evidence.uncertainty import Uncertainty
+from skeval._notes import Notes
+from skeval._scoring.multi import is_several
+from skeval._search.cv_results import a_fit_of_the_best, check_scored, cv_results, metric_names
+from skeval._search.lost_labels import lost_labels
+from skeval._search.racing import Race
+from skeval._search.scoreboard import Scoreboard
+from skeval._search.selection_bias import corrected
+from skeval._search.setup import SearchSetup, check_refit, chosen_by
+from skeval._typing import Bools
+
+
+def fitted_attributes(
+    search: Any, setup: SearchSetup, race: Race, board: Scoreboard, notes: Notes
+) -> dict[str, Any]:
+    """Return all but the refitted model, which is left to the caller."""
+    notes += check_scored(race, board, setup.metric) + race.notes
+    fit = a_fit_of_the_best(race, board)
+    # A scorer that returns a dict is only now known to be several metrics.
+    is_multimetric = is_several(search.scoring) or fit.lead != ONLY
+    check_refit(search.refit, metric_names(race, fit) if is_multimetric else ())
+    results = cv_results(race, board, setup.candidates, search.error_score)
+
+    scores, uncertainty = _mean_scores(race, board)
+    intervals = np.full((len(setup.candidates), 2), np.nan)
+    intervals[list(scores)] = [uncertainty.interval(score) for score in scores.values()]
+    results[f"low_test_{fit.lead}"], results[f"high_test_{fit.lead}"] = intervals.T
+    notes += _notes_on_best(race, board, replace(scores[board.best], name="best candidate"))
+    score, interval = corrected(race, board, scores[board.best], uncertainty, notes)
+    could_be_best = _could_be_best(scores, uncertainty, board, notes)
+    results["tied"] = could_be_best & ~board.dropped
+    if "param_space_" in setup.attributes:
+        notes += lost_labels(race, board, setup.metric)
+
+    found = setup.attributes | {
+        "cv_results_": results,
+        "corrected_score_": score,
+        "corrected_interval_": interval,
+        "tied_indices_": np.flatnonzero(results["tied"]),
+        "undecided_indices_": np.flatnonzero(could_be_best & board.dropped),
+        "multimetric_": is_multimetric,
+        "n_splits_": len(race.folds.splits),
+        "n_fits_": len(race.fits),
+        "_block_length": race.setup.plan.design.block_length,
+        "_confidence_level": uncertainty.options.confidence_level,
+        "_metric": fit.lead,
+    }
+    # As in GridSearchCV, which has no best among several metrics, nor a score for a rule's choice.
+    if callable(search.refit):
+        best = chosen_by(search.refit, results)
+    elif search.refit or not is_multimetric:
+        best = board.best
+        found["best_score_"] = float(results[f"mean_test_{fit.lead}"][best])
+    else:
+        return found
+    return found | {"best_index_": best, "best_params_": setup.candidates[best]}
+
+
+def _mean_scores(race: Race, board: Scoreboard) -> tuple[dict[int, ModelScore], Uncertainty]:
+    """Return the mean over folds of each candidate that did not fail, and their uncertainty."""
+    ran = {fold: board.ran(fold) for fold in board.counted}
+    scores = {
+        candidate: race.mean_score(candidate, [fold for fold in ran if ran[fold][candidate]])
+        for candidate in np.flatnonzero(~board.failed).tolist()
+    }
+    values = board.scores().values
+    resamples = {score.kernel: values[[candidate]] for candidate, score in scores.items()}
+    return scores, OverFolds(race.setup.plan.options, resamples, board.rounds())
+
+
+def _could_be_best(
+    scores: Mapping[int, ModelScore], uncertainty: Uncertainty, board: Scoreboard, notes: Notes
+) -> Bools:
+    """Mark the candidates that are tied with the best or, if they were stopped, undecided."""
+    joint = uncertainty.joint(list(scores.values()))
+    notes += diagnostics.untested_ties(scores[board.best].metric, joint)
+    could_be_best = np.zeros(len(board.failed), dtype=bool)
+    could_be_best[list(scores)] = joint.could_be_best()
+    could_be_best[board.best] = True
+    return could_be_best
+
+
+def _notes_on_best(race: Race, board: Scoreboard, best: ModelScore) -> Notes:
+    _, test = race.folds.splits[next(iter(board.counted))]
+    _, units = race.bootstrap.units(test)
+    notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
+    if best.kernel.is_size_free:
+        notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)
+    if not best.adjustment.sizes:
+        notes += diagnostics.of_score(best)
+    return notes
