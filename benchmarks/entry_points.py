@@ -56,13 +56,23 @@ def _columns(case: Case, sample: Sample) -> tuple[type, np.ndarray]:
     return reader, np.column_stack([sample.outputs["reference"], sample.outputs["equal"]])
 
 
+def _search(case: Case, sample: Sample, seed: int, cv: object) -> BootstrapSearchCV:
+    reader, X = _columns(case, sample)
+    options = {"scoring": case.metric, "cv": cv, "refit": False, "random_state": seed}
+    return BootstrapSearchCV(reader(), {"column": [0, 1]}, **options).fit(X, sample.y)
+
+
 def search(case: Case, sample: Sample, seed: int, cv: object = 5) -> Events:
     """Wrong is a corrected interval that misses the true score of two equal candidates."""
-    reader, X = _columns(case, sample)
-    found = BootstrapSearchCV(
-        reader(), {"column": [0, 1]}, scoring=case.metric, cv=cv, refit=False, random_state=seed
-    ).fit(X, sample.y)
+    found = _search(case, sample, seed, cv)
     return judged(misses(found.corrected_interval_, case.score), found.warnings_)
+
+
+def candidate(case: Case, sample: Sample, seed: int) -> Events:
+    """Wrong is an interval in ``cv_results_`` that misses its candidate's true score."""
+    found = _search(case, sample, seed, cv=5)
+    interval = [found.cv_results_[f"{end}_test_score"][0] for end in ("low", "high")]
+    return judged(misses(interval, case.score), found.warnings_)
 
 
 def shuffled_folds(case: Case, sample: Sample, seed: int) -> Events:
@@ -107,11 +117,13 @@ def cases() -> Iterator[Case]:
         ("1,000 rows in time order", series, "accuracy"),
         ("1,000 overlapping forecasts", forecasts, "neg_mean_squared_error"),
     ):
-        yield Case(f"a search, {title}", population, metric, in_order).within(WRONG, 0, 9)
+        yield _bounded(f"a search, {title}", population, metric, in_order).within(WRONG, 0, 9)
         yield _bounded(f"`compare_cv`, shuffled folds, {title}", population, metric, shuffled_folds)
 
+    classes = hard.many_classes(20, 50, fixed=False)
+    yield _bounded("a search, 20 classes of 50 rows", classes, "f1_macro", search)
     classes = hard.many_classes(50, 20, fixed=False)
-    yield _bounded("a search, 50 classes of 20 rows", classes, "f1_macro", search)
+    yield _bounded("one candidate, 50 classes of 20 rows", classes, "f1_macro", candidate)
     rare = Population(models.SAME_SHAPE, Rows(200))
     yield _bounded("a search, 10% positives, 200 rows", rare, "roc_auc", search)
 
@@ -136,4 +148,4 @@ def cases() -> Iterator[Case]:
 
 
 def _bounded(title: str, population: object, metric: str, trial: object) -> Case:
-    return Case(title, population, metric, trial).within(WRONG, 0, 7)
+    return Case(title, population, metric, trial, n_sets=1000).within(WRONG, 0, 7)

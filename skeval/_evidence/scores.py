@@ -11,7 +11,7 @@ import numpy as np
 from skeval._evidence.influence import Influence
 from skeval._inference.small_samples import Adjustment, kish
 from skeval._inputs.eval_set import EvalSet
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Kernel, MeanOfKernels
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Array, Bools
@@ -32,7 +32,7 @@ class Score:
     counted_groups: float | None = None
     influence: Influence | None = None
     # How many times the bias of the resamples must be subtracted from them.
-    n_biases: int = 0
+    n_biases: float = 0
 
     @property
     def n_groups(self) -> float | None:
@@ -129,18 +129,28 @@ class ModelScore(Score):
         return merits[self.eval_set.weight > 0]
 
 
-def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> int:
+def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> float:
     """The estimate is biased, and the resamples are biased again relative to it.
 
-    So the bootstrap bias is subtracted twice. But classes of exactly one size were probably fixed
-    by design, and then only the resamples, which vary those sizes, are biased.
+    So the bootstrap bias is subtracted twice. But the bias comes from class counts that vary, so
+    where those were fixed, only the resamples are biased.
     """
     if not model.kernel.is_biased:
         return 0
     if model.bound.response != "label" or eval_set.truth.is_matrix or design.unit != "rows":
         return 2
-    counts = eval_set.truth.labels.counts
-    return 1 if len(counts) > 2 and not np.ptp(counts) else 2
+    labels = eval_set.truth.labels
+    if len(labels.classes) > 2 and not np.ptp(labels.counts):
+        # Classes of exactly one size were probably fixed by design.
+        return 1
+    if isinstance(model.kernel, MeanOfKernels):
+        fold = model.kernel.rows[0]
+        share = len(fold) / design.n_rows
+        in_fold = np.bincount(labels.codes[fold], minlength=len(labels.classes))
+        if np.abs(in_fold - share * labels.counts).max() <= 1:
+            # In stratified folds, the counts vary only as much as those of all the rows do.
+            return 1 + share
+    return 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,12 @@ which side of the line each verdict must fall.
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from skeval import Runs, compare_predictions, evaluate_predictions, leaderboard_predictions
-from tests.helpers import close, quiet, small_samples
+from tests.helpers import close, quiet, rngs, small_samples
 from tests.statistics.reference import holm
 from tests.statistics.test_wiring import bell, search_over
 
@@ -39,6 +41,8 @@ def test_is_the_second_model_ruled_out(method, level, n_groups, is_clear):
     assert compared.significant == is_clear
     assert bool(compared.gate(allow_warnings=True)) == is_clear
     assert board.tied_for_best == (("a",) if is_clear else ("a", "b"))
+    assert board.get("a").rank_interval == ((1, 1) if is_clear else (1, 2))
+    assert board.get("b").rank_interval == ((2, 2) if is_clear else (1, 2))
     assert search.tied_indices_.tolist() == ([0] if is_clear else [0, 1])
 
 
@@ -80,3 +84,72 @@ def test_a_gate_is_not_passed_on_rows_in_an_undeclared_order(margin):
     assert ordered.gate(margin, allow_warnings=True)
     rows = np.random.default_rng(0).permutation(2000)
     assert compare_predictions(None, new[rows], old[rows], **SEEDED).gate(margin)
+
+
+@given(rngs, st.sampled_from(["percentile", "delta"]), st.sampled_from([None, 6, 40]))
+def test_a_model_is_tied_exactly_when_it_could_rank_first(rng, method, n_groups):
+    scores = rng.normal(size=(6, 120)) + rng.uniform(0, 0.6, (6, 1))
+    groups = None if n_groups is None else np.arange(120) % n_groups
+    options = {"method": method, "groups": groups, "n_resamples": 199, **SEEDED}
+    board = leaderboard_predictions(None, list(scores), **options)
+    for standing in board:
+        best, worst = standing.rank_interval
+        assert (standing.name in board.tied_for_best) == (best == 1)
+        assert best <= standing.rank <= worst
+
+
+def test_one_entrant_with_two_runs_costs_the_others_no_power():
+    gains = bell(400, 2.6)
+    far_behind = Runs(gains - 500 + bell(2)[:, None])
+    board = leaderboard_predictions(None, {"a": gains, "b": 0 * gains, "c": far_behind}, **SEEDED)
+    assert board.tied_for_best == ("a",)
+
+
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("n_missed", [0, 2])
+@pytest.mark.parametrize("metric", ["precision", "recall", "f1"])
+def test_a_class_has_the_same_interval_in_both_tables(method, n_missed, metric):
+    groups = np.arange(20).repeat(10)
+    y = (groups < 10).astype(int)
+    predicted = np.where(groups < n_missed, 0, y)
+    options = {"scoring": metric, "groups": groups, "method": method, **SEEDED}
+    result = evaluate_predictions(y, predicted, **options)
+    close(result.per_class[1][metric].confidence_interval, result[metric].confidence_interval, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_perfect_recall_in_ten_groups_is_ten_successes(seed):
+    groups = np.arange(10).repeat(10)
+    y = np.arange(100) % 2
+    result = evaluate_predictions(y, y, scoring="recall", groups=groups, random_state=seed)
+    exact = stats.binomtest(10, 10).proportion_ci().low
+    assert result["recall"].confidence_interval.low == pytest.approx(exact, abs=0.09)
+
+
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+def test_a_perfect_small_slice_is_no_gap(method):
+    is_small = np.arange(1050) % 21 == 0
+    is_right = np.ones(1050)
+    is_right[np.flatnonzero(~is_small)[::34]] = 0
+    (gap,) = evaluate_predictions(None, is_right, by=is_small, method=method, **SEEDED).gaps
+    assert stats.fisher_exact([[50, 0], [970, 30]]).pvalue > 0.3
+    assert gap.pvalue > 0.3
+
+
+@pytest.mark.parametrize("wrap", [Runs, np.column_stack])
+def test_repeated_answers_do_not_shrink_the_unseen_row(wrap):
+    answers = np.arange(100) % 10 > 0
+    margin = {"alternative": "greater", "null_difference": -0.02, **SEEDED}
+    once = compare_predictions(None, answers, answers, **margin)
+    repeated = compare_predictions(None, wrap([answers] * 5), wrap([answers] * 5), **margin)
+    # By the rule of three, a loss of 3% could hide in 100 rows.
+    assert once.confidence_interval.low == pytest.approx(-0.03, abs=0.002)
+    assert repeated.confidence_interval.low == pytest.approx(-0.03, abs=0.002)
+
+
+def test_runs_against_one_training_say_what_they_assume():
+    runs = Runs(bell(400) + bell(5)[:, None])
+    plain = compare_predictions(None, runs, bell(400, 1)[::-1], **SEEDED)
+    assert "'B' is a single training" in repr(plain)
+    assert not plain.warnings
+    assert "single training" not in repr(compare_predictions(None, runs, runs, **SEEDED))
