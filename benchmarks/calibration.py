@@ -21,8 +21,8 @@ from benchmarks import populations as models
 from benchmarks.populations import Clusters, Population, Queries, Rows, Series
 from benchmarks.trials import COVERAGE, POWER, SILENT, WARNED, WRONG, Case, measure, single
 
-MOST_SILENT = 7
-RMSE, MSE = "neg_root_mean_squared_error", "neg_mean_squared_error"
+MOST_SILENT = 6.5
+RMSE, MSE, MAE = "neg_root_mean_squared_error", "neg_mean_squared_error", "neg_mean_absolute_error"
 
 
 def on_rows(title: str, kind: models.Models, metric: str, n_rows: int) -> Case:
@@ -76,7 +76,7 @@ def _mild() -> Iterator[Case]:
         yield bounded(macro_f1(n_rows), (2.5, 7), (92.5, 97))
     for metric in ("roc_auc", "average_precision"):
         yield bounded(same_shape(metric, 1000), (3, 7.5), (92.5, 97))
-    yield from (bounded(make(1000), (4, 9.5)) for make in (crossing_auc, crossing_ap))
+    yield from (bounded(make(1000), (3, 8)) for make in (crossing_auc, crossing_ap))
     yield FAMILY
 
 
@@ -129,7 +129,7 @@ def _classes() -> Iterator[Case]:
 
 def _curves() -> Iterator[Case]:
     high = Case("0.99, 60 positives of 600", hard.near_perfect(600, 0.99), "roc_auc")
-    yield from (high, covered(high))
+    yield covered(high)
     yield covered(replace(high, title=f"{high.title}, ROC band"), trials.band)
     yield covered(Case("0.995, 3 classes of 50 rows", hard.class_scores(150, 3, 0.995), "roc_auc"))
     yield covered(same_shape("roc_auc", 200))
@@ -146,13 +146,43 @@ def _operating_points() -> Iterator[Case]:
         yield from (case, covered(case))
 
 
-def _tails() -> Iterator[Case]:
-    prices = Case("lognormal prices, 200 rows", hard.prices(200), RMSE)
-    yield from (prices, one(prices))
-    yield Case("rare certain errors, 500 rows", hard.certain_errors(500), "neg_log_loss")
+def _unseen() -> Iterator[Case]:
+    """The test sets that mislead here are those that happen to lack a harmful row."""
+    high = Case("0.99, 60 positives of 600", hard.near_perfect(600, 0.99), "roc_auc")
+    two = replace(high, title=f"tied set of two, {high.title}", trial=entry_points.tied_set)
+    six = replace(
+        two, title=f"tied set of six, {high.title}", population=hard.six_near_perfect(600, 0.99)
+    )
     forest = hard.certain_errors(500, also_right=0.05)
-    yield Case("the same, with certain hits too", forest, "neg_log_loss")
-    yield Case("50 queries, few change", hard.lopsided_ranks(50), "mean_reciprocal_rank")
+    certain = Case("rare certain errors and certain hits, 500 rows", forest, "neg_log_loss")
+    queries = Case("50 queries, few change", hard.lopsided_ranks(50), "mean_reciprocal_rank")
+    broken = Case(
+        "not worse by 0.02, 50 clusters that may break",
+        hard.broken_groups(50, 0.02),
+        "accuracy",
+        options={"alternative": "greater", "null_difference": -0.02},
+    )
+    cases = [
+        *(high, two, six),
+        one(Case("lognormal prices, 200 rows", hard.prices(200), RMSE)),
+        *(certain, one(certain)),
+        queries,
+        replace(
+            queries,
+            title=f"tied set of two, {queries.title}",
+            trial=partial(entry_points.tied_set, named="reference"),
+        ),
+        Case("100 rows, 1% differ", hard.seldom_differ(100, 0.01, 0), "accuracy"),
+        Case("300 rows, 1.5% differ", hard.seldom_differ(300, 0.012, 0.003), "accuracy"),
+        broken,
+    ]
+    return (case.within(WRONG, 0, 8) for case in cases)
+
+
+def _tails() -> Iterator[Case]:
+    yield Case("lognormal prices, 200 rows", hard.prices(200), RMSE)
+    yield one(Case("lognormal prices, 200 rows", hard.prices(200, power=1), MAE))
+    yield Case("rare certain errors, 500 rows", hard.certain_errors(500), "neg_log_loss")
     weighted = hard.weighted(accuracy(500).population, "accuracy")
     yield Case("500 rows, lognormal weights", replace(weighted, lead=0.05), "accuracy")
 
@@ -240,7 +270,7 @@ def _real(files: list[Path]) -> Iterator[Case]:
 SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
     each.__name__[1:]: each
     for each in (
-        *(_mild, _sound, _proportions, _classes, _curves, _tails, _time, _clusters),
+        *(_mild, _sound, _proportions, _classes, _curves, _unseen, _tails, _time, _clusters),
         *(_operating_points, _methods, _delta, _folds, _entry_points),
     )
 }

@@ -3,14 +3,17 @@
 import argparse
 import tracemalloc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks import hard_populations as hard
 from benchmarks import timing
+from benchmarks.hard_populations import Known
 from skeval import PairedBootstrapComparator, Runs, compare_predictions, leaderboard_predictions
 
 QUICK = {"n_resamples": 999, "random_state": 0}
@@ -68,6 +71,59 @@ def gate_passes(rng: Generator, n_rows: int, gained: float) -> bool:
     return bool(compare_predictions(None, a, b, by=is_slice, **QUICK).gate(0.02))
 
 
+def gate_on(rng: Generator, population: Known, metric: str, margin: float) -> bool:
+    """The model named equal is worse than the reference by just the margin."""
+    sample = population.draw(rng)
+    outputs = sample.outputs["equal"], sample.outputs["reference"]
+    metadata = {"groups": sample.groups, "sample_weight": sample.weight}
+    result = compare_predictions(sample.y, *outputs, scoring=metric, **metadata, **QUICK)
+    return bool(result.gate(margin))
+
+
+def gate_on_both(rng: Generator, population: Known, metric: str) -> list[bool]:
+    """Two equal models, each way round, at a margin of 0."""
+    sample = population.draw(rng)
+    comparator = PairedBootstrapComparator(metric, **QUICK)
+    table = comparator.fit_predictions(sample.y, sample.outputs, groups=sample.groups).results_
+    return [bool(table.get(*names).gate()) for names in permutations(["reference", "equal"])]
+
+
+def gate_on_runs(rng: Generator, n_runs: int) -> bool:
+    rates = rng.normal(np.repeat([0.68, 0.7], n_runs), 0.02)
+    runs = passes(rng, rates, 1000)
+    return bool(
+        compare_predictions(None, Runs(runs[:n_runs]), Runs(runs[n_runs:]), **QUICK).gate(0.02)
+    )
+
+
+def gate_with_veto(rng: Generator) -> bool:
+    a, b = passes(rng, np.array([0.68, 0.7]), 1000)
+    table = compare_predictions(None, a, b, by=np.arange(1000) % 4, **QUICK)
+    return bool(table.gate(0.02, slices="veto"))
+
+
+def gate_trials() -> Iterator[tuple[str, Callable]]:
+    for n_rows, gained in ((50, 0), (200, 0), (400, 0.02), (2000, 0.02)):
+        yield f"a slice of {n_rows:,} rows", partial(gate_passes, n_rows=n_rows, gained=gained)
+    yield "all rows, when slices can only veto", gate_with_veto
+    for title, population in {
+        "1,000 rows": hard.at_the_margin(1000, 0.02, 0.05),
+        "1,000 weighted rows": hard.weighted(hard.at_the_margin(1000, 0.02, 0.05), "recall"),
+        "200 clusters of 5": hard.at_the_margin(1000, 0.02, 0.05, cluster=5),
+        "50 clusters that may break": hard.broken_groups(50, 0.02),
+        "200 clusters that may break": hard.broken_groups(200, 0.02),
+    }.items():
+        yield title, partial(gate_on, population=population, metric="accuracy", margin=0.02)
+    for n_runs in (3, 5):
+        yield f"{n_runs} runs of each", partial(gate_on_runs, n_runs=n_runs)
+    for title, population, metric in (
+        ("AUC near 0.99", hard.near_perfect(600, 0.99), "roc_auc"),
+        ("RMSE of lognormal prices", hard.prices(200), "neg_root_mean_squared_error"),
+        ("50 queries of which few change", hard.lopsided_ranks(50), "mean_reciprocal_rank"),
+    ):
+        yield title, partial(gate_on_both, population=population, metric=metric)
+
+
 def error_rate(title: str, trial: Callable, n_sets: int, most: float) -> None:
     wrong = [trial(np.random.default_rng(seed)) for seed in range(n_sets)]
     percent = 100 * np.max(np.mean(wrong, axis=0))
@@ -90,9 +146,8 @@ def errors(n_sets: int, runs_file: Path | None, only: str) -> None:
     if runs_file:
         y, *runs = np.loadtxt(runs_file, delimiter=",", skiprows=1, dtype=int).T
         rate("5 real runs differ from 5", partial(real_runs_differ, y=y, runs=np.array(runs)))
-    for n_rows, gained in ((50, 0), (200, 0), (400, 0.02), (2000, 0.02)):
-        title = f"The gate passes at its margin, a slice of {n_rows:,} rows"
-        rate(title, partial(gate_passes, n_rows=n_rows, gained=gained))
+    for title, trial in gate_trials():
+        rate(f"The gate passes at its margin: {title}", trial)
     rate("Any pair of 30 equal models differs", partial(any_pair, grouped=False))
     rate("The same, in 50 groups", partial(any_pair, grouped=True))
 
@@ -116,7 +171,7 @@ def speed() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["errors", "speed"])
-    parser.add_argument("--sets", type=int, default=1000)
+    parser.add_argument("--sets", type=int, default=2000)
     parser.add_argument("--runs", type=Path, help="a CSV of the truth and ten or more runs' labels")
     parser.add_argument("--only", default="", help="text that a row's title must hold")
     arguments = parser.parse_args()

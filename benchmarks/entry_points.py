@@ -99,14 +99,14 @@ def repeated(case: Case, sample: Sample, seed: int, as_runs: bool) -> Events:
     return judged(result.significant, result.warnings)
 
 
-def tied_set(case: Case, sample: Sample, seed: int) -> Events:
+def tied_set(case: Case, sample: Sample, seed: int, named: str = "equal") -> Events:
     """Wrong is that one of some equal models, named beforehand, is ruled out."""
     metadata = {"groups": sample.groups, "sample_weight": sample.weight, "random_state": seed}
     outputs = {name: output for name, output in sample.outputs.items() if name != "better"}
     board = leaderboard_predictions(
         sample.y, outputs, scoring=case.metric, **metadata, **case.settings
     )
-    return judged(next(iter(outputs)) not in board.tied_for_best, board.warnings)
+    return judged(named not in board.tied_for_best, board.warnings)
 
 
 def cases() -> Iterator[Case]:
@@ -144,7 +144,8 @@ def cases() -> Iterator[Case]:
 
     for n_groups in (5, 10, 20):
         ten = Population(models.TEN_EQUAL, Clusters(n_groups))
-        yield _bounded(f"tied set of ten, {n_groups} clusters", ten, "accuracy", tied_set)
+        trial = partial(tied_set, named="model 0")
+        yield _bounded(f"tied set of ten, {n_groups} clusters", ten, "accuracy", trial)
 
 
 def _bounded(title: str, population: object, metric: str, trial: object) -> Case:

@@ -72,6 +72,38 @@ def near_perfect(n_rows: int, auc: float) -> Population:
     return Population(Scorers(0.1, models), Rows(n_rows))
 
 
+def six_near_perfect(n_rows: int, auc: float) -> Population:
+    """As above, with five models like the reference."""
+    models = near_perfect(n_rows, auc).kind.models
+    copies = {f"reference {i}": models["reference"] for i in range(5)}
+    return Population(Scorers(0.1, {"equal": models["equal"], **copies}), Rows(n_rows))
+
+
+def seldom_differ(n_rows: int, only_better: float, only_reference: float) -> Known:
+    """Two models, each of which alone is right on a small share of the rows."""
+
+    def draw(rng: Generator) -> Sample:
+        u = rng.random(n_rows)
+        outputs = {"reference": u >= only_better, "better": u < 1 - only_reference}
+        outputs = {name: is_right.astype(int) for name, is_right in outputs.items()}
+        return Sample(np.ones(n_rows, dtype=int), outputs, None)
+
+    return Known(f"seldom differ {n_rows}", draw, lead=only_better - only_reference)
+
+
+def broken_groups(n_groups: int, margin: float, gains: float = 0.005, size: int = 20) -> Known:
+    """The model named equal gains a row here and there, but loses whole groups: ``margin`` more."""
+
+    def draw(rng: Generator) -> Sample:
+        groups = np.arange(n_groups).repeat(size)
+        is_broken = rng.random(n_groups) < margin + gains
+        reference = rng.random(len(groups)) >= gains
+        outputs = reference.astype(int), (~is_broken[groups]).astype(int)
+        return _two(np.ones(len(groups), dtype=int), *outputs, groups)
+
+    return Known(f"broken groups {n_groups}", draw)
+
+
 def class_scores(n_rows: int, n_classes: int, auc: float) -> Known:
     def draw(rng: Generator) -> Sample:
         y = rng.permutation(np.arange(n_rows) % n_classes)
@@ -88,13 +120,17 @@ def class_precisions(n_rows: int, n_classes: int) -> Known:
     return replace(class_scores(n_rows, n_classes, 0.95), score=precision["average_precision"])
 
 
-def prices(n_rows: int, sigma: float = 0.7) -> Known:
-    """Errors that grow with a lognormal size, or with its root. The true RMSE is 1."""
+def prices(n_rows: int, sigma: float = 0.7, power: int = 2) -> Known:
+    """Errors that grow with a lognormal size, or with its root.
+
+    The true RMSE is 1 or, with ``power=1``, the true mean absolute error is.
+    """
+    unit = 1.0 if power == 2 else math.sqrt(2 / math.pi)
 
     def draw(rng: Generator) -> Sample:
         powers = np.array([[1.0], [0.5]])
-        scale = np.exp(powers * sigma * rng.normal(size=n_rows) - (powers * sigma) ** 2)
-        return _two(np.zeros(n_rows), *(scale * correlated(rng, 2, n_rows)))
+        scale = np.exp(powers * sigma * rng.normal(size=n_rows) - power * (powers * sigma) ** 2 / 2)
+        return _two(np.zeros(n_rows), *(scale * correlated(rng, 2, n_rows) / unit))
 
     return Known(f"prices {n_rows}", draw, -1.0)
 

@@ -25,9 +25,15 @@ class Kind(NamedTuple):
     # Without a category, a note is only a line in the printed report.
     category: type[Warning] | None
     gate: GateEffect = "unsound"
+    # Where the result is safe despite the note, this line of the report takes the warning's place.
+    # Without one, the warning is always raised.
+    quiet: str = ""
 
 
 _SMALL_SAMPLE = Kind(SmallSampleWarning, "small sample")
+_FEW_ROWS = _SMALL_SAMPLE._replace(quiet="A few rows dominate, so the interval is approximate.")
+_RARE_CLASS = _SMALL_SAMPLE._replace(quiet="A class is rare, so the interval is approximate.")
+_BIASED = _SMALL_SAMPLE._replace(quiet="The classes are small, so the interval is approximate.")
 
 # Every kind of note, in the order in which they are shown.
 KINDS = {
@@ -36,6 +42,7 @@ KINDS = {
     "index order": Kind(SkevalWarning),
     "hard labels": Kind(SkevalWarning),
     "wrong direction": Kind(SkevalWarning),
+    "below chance": Kind(SkevalWarning),
     # These are facts about the call, which the result already allows for.
     "stray labels": Kind(SkevalWarning, "none"),
     "information": Kind(SkevalWarning, "none"),
@@ -51,25 +58,35 @@ KINDS = {
     "few resamples": _SMALL_SAMPLE,
     "few groups": _SMALL_SAMPLE,
     "no variance": _SMALL_SAMPLE,
-    "dominant rows": _SMALL_SAMPLE,
+    "dominant rows": _FEW_ROWS,
     "identical": _SMALL_SAMPLE,
     "few disagreements": _SMALL_SAMPLE,
-    "few queries": _SMALL_SAMPLE,
-    "few outcomes": _SMALL_SAMPLE,
-    "true rows": _SMALL_SAMPLE,
-    "predicted rows": _SMALL_SAMPLE,
-    "rarest side": _SMALL_SAMPLE,
-    "beyond the cut": _SMALL_SAMPLE,
+    "few disagreements in a slice": _SMALL_SAMPLE._replace(
+        quiet="The models seldom disagree, so the interval is approximate."
+    ),
+    "few queries": _FEW_ROWS,
+    "few outcomes": _SMALL_SAMPLE._replace(
+        quiet="Nearly every row has the same outcome, so the interval is approximate."
+    ),
+    "true rows": _RARE_CLASS,
+    "predicted rows": _RARE_CLASS,
+    "rarest side": _RARE_CLASS,
+    "beyond the cut": _FEW_ROWS,
     "kept queries": _SMALL_SAMPLE,
     "top of one list": _SMALL_SAMPLE,
     "certain": _SMALL_SAMPLE,
     "repeats": _SMALL_SAMPLE,
-    "fixed classes": _SMALL_SAMPLE,
-    "small classes": _SMALL_SAMPLE,
-    "delta": _SMALL_SAMPLE,
-    "undefined resamples": Kind(UndefinedMetricWarning, "none"),
-    # The result rests on an assumption that the reader should know.
-    "assumption": Kind(None, "none"),
+    "fixed classes": _BIASED,
+    "small classes": _BIASED,
+    "delta": _SMALL_SAMPLE._replace(quiet="The delta method is approximate in a small sample."),
+    "undefined resamples": Kind(
+        UndefinedMetricWarning,
+        "none",
+        "The score is undefined on some resamples, which widens the interval.",
+    ),
+    # These are only lines of the report.
+    "approximate": Kind(None, "small sample"),
+    "remark": Kind(None, "none"),
 }
 _ORDER = {kind: place for place, kind in enumerate(KINDS)}
 _MOST_SHOWN = 6
@@ -94,7 +111,7 @@ class Note:
 
     @property
     def is_about_sample_size(self) -> bool:
-        return KINDS[self.kind].gate == "small sample"
+        return self.category is not None and KINDS[self.kind].gate == "small sample"
 
 
 Notes: TypeAlias = list[Note]
@@ -111,6 +128,17 @@ class UndefinedError(ValueError):
 def in_slice(notes: Notes, slice_name: str) -> Notes:
     # A slice may well lack a class, and the whole test set reports the labels that truly stray.
     return [replace(note, slice_name=slice_name) for note in notes if note.kind != "stray labels"]
+
+
+def quieted(notes: Notes) -> Notes:
+    """Replace the warnings that have a quiet form with one line, that of the most serious."""
+    kept = [note for note in notes if not KINDS[note.kind].quiet]
+    replaced = [note for note in notes if KINDS[note.kind].quiet]
+    if not replaced:
+        return kept
+    first = min(replaced, key=lambda note: _ORDER[note.kind])
+    kind = "approximate" if gate_effect(replaced) == "small sample" else "remark"
+    return [*kept, Note(kind, KINDS[first.kind].quiet, slice_name=first.slice_name)]
 
 
 def gate_effect(notes: Notes) -> GateEffect:

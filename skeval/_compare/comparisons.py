@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skeval._evidence import diagnostics
+from skeval._evidence.diagnostics import notes_on_verdict
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, paired_test_of
 from skeval._evidence.models import Models
@@ -152,7 +153,8 @@ def tabulate(
         for row in family:
             design = row.plan.design
             n_groups = row.tested.difference.n_groups or design.n_groups
-            notes = list(row.notes)
+            pvalue = adjusted.get(row, math.nan)
+            notes = notes_on_verdict(row.notes, row.tested, hypothesis.rejects(pvalue), hypothesis)
             needed = None
             smallest = min(1.0, row.smallest_pvalue * multiplier)
             if not hypothesis.rejects(smallest):
@@ -174,7 +176,7 @@ def tabulate(
                 row.names,
                 row.scores,
                 row.tested,
-                pvalue_adjusted=adjusted.get(row, math.nan),
+                pvalue_adjusted=pvalue,
                 hypothesis=hypothesis,
                 notes=notes,
                 bound=row.plan.metrics[row.metric],

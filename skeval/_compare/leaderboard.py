@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Literal, get_args
 
 import numpy as np
 
-from skeval._evidence.diagnostics import untested_ties
+from skeval._evidence.diagnostics import notes_on_verdict, untested_ties
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, uncertainty_of
 from skeval._evidence.models import (
@@ -18,12 +19,12 @@ from skeval._evidence.models import (
     stored_models,
 )
 from skeval._evidence.plan import Options, make_plan
-from skeval._evidence.scores import ModelScore
+from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.significance import IntervalMethod
 from skeval._inputs.eval_set import EvalSet
-from skeval._notes import Notes, emit
+from skeval._notes import Notes, emit, quieted
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
@@ -260,7 +261,6 @@ def _standings(
     values = np.array([score.value for score in scores])
     standings = []
     for i, score in enumerate(scores):
-        notes += uncertainty.notes_on_score(score, is_main_result=False)
         estimate = uncertainty.estimate(score)
         is_ahead = values - score.value > tolerance_between(score.value, values)
         best_rank, worst_rank = joint.rank_interval(i)
@@ -275,4 +275,21 @@ def _standings(
             tied_for_best=best_rank == 1,
         )
         standings.append(standing)
+    notes += _notes_on_ties(scores, standings, uncertainty)
     return standings
+
+
+def _notes_on_ties(
+    scores: Sequence[ModelScore], standings: Sequence[Standing], uncertainty: Uncertainty
+) -> Notes:
+    """The tied set is as much at risk as the verdict on the best model that it leaves out."""
+    notes = quieted([note for score in scores for note in uncertainty.notes_on_rival(score)])
+    ruled_out = [each for each, own in zip(scores, standings, strict=True) if not own.tied_for_best]
+    if not ruled_out:
+        return notes
+    by_value = attrgetter("value")
+    pair = Pair(max(scores, key=by_value), max(ruled_out, key=by_value))
+    hypothesis = replace(uncertainty.options.hypothesis(), alternative="greater")
+    tested = uncertainty.difference(pair, hypothesis)
+    of_pair = uncertainty.notes_on_difference(pair, tested)
+    return notes + notes_on_verdict(of_pair, tested, True, hypothesis)

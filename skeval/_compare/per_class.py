@@ -14,7 +14,7 @@ from skeval._evidence.scores import column_scores
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs, column_totals
-from skeval._notes import Note, Notes
+from skeval._notes import Note, Notes, gate_effect, quieted
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS
@@ -72,9 +72,9 @@ class ClassTable:
 
     def notes_beside(self, others: Notes) -> Notes:
         """Return the table's notes. A rare class is noted unless a small sample already is."""
-        if not self.kernels or any(note.is_about_sample_size for note in others):
+        if not self.kernels or gate_effect(others) != "none":
             return self.notes
-        return self.notes + few_rows_of_a_kind("each class", self.kernels[0])
+        return self.notes + quieted(few_rows_of_a_kind("each class", self.kernels[0]))
 
     def rows(self, design: SamplingDesign, uncertainty: Uncertainty) -> tuple[Any, ...]:
         """Return each class with its support and its estimates."""

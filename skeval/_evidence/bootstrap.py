@@ -60,14 +60,14 @@ def _delta_would_serve(whole: Evidence) -> bool:
 
 class Bootstrap(Uncertainty):
     unpaired_method = "unpaired"
+    holds_in_small_samples = True
 
     def __init__(self, options: Options, resamples: Mapping[Kernel, Floats]) -> None:
         super().__init__(options)
         self._resamples = resamples
 
-    def notes_on_score(self, score: ModelScore, *, is_main_result: bool = True) -> Notes:
-        notes = super().notes_on_score(score, is_main_result=is_main_result)
-        return notes + diagnostics.fixed_classes(score, self.distribution(score))
+    def _notes_on_bias(self, score: ModelScore) -> Notes:
+        return diagnostics.fixed_classes(score, self.distribution(score))
 
     def _resampled(self, score: Score) -> Resampled:
         return Resampled(np.array(score.value), self._resamples[score.kernel][score.column])
@@ -78,7 +78,9 @@ class Bootstrap(Uncertainty):
         return replace(resampled.distribution(score.n_groups), bias=bias)
 
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
-        return (self._resampled(pair.a) - self._resampled(pair.b)).distribution(pair.n_groups)
+        resampled = self._resampled(pair.a) - self._resampled(pair.b)
+        bias = pair.a.n_biases * resampled.bias if pair.a.adjustment.biases_differences else 0.0
+        return replace(resampled.distribution(pair.n_groups), bias=bias)
 
     def _of_gap(self, pair: Pair) -> SamplingDistribution:
         first = pair.a.adjustment.resamples(self.distribution(pair.a), stream=0)
@@ -98,9 +100,8 @@ class OverRuns(Bootstrap):
         super().__init__(options, resamples)
         self._seed = seed
 
-    def notes_on_score(self, score: ModelScore, *, is_main_result: bool = True) -> Notes:
-        notes = super().notes_on_score(score, is_main_result=is_main_result)
-        return notes + diagnostics.trained_once(score)
+    def _notes_on_model(self, score: ModelScore) -> Notes:
+        return super()._notes_on_model(score) + diagnostics.trained_once(score)
 
     def _runs(self, score: ModelScore) -> Resampled:
         runs = score.model.parts or [score.model]
@@ -131,6 +132,9 @@ class OverRuns(Bootstrap):
             return super()._test(pair, difference, hypothesis)
         if pair.is_paired:
             trainings = [Training.of(self._runs(score)) for score in (pair.a, pair.b)]
+            # Welch's test is centred on the value, which lacks the bias that resampling adds.
+            added = (self._resampled(pair.a) - self._resampled(pair.b)).bias
+            difference = replace(difference, bias=difference.bias and difference.bias - added)
         else:
             # Both slices are scored by the same runs.
             trainings = [Training.of(self._runs(pair.a) - self._runs(pair.b))]

@@ -17,6 +17,7 @@ from skeval._inference.ranks import Round
 from skeval._inference.resampled import (
     Resampled,
     SamplingDistribution,
+    UnseenUnit,
     few_groups_factor,
     safe_unit,
 )
@@ -32,15 +33,15 @@ class Delta(Uncertainty):
     """The delta method: a score's variance is the sum of the squared influences of its units."""
 
     unpaired_method = "unpaired_delta"
+    holds_in_small_samples = False
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options)
         self._seed = seed
         self._errors_by_class: dict[Kernel, Floats] = {}
 
-    def notes_on_score(self, score: ModelScore, *, is_main_result: bool = True) -> Notes:
-        notes = super().notes_on_score(score, is_main_result=is_main_result)
-        return notes + diagnostics.small_classes(score)
+    def _notes_on_bias(self, score: ModelScore) -> Notes:
+        return diagnostics.small_classes(score)
 
     def _of_score(self, score: Score) -> SamplingDistribution:
         if score.influence is not None:
@@ -86,6 +87,10 @@ class DeLong(Delta):
 
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
         return self._delong(pair.value, pair.a, pair.influence)
+
+    def _unseen_unit(self, pair: Pair) -> UnseenUnit:
+        # Whoever names DeLong's test must get the p-value that other tools give for it.
+        return UnseenUnit(against_margin=pair.unseen_unit.against_margin)
 
     def _delong(
         self, value: float, score: Score, influence: Influence | None

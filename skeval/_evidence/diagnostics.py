@@ -6,19 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from skeval._evidence.scores import ModelScore, Pair
+from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.ranks import JointScores
 from skeval._inference.resampled import SamplingDistribution
-from skeval._inference.significance import Method, TestResult
+from skeval._inference.significance import Method, TestResult, is_clear
+from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Units
-from skeval._notes import Note, Notes, UndefinedError
+from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
 from skeval._results.wording import more_resamples
 from skeval._typing import Floats
 
 MIN_GROUPS = 30
-MIN_DISAGREEMENTS = 10
-MIN_CHANGED_QUERIES = 20
 MIN_OUTCOMES = 10
 MIN_RUNS = 5
 # For each kind of a kernel's row counts: the least that is enough, and what to say below it.
@@ -150,7 +150,7 @@ def trained_once(score: ModelScore) -> Notes:
         f"{score.name!r} is a single training, so its variance from training is taken to be 0. "
         "The result is about this fitted model, not about its recipe; for that, pass its Runs."
     )
-    return [Note("assumption", text, repr(score.name))]
+    return [Note("remark", text, repr(score.name))]
 
 
 def of_score(score: ModelScore) -> Notes:
@@ -167,6 +167,26 @@ def of_score(score: ModelScore) -> Notes:
         "report the interval, not the score alone."
     )
     return [Note("few outcomes", text, score.title, count)]
+
+
+def below_chance(score: ModelScore, interval: tuple[float, float]) -> Notes:
+    # One of many slices may well be below chance by luck.
+    is_slice = score.design.whole is not None
+    if not isinstance(score.adjustment, Concordance) or is_slice or not interval[1] < 0.5:
+        return []
+    text = (
+        f"{score.name!r} ranks worse than chance: its {score.metric} is {score.value:.3g}. The "
+        "scores are probably those of the other class. Pass the positive class's column of the "
+        "probabilities, or check pos_label."
+    )
+    return [Note("below chance", text, repr(score.name))]
+
+
+def rough_own_interval(notes: Notes) -> Notes:
+    """Sum up the notes on a model's own interval, where that is not the main result."""
+    if not notes:
+        return []
+    return [Note("remark", "Each model's own interval is approximate; evaluate says why.")]
 
 
 def fixed_classes(score: ModelScore, distribution: SamplingDistribution) -> Notes:
@@ -201,9 +221,7 @@ def of_difference(pair: Pair) -> Notes:
 
 
 def few_disagreements(pair: Pair) -> Notes:
-    matters = pair.differs & pair.a.kernel.reads()
-    weight = pair.a.eval_set.weight
-    count = int(np.count_nonzero(matters if weight is None else weight[matters]))
+    count = pair.n_disagreements
     if count >= MIN_DISAGREEMENTS:
         return []
     in_all = np.count_nonzero(pair.differs)
@@ -213,6 +231,8 @@ def few_disagreements(pair: Pair) -> Notes:
         kind = "few disagreements"
         which = f" that {pair.a.metric} counts" if count < in_all else ""
         finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
+    if pair.a.design.whole is not None:
+        kind = "few disagreements in a slice"
     text = (
         f"{pair.names} {finding}, so this test set says little about how they differ. Collect "
         "more rows, or test against a margin with null_difference."
@@ -221,13 +241,8 @@ def few_disagreements(pair: Pair) -> Notes:
 
 
 def _few_changed_queries(pair: Pair) -> Notes:
-    if not pair.a.model.bound.is_ranking:
-        return []
-    a, b = pair.a.kernel.row_values(), pair.b.kernel.row_values()
-    if a is None or b is None:
-        return []
-    count = int(np.count_nonzero(abs(a - b) > 1e-12))
-    if count >= MIN_CHANGED_QUERIES:
+    count = pair.n_changed_queries
+    if count is None or count >= MIN_CHANGED_QUERIES:
         return []
     text = (
         f"{pair.names} differ in {pair.a.metric} on only {count} of the queries (fewer than "
@@ -271,6 +286,15 @@ def of_test(metric: str, tested: TestResult) -> Notes:
         "p-value overstates the evidence. Collect more data."
     )
     return [Note("no variance", text, metric)]
+
+
+def notes_on_verdict(
+    notes: Notes, tested: TestResult, is_significant: bool, hypothesis: Hypothesis
+) -> Notes:
+    """Warn of a small sample only if it puts a finding at risk."""
+    if is_significant and not is_clear(tested, hypothesis.null):
+        return list(notes)
+    return quieted(notes)
 
 
 def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Notes:

@@ -66,7 +66,7 @@ def gather(
         fix = ", name a baseline to compare fewer pairs, or use leaderboard" if pairs else ""
         check_size(n_kept, plan.options.n_resamples, fix)
     whole = _of_whole(replace(plan, notes=plan.notes + notes), models, is_sliced=bool(slices))
-    whole = _with_blocks_settled(whole, pairs)
+    whole = _with_blocks_settled(whole, pairs, slices)
     return [whole, *(_of_slice(whole, each) for each in slices)]
 
 
@@ -85,12 +85,14 @@ def _of_whole(plan: Plan, models: Models, is_sliced: bool) -> Evidence:
     return Evidence(plan, models, scores, {})
 
 
-def _with_blocks_settled(whole: Evidence, pairs: Sequence[tuple[str, str]]) -> Evidence:
+def _with_blocks_settled(
+    whole: Evidence, pairs: Sequence[tuple[str, str]], slices: Sequence[Slice]
+) -> Evidence:
     subjects: list[Subject] = list(whole.all_scores)
     for by_name in whole.scores.values():
         subjects += [Pair(by_name[a], by_name[b]) for a, b in pairs[:_MOST_PAIRS_CHECKED]]
     plan = whole.plan
-    design, notes = settle_blocks(plan.design, plan.options.block_length, subjects)
+    design, notes = settle_blocks(plan.design, plan.options.block_length, subjects, slices=slices)
     scores = {
         metric: {name: replace(score, design=design) for name, score in by_name.items()}
         for metric, by_name in whole.scores.items()

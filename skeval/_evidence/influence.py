@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skeval._inference.small_samples import degrees_of_freedom
+from skeval._inference.small_samples import InfluenceSummary, degrees_of_freedom
 from skeval._kernels.base import Kernel, Units
 from skeval._kernels.loops import sum_by
 from skeval._resampling.design import SamplingDesign
@@ -67,6 +67,18 @@ class Influence:
             # Intervals are already widened for the number of groups, so far fewer will do.
             enough = min(enough, (self.design.n_groups or 0) / 3)
         return self.degrees_of_freedom < enough
+
+    @cached_property
+    def summary(self) -> InfluenceSummary:
+        # A part of the jackknife that leaves no value behind has no influence to measure.
+        if not np.isfinite(self.values).all():
+            return InfluenceSummary()
+        return InfluenceSummary(
+            is_dominated=self.is_dominated,
+            most_down=max(-float(self.values.min()), 0.0),
+            most_up=max(float(self.values.max()), 0.0),
+            are_groups=self.design.groups is not None,
+        )
 
     def of(self, rows: Ints) -> Floats | None:
         """Return the influence of some rows, if the kernels have derivatives."""

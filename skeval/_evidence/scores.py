@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from skeval._evidence.influence import Influence
-from skeval._inference.small_samples import Adjustment, kish
+from skeval._inference.resampled import UnseenUnit
+from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary, kish
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, MeanOfKernels
 from skeval._resampling.design import SamplingDesign
@@ -41,8 +42,8 @@ class Score:
         return min(self.counted_groups, self.design.n_groups)
 
     @property
-    def is_dominated(self) -> bool:
-        return self.influence is not None and self.influence.is_dominated
+    def influence_summary(self) -> InfluenceSummary:
+        return InfluenceSummary() if self.influence is None else self.influence.summary
 
 
 def column_scores(
@@ -137,6 +138,9 @@ def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> 
     """
     if not model.kernel.is_biased:
         return 0
+    if model.kernel.is_maximum:
+        # This bias grows as the variance to the power 2/3, and resampling doubles the variance.
+        return float(1 + 1 / (2 ** (2 / 3) - 1))
     if model.bound.response != "label" or eval_set.truth.is_matrix or design.unit != "rows":
         return 2
     labels = eval_set.truth.labels
@@ -195,3 +199,34 @@ class Pair:
         if self.a.influence is None or self.b.influence is None or not self.is_paired:
             return None
         return self.a.influence - self.b.influence
+
+    @cached_property
+    def n_disagreements(self) -> int:
+        """Count the rows on which the models differ, among those that the metric reads."""
+        matters = self.differs & self.a.kernel.reads()
+        weight = self.a.eval_set.weight
+        return int(np.count_nonzero(matters if weight is None else weight[matters]))
+
+    @cached_property
+    def n_changed_queries(self) -> int | None:
+        """For a mean over queries, count those whose value differs between the models."""
+        if not self.a.model.bound.is_ranking:
+            return None
+        a, b = self.a.kernel.row_values(), self.b.kernel.row_values()
+        if a is None or b is None:
+            return None
+        return int(np.count_nonzero(abs(a - b) > 1e-12))
+
+    @property
+    def unseen_unit(self) -> UnseenUnit:
+        a, b = self.a, self.b
+        if self.is_paired:
+            influence = InfluenceSummary() if self.influence is None else self.influence.summary
+            count = self.n_changed_queries
+            shown = Disagreement(influence, self.n_disagreements if count is None else count)
+            of_a = a.adjustment.unseen_in_difference(shown, a.influence_summary)
+            of_b = b.adjustment.unseen_in_difference(shown, b.influence_summary)
+        else:
+            of_a = a.adjustment.unseen_in_gap(a.influence_summary)
+            of_b = b.adjustment.unseen_in_gap(b.influence_summary)
+        return of_a.joined(of_b.mirrored())

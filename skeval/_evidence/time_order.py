@@ -12,6 +12,7 @@ from skeval._evidence import diagnostics
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._inference.time_order import optimal_block_length, serial_dependence
 from skeval._inputs.arrays import InputArray
+from skeval._inputs.slices import Slice
 from skeval._kernels.base import MeanOfKernels
 from skeval._notes import Notes
 from skeval._resampling.design import SamplingDesign
@@ -34,6 +35,7 @@ def settle_blocks(
     block_length: int | Literal["auto"] | None,
     subjects: Sequence[Subject],
     rows: Ints | None = None,
+    slices: Sequence[Slice] = (),
 ) -> tuple[SamplingDesign, Notes]:
     """Return the design with its block length chosen or checked, or check that it needs none.
 
@@ -42,7 +44,7 @@ def settle_blocks(
     if design.groups is not None:
         return design, []
     if block_length is None:
-        return design, _check_for_order(subjects, rows)
+        return design, _check_for_order(subjects, rows, slices)
     if rows is None:
         rows = np.arange(design.n_rows)
     optimal = max(optimal_block_length(row_series(each, rows)) for each in subjects)
@@ -69,7 +71,9 @@ def row_series(subject: Subject, rows: Ints) -> Floats:
     return _errors_of(subject, rows)
 
 
-def _check_for_order(subjects: Sequence[Subject], scored_rows: Ints | None) -> Notes:
+def _check_for_order(
+    subjects: Sequence[Subject], scored_rows: Ints | None, slices: Sequence[Slice]
+) -> Notes:
     scores = [each for each in subjects if isinstance(each, ModelScore)]
     truth = scores[0].eval_set.truth
     n_rows = len(truth) if scored_rows is None else len(scored_rows)
@@ -78,7 +82,7 @@ def _check_for_order(subjects: Sequence[Subject], scored_rows: Ints | None) -> N
     rows += rows // _STRETCH * gap
     if scored_rows is not None:
         rows = scored_rows[rows]
-    classes = _classes(truth, rows)
+    classes = _within_slices(_classes(truth, rows), slices, rows)
     # Many looks at the rows share the one chance of a false alarm.
     limit = -special.ndtri(special.ndtr(-_FALSE_ALARM_Z) / len(subjects))
     found = [serial_dependence(row_series(each, rows), classes) for each in subjects]
@@ -99,6 +103,17 @@ def _classes(truth: InputArray, rows: Ints) -> Ints | None:
     if 2 * len(truth.ids.classes) >= len(truth):
         return None
     return truth.ids.codes[rows]
+
+
+def _within_slices(classes: Ints | None, slices: Sequence[Slice], rows: Ints) -> Ints | None:
+    """Split the classes by slice, since rows that are only sorted by slice are independent."""
+    if not slices:
+        return classes
+    codes = np.zeros(len(rows), dtype=np.intp) if classes is None else classes.copy()
+    for each in slices:
+        places = np.minimum(np.searchsorted(each.rows, rows), len(each.rows) - 1)
+        codes = np.unique(2 * codes + (each.rows[places] == rows), return_inverse=True)[1]
+    return codes
 
 
 def _errors_of(score: ModelScore, rows: Ints) -> Floats:

@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._inference.hypothesis import Hypothesis, scale_of
 from skeval._inference.ranks import JointScores, Round
-from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.significance import TestResult, run_test
-from skeval._notes import Notes
+from skeval._inference.small_samples import Concordance, Proportion
+from skeval._notes import Notes, quieted
 from skeval._results.evaluation import Estimate
 from skeval._results.records import ConfidenceInterval, within
 
@@ -43,6 +45,7 @@ class PairedTest(ABC):
 class Uncertainty(PairedTest):
     # The key of METHODS under which a gap between two slices is tested.
     unpaired_method: str
+    holds_in_small_samples: bool
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -61,49 +64,75 @@ class Uncertainty(PairedTest):
         scale = scale_of([pair.a.value, pair.b.value], *map(self.interval, scores))
         hypothesis = replace(hypothesis, scale=scale)
         difference = self._of_pair(pair) if pair.is_paired else self._of_gap(pair)
-        varies = difference.standard_error > 0
-        unseen_row = max(
-            score.adjustment.unseen_row(self.distribution(score), varies) for score in scores
-        )
-        tested = self._test(pair, replace(difference, unseen_row=unseen_row), hypothesis)
-        if pair.is_paired and not hypothesis.null and not pair.differs.any():
-            # Identical outputs cannot differ on any resample, whether it is defined or not.
-            certain = replace(tested.difference, standard_error=0.0)
-            return TestResult(certain, 1.0, hypothesis.interval(0, 0), method=tested.method)
-        return tested
+        difference = replace(difference, unseen_unit=self._unseen_unit(pair))
+        unseen_rows = [each.adjustment.unseen_row(self.distribution(each)) for each in scores]
+        if all(unseen_rows):
+            difference = replace(difference, unseen_row=max(unseen_rows))
+        tested = self._test(pair, difference, hypothesis)
+        if not pair.is_paired or hypothesis.null or pair.differs.any():
+            return tested
+        # Identical outputs cannot differ on any resample, whether it is defined or not.
+        interval = tested.interval if difference.unseen_unit.below else hypothesis.interval(0, 0)
+        certain = replace(tested.difference, standard_error=0.0)
+        return TestResult(certain, 1.0, interval, method=tested.method)
 
     def joint(self, scores: Sequence[ModelScore]) -> JointScores:
         """Return several scores with their shared errors, for ties and ranks."""
         n_groups = np.array([score.n_groups or math.inf for score in scores])
-        return JointScores(self._rounds(scores), n_groups, self.options.confidence_level)
+        reaches = [score.adjustment.reach(score.influence_summary) for score in scores]
+
+        @cache
+        def of_pair(leading: int, trailing: int) -> float:
+            return Pair(scores[leading], scores[trailing]).unseen_unit.below
+
+        def unseen_size(leading: int, trailing: int, standard_error: float) -> float:
+            if standard_error > reaches[leading] + reaches[trailing]:
+                return 0.0
+            return of_pair(leading, trailing)
+
+        level = self.options.confidence_level
+        return JointScores(self._rounds(scores), n_groups, level, unseen_size)
 
     def interval(self, score: Score) -> ConfidenceInterval:
         return self.estimate(score).confidence_interval
 
     def distribution(self, score: Score) -> SamplingDistribution:
         if score not in self._distributions:
-            distribution = replace(self._of_score(score), is_dominated=score.is_dominated)
-            self._distributions[score] = distribution
+            influence = score.influence_summary
+            self._distributions[score] = replace(
+                self._of_score(score),
+                is_dominated=influence.is_dominated,
+                unseen_unit=score.adjustment.unseen_in_score(influence),
+            )
         return self._distributions[score]
 
-    def notes_on_score(self, score: ModelScore, *, is_main_result: bool = True) -> Notes:
-        """Return the notes on one model's own interval.
+    def notes_on_score(self, score: ModelScore) -> Notes:
+        """Return the notes on a model whose own interval is the result."""
+        notes = self._notes_on_model(score) + diagnostics.of_score(score)
+        if score.adjustment.is_reliable and self.holds_in_small_samples:
+            notes = quieted(notes)
+        return notes + self._notes_on_bias(score)
 
-        In a comparison or a ranking that interval is not the main result, and needs no note if it
-        has a small-sample correction of its own.
-        """
-        notes = list(score.model.notes)
-        notes += diagnostics.undefined_resamples(score.metric, self.distribution(score))
-        if is_main_result or not score.adjustment.sizes:
-            notes += diagnostics.of_score(score)
-        return notes
+    def notes_on_rival(self, score: ModelScore) -> Notes:
+        """Return the notes on a model that is set against others."""
+        of_interval = self._notes_on_bias(score)
+        if not isinstance(score.adjustment, Proportion | Concordance):
+            of_interval += diagnostics.of_score(score)
+        return self._notes_on_model(score) + diagnostics.rough_own_interval(of_interval)
 
     def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes:
-        notes = diagnostics.of_difference(pair)
-        notes += diagnostics.of_test(pair.a.metric, tested)
-        for score in (pair.a, pair.b):
-            notes += self.notes_on_score(score, is_main_result=False)
-        return notes
+        notes = diagnostics.of_difference(pair) + diagnostics.of_test(pair.a.metric, tested)
+        return notes + self.notes_on_rival(pair.a) + self.notes_on_rival(pair.b)
+
+    def _unseen_unit(self, pair: Pair) -> UnseenUnit:
+        return pair.unseen_unit
+
+    def _notes_on_model(self, score: ModelScore) -> Notes:
+        notes = score.model.notes + diagnostics.below_chance(score, self.interval(score))
+        return notes + diagnostics.undefined_resamples(score.metric, self.distribution(score))
+
+    @abstractmethod
+    def _notes_on_bias(self, score: ModelScore) -> Notes: ...
 
     def _estimate(self, score: Score) -> Estimate:
         distribution = self.distribution(score)

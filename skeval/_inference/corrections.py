@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 
 from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.resampled import SamplingDistribution, few_groups_factor
+from skeval._inference.small_samples import unseen_sizes, widened_error
 from skeval._typing import Floats
 
 Correction: TypeAlias = Literal["holm", "max_t", "fdr_bh"]
@@ -56,7 +57,10 @@ def step_down(
     sides: dict[str, Any] = {"two-sided": np.abs, "greater": np.positive, "less": np.negative}
     oriented = sides[hypothesis.alternative]
     standard_errors = tolerances * spreads * few_groups_factor(n_groups)
-    statistics = oriented(values - hypothesis.null) / standard_errors
+    below, above = np.transpose([unseen_sizes(each, hypothesis) for each in differences])
+    unseen = np.where(values > hypothesis.null, below, above)
+    widened = widened_error(standard_errors, unseen)
+    statistics = (oriented(values - hypothesis.null) - unseen) / widened
     statistics = normal_scores(statistics, n_groups - 1, len(values))
 
     largest = np.full(errors.shape[1], -np.inf)

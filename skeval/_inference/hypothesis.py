@@ -22,6 +22,12 @@ class Hypothesis:
     null: float = 0.0
     # The size of the scores, which sets the size of their rounding errors.
     scale: float = 1.0
+    # A gate tests against a margin even if that is 0, so that its bound is the same for any margin.
+    is_for_gate: bool = False
+
+    @property
+    def has_margin(self) -> bool:
+        return self.null != 0 or self.is_for_gate
 
     @property
     def alpha(self) -> float:

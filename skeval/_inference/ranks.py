@@ -6,14 +6,15 @@ for best when there are none.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from skeval._inference.corrections import normal_scores
 from skeval._inference.hypothesis import Hypothesis, tolerance_between
 from skeval._inference.resampled import Resampled, few_groups_factor
+from skeval._inference.small_samples import unseen_size_among, widened_error
 from skeval._inference.training import Training, total_error
 from skeval._typing import Bools, Floats, Ints
 
@@ -24,6 +25,11 @@ _RESOLUTION = 1e-7
 # One fold shows no training noise. This allows for that of a shallow tree on random features.
 _ONE_FOLD_WIDENING = 1.5
 _BETTER, _WORSE = 1, -1
+
+
+# From a leading model, a trailing one and the standard error of the lead, to how far one unseen
+# unit could cut that lead.
+UnseenSize: TypeAlias = Callable[[int, int, float], float]
 
 
 class Round(NamedTuple):
@@ -45,7 +51,14 @@ class JointScores:
     round that both are in. ``n_groups`` is infinite for a model whose rows are independent.
     """
 
-    def __init__(self, rounds: Sequence[Round], n_groups: Floats, confidence_level: float) -> None:
+    def __init__(
+        self,
+        rounds: Sequence[Round],
+        n_groups: Floats,
+        confidence_level: float,
+        unseen_size: UnseenSize = lambda *_: 0.0,
+    ) -> None:
+        self._unseen_size = unseen_size
         self._last_round = np.zeros(len(n_groups), dtype=np.intp)
         self.n_resamples = rounds[0].scores.n_resamples
         is_defined = np.ones(self.n_resamples, dtype=bool)
@@ -69,15 +82,15 @@ class JointScores:
 
     def could_be_best(self) -> Bools:
         models = range(len(self._last_round))
-        return np.array([not any(self._steps(model, _BETTER)) for model in models])
+        return np.array([next(self._shown_to_be(_BETTER, model), None) is None for model in models])
 
     def rank_interval(self, model: int) -> tuple[int, int]:
-        n_better = sum(self._steps(model, _BETTER))
-        n_worse = sum(self._steps(model, _WORSE))
+        n_better = len(list(self._shown_to_be(_BETTER, model)))
+        n_worse = len(list(self._shown_to_be(_WORSE, model)))
         return 1 + n_better, len(self._last_round) - n_worse
 
-    def _steps(self, model: int, direction: int) -> Iterator[int]:
-        """Yield how many more rivals each step shows to be better, or worse, than the model."""
+    def _shown_to_be(self, direction: int, model: int) -> Iterator[int]:
+        """Yield the rivals that the step-down shows to be better, or worse, than the model."""
         own_last = self._last_round[model]
         meeting_round = np.minimum(self._last_round, own_last)
         rounds = [
@@ -87,7 +100,16 @@ class JointScores:
         n_rivals = sum(len(each.rows) for each in rounds)
         rounds = [each.on_normal_scale(n_rivals) for each in rounds]
         while (critical := self._critical_value(rounds)) < math.inf:
-            yield sum(int(np.count_nonzero(each.statistics > critical)) for each in rounds)
+            for each in rounds:
+                for place in each.beyond(critical):
+                    # An unseen unit is costly to find, and can only matter for these few rivals.
+                    rival = int(each.members[each.rows[place]])
+                    leading, trailing = (rival, model)[::direction]
+                    size = self._unseen_size(leading, trailing, each.standard_errors[place])
+                    if size:
+                        each.allow_for_unseen_unit(place, size, n_rivals)
+                    if each.statistics[place] > critical:
+                        yield rival
             rounds = [each.up_to(critical) for each in rounds]
 
     def _critical_value(self, rounds: Sequence["_Rivals"]) -> float:
@@ -107,13 +129,17 @@ class JointScores:
 class _Rivals(NamedTuple):
     """One model's rivals in one round."""
 
-    # The resampled errors of every member of the round, and the model's own row among them.
+    # Every member of the round, their resampled errors, and the model's own row among them.
+    members: Ints
     errors: Floats
     own: int
-    # For each rival: its row, its lead in standard errors, and their degrees of freedom.
+    # The other fields have an entry for each rival. The first is its row among the members.
     rows: Ints
-    statistics: Floats
+    leads: Floats
+    standard_errors: Floats
     degrees_of_freedom: Floats
+    # Each lead in standard errors.
+    statistics: Floats
     # This factor standardises each rival's resampled lead, and turns it to the tested direction.
     factors: Floats
 
@@ -122,11 +148,21 @@ class _Rivals(NamedTuple):
         # A resample that equals a lead but for rounding must count as reaching it.
         return self._replace(statistics=statistics - 1e-9)
 
+    def beyond(self, critical: float) -> list[int]:
+        """Return the places of the rivals whose statistic exceeds this, the largest first."""
+        order = np.argsort(-self.statistics)
+        return list(order[self.statistics[order] > critical].tolist())
+
+    def allow_for_unseen_unit(self, place: int, size: float, n_rivals: int) -> None:
+        size = unseen_size_among(size, n_rivals)
+        statistic = (self.leads[[place]] - size) / widened_error(self.standard_errors[place], size)
+        (lowered,) = normal_scores(statistic, self.degrees_of_freedom[[place]], n_rivals)
+        self.statistics[place] = min(self.statistics[place], lowered)
+
     def up_to(self, critical: float) -> "_Rivals":
         kept = self.statistics <= critical
-        return self._replace(
-            rows=self.rows[kept], statistics=self.statistics[kept], factors=self.factors[kept]
-        )
+        members, errors, own, *by_rival = self
+        return _Rivals(members, errors, own, *(np.asarray(field)[kept] for field in by_rival))
 
     def leads_by_chance(self) -> Iterator[Floats]:
         """Yield the largest standardised lead in each resample, for some rivals at a time."""
@@ -175,8 +211,17 @@ class _Pairs:
         rows = np.flatnonzero(is_met[self._round.members] & (is_distinct | is_ahead))
         errors, degrees = self._standard_errors(own, spreads)
         statistics = np.where(is_ahead, leads / errors, 0.0)
-        factors = direction / spreads[rows]
-        return _Rivals(self._errors, own, rows, statistics[rows], degrees[rows], factors)
+        return _Rivals(
+            members=self._round.members,
+            errors=self._errors,
+            own=own,
+            rows=rows,
+            leads=leads[rows],
+            standard_errors=errors[rows],
+            degrees_of_freedom=degrees[rows],
+            statistics=statistics[rows],
+            factors=direction / spreads[rows],
+        )
 
     def _standard_errors(self, own: int, spreads: Floats) -> tuple[Floats, Floats]:
         """Return the standard error of each rival's lead, and its degrees of freedom."""

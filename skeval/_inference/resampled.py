@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -62,6 +62,25 @@ class Resampled:
         return SamplingDistribution(value, self.standard_error, self.values, n_groups)
 
 
+class UnseenUnit(NamedTuple):
+    """How far one more row or group, which the test set happens to lack, could move a value."""
+
+    below: float = 0.0
+    above: float = 0.0
+    # The least that either of these is in a test against a margin.
+    against_margin: float = 0.0
+
+    def mirrored(self) -> "UnseenUnit":
+        """Return the unseen unit of minus the value."""
+        return UnseenUnit(self.above, self.below, self.against_margin)
+
+    def joined(self, other: "UnseenUnit") -> "UnseenUnit":
+        return UnseenUnit(*map(max, self, other))
+
+
+NO_UNSEEN_UNIT = UnseenUnit()
+
+
 @dataclass(frozen=True, eq=False)
 class SamplingDistribution:
     """A score or a difference, with all that an interval or a test needs to know about it.
@@ -80,7 +99,8 @@ class SamplingDistribution:
     bias: float = 0.0
     # Whether a few rows or groups make up most of the variance.
     is_dominated: bool = False
-    # For a difference of proportions, how far one more row could move it.
+    unseen_unit: UnseenUnit = NO_UNSEEN_UNIT
+    # For a difference of proportions, the share that one more row or group would have in them.
     unseen_row: float = 0.0
     # For several runs, the share of the variance that comes from training.
     training_share: float | None = None
@@ -107,6 +127,14 @@ def extremes(values: Floats, share: float) -> tuple[float, float]:
     if k > len(defined):
         return math.inf, -math.inf
     return float(defined[k - 1]), float(defined[-k])
+
+
+def outer_extremes(lower: Floats, upper: Floats, share: float) -> tuple[float, float]:
+    """Return the low end of one set of values, and the high end of another."""
+    low, high = extremes(lower, share)
+    if upper is not lower:
+        _, high = extremes(upper, share)
+    return low, high
 
 
 def few_groups_factor(n_groups: Any) -> Any:

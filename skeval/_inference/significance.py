@@ -12,8 +12,14 @@ import numpy as np
 from scipy import special, stats
 
 from skeval._inference.hypothesis import Hypothesis, tolerance_between
-from skeval._inference.resampled import SamplingDistribution, extremes, narrow, widen
-from skeval._inference.small_samples import normal_with_unseen_unit, resamples_with_unseen_unit
+from skeval._inference.resampled import (
+    SamplingDistribution,
+    extremes,
+    narrow,
+    outer_extremes,
+    widen,
+)
+from skeval._inference.small_samples import resamples_with_unseen_unit, unseen_sizes, widened_error
 from skeval._notes import UndefinedError
 from skeval._typing import Bools, Floats, Ints
 
@@ -34,7 +40,8 @@ class TestResult(NamedTuple):
 
 def percentile(difference: SamplingDistribution, hypothesis: Hypothesis) -> TestResult:
     assert difference.resamples is not None
-    lower, upper = resamples_with_unseen_unit(difference.resamples, difference, hypothesis)
+    unbiased = difference.resamples - difference.bias
+    lower, upper = resamples_with_unseen_unit(unbiased, difference, hypothesis)
     return _from_tails(difference, lower, upper, hypothesis)
 
 
@@ -42,6 +49,7 @@ def shift(difference: SamplingDistribution, hypothesis: Hypothesis) -> TestResul
     """Berg-Kirkpatrick, Burkett and Klein's test, which centres the resamples on the null."""
     assert difference.resamples is not None
     observed = difference.value
+    # Mirroring the resamples removes their bias.
     mirrored = 2 * observed - difference.resamples
     lower, upper = resamples_with_unseen_unit(mirrored, difference, hypothesis)
     if hypothesis.alternative != "two-sided":
@@ -62,10 +70,7 @@ def _from_tails(
     is_below = upper < hypothesis.null - hypothesis.tolerance
     greater = widen(_share_against(is_above), difference.n_groups)
     less = widen(_share_against(is_below), difference.n_groups)
-    share = narrow(hypothesis.share, difference.n_groups)
-    low, high = extremes(lower, share)
-    if upper is not lower:
-        _, high = extremes(upper, share)
+    low, high = outer_extremes(lower, upper, narrow(hypothesis.share, difference.n_groups))
     return TestResult(difference, hypothesis.pvalue(greater, less), hypothesis.interval(low, high))
 
 
@@ -78,19 +83,33 @@ def wald(difference: SamplingDistribution, hypothesis: Hypothesis) -> TestResult
     """Test an estimate against its standard error."""
     if difference.standard_error <= hypothesis.tolerance:
         difference = replace(difference, standard_error=0.0)
-    allowance, error = normal_with_unseen_unit(difference, hypothesis)
-    low = difference.value - difference.bias - allowance
-    high = difference.value - difference.bias + allowance
-    leads = np.array([low - hypothesis.null, hypothesis.null - high])
-    if not error:
-        greater, less = leads <= hypothesis.tolerance
-    elif difference.degrees_of_freedom is None:
-        greater, less = special.ndtr(-leads / error)
-    else:
-        greater, less = special.stdtr(difference.degrees_of_freedom, -leads / error)
-    radius = error * difference.critical_value(hypothesis.share)
-    interval = hypothesis.interval(low - radius, high + radius)
-    return TestResult(difference, hypothesis.pvalue(float(greater), float(less)), interval)
+    below, above = unseen_sizes(difference, hypothesis)
+    centre = difference.value - difference.bias
+    low_error = widened_error(difference.standard_error, below)
+    high_error = widened_error(difference.standard_error, above)
+
+    def tail(lead: float, error: float) -> float:
+        if not error:
+            return float(lead <= hypothesis.tolerance)
+        if difference.degrees_of_freedom is None:
+            return float(special.ndtr(-lead / error))
+        return float(special.stdtr(difference.degrees_of_freedom, -lead / error))
+
+    greater = tail(centre - below - hypothesis.null, low_error)
+    less = tail(hypothesis.null - centre - above, high_error)
+    critical = difference.critical_value(hypothesis.share)
+    low = centre - below - critical * low_error
+    high = centre + above + critical * high_error
+    return TestResult(difference, hypothesis.pvalue(greater, less), hypothesis.interval(low, high))
+
+
+def is_clear(tested: TestResult, null: float) -> bool:
+    """Whether the interval would exclude ``null`` even with its bounds twice as far out."""
+    if tested.interval is None:
+        return False
+    value = tested.difference.value
+    low, high = tested.interval
+    return 2 * low - value > null or 2 * high - value < null
 
 
 def permutation(

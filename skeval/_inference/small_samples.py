@@ -8,13 +8,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize, special
 
 from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.resampled import SamplingDistribution, extremes, narrow
+from skeval._inference.resampled import (
+    SamplingDistribution,
+    UnseenUnit,
+    narrow,
+    outer_extremes,
+)
 from skeval._typing import Floats, Ints
 
 # With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
@@ -26,14 +31,48 @@ _ROUNDING = 1e-12
 _IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
 
 
+MIN_DISAGREEMENTS = 10
+MIN_CHANGED_QUERIES = 20
+# About how much a ranking metric changes when a query's best result drops a few places.
+_USUAL_CHANGE_OF_A_QUERY = 0.5
+
+
 class NormalChange(NamedTuple):
     shift: float = 0.0
     added_error: float = 0.0
 
 
+class InfluenceSummary(NamedTuple):
+    """What the test set shows of how single units move a score or a difference."""
+
+    # Whether a few units make up most of the variance.
+    is_dominated: bool = False
+    # The most that any one unit lowers the value, and raises it.
+    most_down: float = 0.0
+    most_up: float = 0.0
+    are_groups: bool = False
+
+    @property
+    def largest(self) -> float:
+        return max(self.most_down, self.most_up)
+
+
+class Disagreement(NamedTuple):
+    """What the test set shows of how two models differ."""
+
+    influence: InfluenceSummary
+    # The number of rows, or queries, on which they do.
+    n_differing: float = math.inf
+
+
 @dataclass(frozen=True)
 class Adjustment:
-    """How a kind of score is corrected in a small sample. This base class corrects nothing."""
+    """How a kind of score is corrected in a small sample. This class serves any score."""
+
+    # Whether one model's corrected interval holds in small samples, and so needs no warning.
+    is_reliable: ClassVar[bool] = False
+    # Whether two models' biases can be so unlike that their difference needs correcting too.
+    biases_differences: ClassVar[bool] = False
 
     @property
     def sizes(self) -> tuple[float, ...]:
@@ -58,13 +97,42 @@ class Adjustment:
 
     def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
         """Return the interval that leaves out ``tail`` on each side."""
+        below, above, _ = score.unseen_unit
         if score.resamples is not None:
-            return extremes(self.resamples(score), narrow(tail, score.n_groups))
-        radius = score.critical_value(tail) * score.standard_error
-        return score.value - radius, score.value + radius
+            lower, upper = _with_unseen_unit(self.resamples(score), below, above)
+            return outer_extremes(lower, upper, narrow(tail, score.n_groups))
+        critical = score.critical_value(tail)
+        low = score.value - below - critical * widened_error(score.standard_error, below)
+        high = score.value + above + critical * widened_error(score.standard_error, above)
+        return low, high
 
-    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
-        """Return how far one more row could move the difference from another model."""
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        """If a few units decide a score, there may be one more like the most extreme of them."""
+        if not influence.is_dominated:
+            return UnseenUnit()
+        return UnseenUnit(influence.most_down, influence.most_up)
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        """Return the unseen unit of this score minus another model's."""
+        size = shown.influence.largest / 2 if shown.influence.is_dominated else 0.0
+        if shown.n_differing >= MIN_DISAGREEMENTS:
+            return UnseenUnit(size, size)
+        # Models that hardly differ show nothing of how much they could, so go by the score's rows.
+        return UnseenUnit(size, size, against_margin=own.largest)
+
+    def reach(self, influence: InfluenceSummary) -> float:
+        """A difference whose standard error exceeds both scores' reach has no unseen unit.
+
+        More than 20 units must then make it up. This saves looking at every pair of many models.
+        """
+        return 5 * influence.largest
+
+    def unseen_in_gap(self, influence: InfluenceSummary) -> UnseenUnit:
+        """Return the unseen unit of this score minus that on another slice."""
+        return self.unseen_in_score(influence)
+
+    def unseen_row(self, score: SamplingDistribution) -> float:
+        """For a proportion, return the share that one more row or group would have in it."""
         return 0.0
 
     def outcomes(self, value: float) -> dict[str, float]:
@@ -72,9 +140,79 @@ class Adjustment:
         return {}
 
 
+class AbsoluteError(Adjustment):
+    """A mean of errors that are not squared, so that one unseen row is allowance enough."""
+
+    is_reliable = True
+
+    def negated(self) -> Adjustment:
+        return self
+
+
+@dataclass(frozen=True)
+class LogLoss(Adjustment):
+    """A model that is ever certain may be certain and wrong, which costs the most there is."""
+
+    # The effective number of rows, and how many of them have a probability of 0 or 1.
+    size: float
+    n_certain: float
+    largest_loss: float
+    is_negated: bool = False
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return self.size, self.n_certain
+
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, size=sizes[0], n_certain=sizes[1])
+
+    def negated(self) -> Adjustment:
+        return replace(self, is_negated=True)
+
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        return super().unseen_in_score(influence).joined(self._certain_error)
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        if not shown.n_differing:
+            # Both models would make the same error.
+            return super().unseen_in_difference(shown, own)
+        return super().unseen_in_difference(shown, own).joined(self._certain_error)
+
+    def reach(self, influence: InfluenceSummary) -> float:
+        return math.inf if self.n_certain else super().reach(influence)
+
+    @property
+    def _certain_error(self) -> UnseenUnit:
+        size = self.largest_loss / 2 / self.size if self.n_certain else 0.0
+        return UnseenUnit(below=size) if self.is_negated else UnseenUnit(above=size)
+
+
+@dataclass(frozen=True)
+class MeanOverQueries(Adjustment):
+    """Two rankers that differ on few queries may differ by much more on one that was not seen."""
+
+    size: float
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return (self.size,)
+
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, size=sizes[0])
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        unseen = super().unseen_in_difference(shown, own)
+        if shown.n_differing >= MIN_CHANGED_QUERIES:
+            return unseen
+        size = _USUAL_CHANGE_OF_A_QUERY / self.size
+        return unseen.joined(UnseenUnit(size, size))
+
+
 @dataclass(frozen=True)
 class Proportion(Adjustment):
     """A share of rows, or a mean of such shares. One right and one wrong row are added to it."""
+
+    is_reliable = True
 
     # The number of equal, independent rows that would make a share as precise.
     size: Any
@@ -123,12 +261,22 @@ class Proportion(Adjustment):
         high = (centre + radius) / (1 + added)
         return self.worst + low, self.worst + high
 
-    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
-        size = self._effective_size(score)
-        if score.n_groups and not difference_varies:
-            # Nothing shows whether changes come a row at a time or a group at a time.
-            size = min(size, score.n_groups)
-        return self.miss / size
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        # The two added rows are its unseen units.
+        return UnseenUnit()
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        size = 0.0
+        # An F-score spreads a wrong row over precision and recall, so fewer such rows will do.
+        if shown.n_differing < self.miss * MIN_DISAGREEMENTS:
+            size = self.miss / max(self.size, 1)
+        if shown.influence.is_dominated and shown.influence.are_groups:
+            size = max(size, shown.influence.largest / 2)
+        return UnseenUnit(size, size)
+
+    def unseen_row(self, score: SamplingDistribution) -> float:
+        # A change to a model may break a whole group, even if none of these groups shows it.
+        return self.miss / min(self._effective_size(score), score.n_groups or math.inf)
 
     def outcomes(self, value: float) -> dict[str, float]:
         share = value - self.worst
@@ -157,16 +305,37 @@ class Proportion(Adjustment):
 class CurveProportion(Proportion):
     """A proportion that is read off a curve, where no row is right or wrong by itself."""
 
-    def unseen_row(self, score: SamplingDistribution, difference_varies: bool) -> float:
+    is_reliable = False
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        return Adjustment().unseen_in_difference(shown, own)
+
+    def unseen_row(self, score: SamplingDistribution) -> float:
         return 0.0
 
     def outcomes(self, value: float) -> dict[str, float]:
         return {}
 
 
+class AveragePrecision(CurveProportion):
+    """The top few rows of a ranking always weigh on it, however many rows there are."""
+
+    biases_differences = True
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        # In simulations, this share holds the level at the least cost in power.
+        size = 0.4 * shown.influence.largest
+        return super().unseen_in_difference(shown, own).joined(UnseenUnit(size, size))
+
+    def reach(self, influence: InfluenceSummary) -> float:
+        return math.inf
+
+
 @dataclass(frozen=True)
 class Concordance(Adjustment):
     """An AUC: the share of (positive, negative) pairs that are in the right order."""
+
+    is_reliable = True
 
     positives: float
     negatives: float
@@ -177,6 +346,16 @@ class Concordance(Adjustment):
 
     def with_sizes(self, sizes: Sequence[float]) -> Self:
         return replace(self, positives=sizes[0], negatives=sizes[1])
+
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        # Newcombe's interval does this job.
+        return UnseenUnit()
+
+    def unseen_in_gap(self, influence: InfluenceSummary) -> UnseenUnit:
+        """One more row of the rarer class could be ranked at random."""
+        if not influence.is_dominated:
+            return UnseenUnit()
+        return UnseenUnit(below=0.5 / max(min(self.sizes), 1))
 
     def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
         """Join the plain interval with Newcombe's, which does not shrink to nothing near 1."""
@@ -209,30 +388,41 @@ class Concordance(Adjustment):
 def resamples_with_unseen_unit(
     resamples: Floats, difference: SamplingDistribution, hypothesis: Hypothesis
 ) -> tuple[Floats, Floats]:
-    """Return the resamples for a lower bound, and those for an upper bound.
+    """Return the resamples of a difference for a lower bound, and those for an upper bound."""
+    below, above = unseen_sizes(difference, hypothesis)
+    if below == above == difference.unseen_row > 0:
+        # The unseen row of a proportion joins its denominator too.
+        weight = below * _exponential_weights(len(resamples), 0)[0]
+        return (resamples - weight) / (1 + weight), (resamples + weight) / (1 + weight)
+    return _with_unseen_unit(resamples, below, above)
 
-    Each gets one more row, of random weight, that speaks against the claim.
-    """
-    if difference.bias:
-        resamples = resamples - difference.bias
-    size = _unseen_unit(difference, hypothesis)
-    if not size:
+
+def _with_unseen_unit(resamples: Floats, below: float, above: float) -> tuple[Floats, Floats]:
+    """Give each resample one more unit, of random weight, that speaks against the bound."""
+    if not below and not above:
         return resamples, resamples
-    weight = size * _exponential_weights(len(resamples), 0)[0]
-    return (resamples - weight) / (1 + weight), (resamples + weight) / (1 + weight)
+    weight = _exponential_weights(len(resamples), 0)[0]
+    return resamples - below * weight, resamples + above * weight
 
 
-def normal_with_unseen_unit(
-    difference: SamplingDistribution, hypothesis: Hypothesis
-) -> tuple[float, float]:
-    """Return how far to move each bound outwards, and the widened standard error."""
-    size = _unseen_unit(difference, hypothesis)
-    return size, math.hypot(difference.standard_error, math.sqrt(_UNSEEN_VARIANCE) * size)
+def unseen_sizes(difference: SamplingDistribution, hypothesis: Hypothesis) -> tuple[float, float]:
+    """Return how far one more unit could lower a difference, and raise it."""
+    below, above, against_margin = difference.unseen_unit
+    if not hypothesis.has_margin:
+        return below, above
+    # To show that a loss is small, even a disagreement of a kind not seen yet must be allowed for.
+    least = max(against_margin, difference.unseen_row)
+    return max(below, least), max(above, least)
 
 
-def _unseen_unit(difference: SamplingDistribution, hypothesis: Hypothesis) -> float:
-    """A bound against a margin must allow for a disagreement that has not been seen yet."""
-    return difference.unseen_row if hypothesis.null else 0.0
+def unseen_size_among(size: float, n_rivals: int) -> float:
+    """Of several rivals, the one that leads is the likeliest to have been spared a harmful row."""
+    return size * (2 - 1 / n_rivals)
+
+
+def widened_error(standard_error: Any, unseen_size: Any) -> Any:
+    """Without resamples, an unseen unit moves a bound by its size and widens the error to this."""
+    return np.hypot(standard_error, math.sqrt(_UNSEEN_VARIANCE) * unseen_size)
 
 
 @lru_cache(maxsize=4)

@@ -61,6 +61,8 @@ class Kernel(ABC):
     is_size_free: bool = True
     # Whether it is a mean of many small ratios, whose biases then add up to matter.
     is_biased: bool = False
+    # Whether its bias is that of the largest of many noisy values.
+    is_maximum: bool = False
     is_slow: bool = False
 
     @property

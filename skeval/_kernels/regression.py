@@ -57,13 +57,15 @@ def _over_outputs(values: Floats, multioutput: Any) -> Floats:
     return np.asarray(np.average(values, 0, _output_weights(multioutput, len(values))))
 
 
-def mean_error(losses: Floats, predictions: Predictions, multioutput: Any = None) -> Kernel:
+def mean_error(
+    losses: Floats, predictions: Predictions, multioutput: Any = None, **traits: Any
+) -> Kernel:
     if is_raw(multioutput):
         sums = [by_output(losses), Sum()]
         return Formula(
             len(losses), predictions.weight, sums, lambda totals, _: divide(totals[0], totals[1])
         )
-    return Mean(len(losses), predictions.weight, _over_outputs(losses.T, multioutput))
+    return Mean(len(losses), predictions.weight, _over_outputs(losses.T, multioutput), **traits)
 
 
 def root_mean_square(errors: Floats, predictions: Predictions, multioutput: Any = None) -> Kernel:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -204,6 +204,8 @@ class Mean(SumKernel):
     # Whether each value is the share of right answers among several for its row.
     averages_outcomes: bool = False
     limiting_counts: Sequence[RowCounts] = ()
+    # The small-sample correction, unless the values turn out to be outcomes.
+    usual_adjustment: Adjustment = field(default_factory=Adjustment)
 
     def sums(self) -> Sequence[Sum]:
         return [Sum(rows=self.rows, values=self.values), Sum(rows=self.rows)]
@@ -227,7 +229,7 @@ class Mean(SumKernel):
     def adjustment(self) -> Adjustment:
         is_binary = self.is_share and np.isin(self.values, (0, 1)).all()
         if not is_binary and not self.averages_outcomes:
-            return Adjustment()
+            return self.usual_adjustment
         if self.weight is None:
             return Proportion(len(self.values))
         return Proportion(kish(self.weight if self.rows is None else self.weight[self.rows]))

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.significance import METHODS, TestResult, run_test, size_factor
 from skeval._inputs import options
 from skeval._notes import GateEffect, Notes, gate_effect
 from skeval._results import records, wording
-from skeval._results.gate import Gate, decide
+from skeval._results.gate import Gate, SliceRule
+from skeval._results.gating import decide
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Report
 from skeval._results.rounding import Style
@@ -104,7 +105,8 @@ class Comparison(Result):
     wins: int | None = None
     losses: int | None = None
     training_share: float | None = None
-    # These three are fields of the difference's SamplingDistribution, kept for other hypotheses.
+    # These four are fields of the difference's SamplingDistribution, kept for other hypotheses.
+    _unseen_unit: tuple[float, ...] = ()
     _row_share: float = 0.0
     _degrees_of_freedom: float | None = None
     _bias: float = 0.0
@@ -130,10 +132,14 @@ class Comparison(Result):
         return all(self._hypothesis().rejects(side.pvalue) for side in sides)
 
     def gate(
-        self, margin: float | Mapping[str, float] = 0.0, *, allow_warnings: bool = False
+        self,
+        margin: float | Mapping[str, float] = 0.0,
+        *,
+        allow_warnings: bool = False,
+        slices: SliceRule = "require",
     ) -> Gate:
         """Decide whether A is worse than B by less than ``margin``. See :class:`Gate`."""
-        return decide([self], margin, allow_warnings)
+        return decide([self], margin, allow_warnings, slices)
 
     def _test(self, asker: str, alternative: str, null: float) -> TestResult:
         """Test another hypothesis, by the same method and without a correction."""
@@ -147,11 +153,14 @@ class Comparison(Result):
             n_groups=self._n_groups,
             degrees_of_freedom=degrees_of_freedom,
             bias=self._bias,
+            unseen_unit=UnseenUnit(*self._unseen_unit),
             unseen_row=self._row_share,
         )
         if math.isnan(self.difference):
             return TestResult(difference, 1.0, (math.nan, math.nan))
-        hypothesis = replace(self._hypothesis(), alternative=alternative, null=null)
+        hypothesis = replace(
+            self._hypothesis(), alternative=alternative, null=null, is_for_gate=asker == "gate"
+        )
         return run_test(self.method, difference, hypothesis)
 
     def required_size(self, difference: float | None = None, power: float = 0.8) -> int:
@@ -220,6 +229,7 @@ class Comparison(Result):
             difference=0.0 - self.difference,
             confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
             _bias=0.0 - self._bias,
+            _unseen_unit=tuple(UnseenUnit(*self._unseen_unit).mirrored()),
             wins=self.losses,
             losses=self.wins,
             alternative=_MIRRORED[self.alternative],
@@ -263,6 +273,7 @@ class Comparison(Result):
                 name: float(content[name]) for name in _FLOATS if content.get(name) is not None
             }
             content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
+            content["_unseen_unit"] = tuple(map(float, content.get("_unseen_unit", ())))
             content["slice"] = records.read_label(content.get("slice"))
             if content["distribution"] is not None:
                 content["distribution"] = np.array(list(map(float, content["distribution"])))
@@ -309,6 +320,7 @@ def assemble(
         exact=tested.is_exact,
         distribution=difference.resamples,
         training_share=difference.training_share,
+        _unseen_unit=tuple(map(float, difference.unseen_unit)),
         _row_share=float(difference.unseen_row),
         _degrees_of_freedom=difference.degrees_of_freedom,
         _bias=float(difference.bias),

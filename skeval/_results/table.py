@@ -8,7 +8,8 @@ from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Notes, messages, remarks
 from skeval._results import records, wording
 from skeval._results.comparison import Comparison
-from skeval._results.gate import Gate, decide
+from skeval._results.gate import Gate, SliceRule
+from skeval._results.gating import decide
 from skeval._results.records import Result, Settings
 from skeval._results.report import Report
 from skeval._results.rounding import Style
@@ -104,13 +105,18 @@ class ComparisonTable(Result, Sequence[Comparison]):
         raise KeyError(f"{name_a!r} was not compared with {name_b!r}. Was there a baseline?")
 
     def gate(
-        self, margin: float | Mapping[str, float] = 0.0, *, allow_warnings: bool = False
+        self,
+        margin: float | Mapping[str, float] = 0.0,
+        *,
+        allow_warnings: bool = False,
+        slices: SliceRule = "require",
     ) -> Gate:
         """Decide whether A is worse than B by less than ``margin`` on every row.
 
-        ``margin`` is one number, or a dict by metric. See :class:`Gate`.
+        ``margin`` is one number, or a dict by metric. With ``slices="veto"``, only the whole test
+        set must pass, and a slice can only fail the gate. See :class:`Gate`.
         """
-        return decide(self.comparisons, margin, allow_warnings)
+        return decide(self.comparisons, margin, allow_warnings, slices)
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         return (number for each in self for number in each._numbers())

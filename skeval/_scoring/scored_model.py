@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -54,9 +54,21 @@ class ScoredModel:
 
     def differs_from(self, other: "ScoredModel", n_rows: int) -> Bools:
         """Mark the rows where two models' outputs differ, or are not known to be the same."""
+        if self.parts and other.parts:
+            return self._parts_differ_from(other, n_rows)
         if not self.outputs or self._layout() != other._layout():
             return np.ones(n_rows, dtype=bool)
         return reduce(np.logical_or, map(InputArray.differs_from, self.outputs, other.outputs))
+
+    def _parts_differ_from(self, other: "ScoredModel", n_rows: int) -> Bools:
+        """Compare run with run, or fold with fold, if both models have the same ones."""
+        own_rows, other_rows = (cast(MeanOfKernels, each.kernel).rows for each in (self, other))
+        if list(map(len, own_rows)) != list(map(len, other_rows)):
+            return np.ones(n_rows, dtype=bool)
+        differs = np.zeros(n_rows, dtype=bool)
+        for own, others, rows in zip(self.parts, other.parts, own_rows, strict=True):
+            differs[rows] |= own.differs_from(others, len(rows))
+        return differs
 
     def _layout(self) -> list[object]:
         """Return each output's shape and, for a table, what its columns stand for."""

@@ -11,6 +11,7 @@ from skeval._evidence import diagnostics
 from skeval._evidence.bootstrap import OverFolds
 from skeval._evidence.scores import ModelScore
 from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.small_samples import Concordance, Proportion
 from skeval._notes import Notes
 from skeval._scoring.multi import is_several
 from skeval._search.cv_results import a_fit_of_the_best, check_scored, cv_results, metric_names
@@ -98,6 +99,6 @@ def _notes_on_best(race: Race, board: Scoreboard, best: ModelScore) -> Notes:
     notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
     if best.kernel.is_size_free:
         notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)
-    if not best.adjustment.sizes:
+    if not isinstance(best.adjustment, Proportion | Concordance):
         notes += diagnostics.of_score(best)
     return notes

@@ -34,7 +34,8 @@ def corrected(
         # These scores are centred on fold means, so they lack the bias that resampling adds.
         scores = scores - uncertainty.distribution(best).bias * (1 - 1 / best.n_biases)
     left_out = Bootstrap(uncertainty.options, {best.kernel: scores[None]})
-    low, high = left_out.interval(replace(best, value=value, n_biases=0, adjustment=Adjustment()))
+    plain = replace(best, value=value, n_biases=0, adjustment=Adjustment(), influence=None)
+    low, high = left_out.interval(plain)
     # The winner's own interval has the small-sample correction, and having been chosen cannot make
     # the score any more certain than that.
     own = uncertainty.interval(best)

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 
 import numpy as np
 
-from skeval._inference.small_samples import Concordance, CurveProportion
+from skeval._inference.small_samples import AveragePrecision, Concordance
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
@@ -111,7 +111,7 @@ def prepare_average_precision(
         rule,
         merge=False,
         slopes=_average_precision_slopes,
-        adjustment_of=lambda positives, _: CurveProportion(positives),
+        adjustment_of=lambda positives, _: AveragePrecision(positives),
         is_biased=True,
         why_undefined=why_undefined,
         **rest,
@@ -139,7 +139,9 @@ def _largest_gap(steps: Steps) -> Floats:
 
 def _ks(predictions: Predictions, *, pos_label: Label) -> Kernel:
     sides = positive_scores(predictions, pos_label, symmetric=True)
-    return Curve(len(sides[0]), predictions.weight, *sides, _largest_gap, is_biased=True)
+    return Curve(
+        len(sides[0]), predictions.weight, *sides, _largest_gap, is_biased=True, is_maximum=True
+    )
 
 
 _AVERAGE = options.one_of(*get_args(_Average), None)

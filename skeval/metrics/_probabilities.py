@@ -1,11 +1,13 @@
 """Losses of predicted probabilities."""
 
+import math
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
+from skeval._inference.small_samples import LogLoss, kish
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes, positive_scores
@@ -65,7 +67,14 @@ def _log_loss(
     of_truth = np.clip(chances[np.arange(len(column)), column], eps, 1 - eps)
     n_certain = int(np.count_nonzero((chances == 0).any(axis=1)))
     limiting_counts = [RowCounts("certain", [n_certain])] if n_certain else []
-    return mean_or_total(-np.log(of_truth), predictions, normalize, limiting_counts=limiting_counts)
+    size = len(column) if predictions.weight is None else kish(predictions.weight)
+    return mean_or_total(
+        -np.log(of_truth),
+        predictions,
+        normalize,
+        limiting_counts=limiting_counts,
+        usual_adjustment=LogLoss(size, n_certain, largest_loss=-math.log(eps)),
+    )
 
 
 def _brier(

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 
 import numpy as np
 
+from skeval._inference.small_samples import MeanOverQueries
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels import ranking_rules as rules
@@ -70,6 +71,7 @@ def _prepare(
         carrier[kept],
         is_share=True,
         limiting_counts=limiting_counts,
+        usual_adjustment=MeanOverQueries(max(int(kept.sum()), 1)),
         why_undefined=ALL_SKIPPED,
     )
 

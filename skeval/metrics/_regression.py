@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
+from skeval._inference.small_samples import AbsoluteError
 from skeval._inputs import options
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
@@ -18,7 +19,8 @@ _Multioutput: TypeAlias = Literal["uniform_average"] | Sequence[float] | Array
 
 
 def _mean_absolute(predictions: Predictions, *, multioutput: Any) -> Kernel:
-    return mean_error(np.abs(residuals(predictions)), predictions, multioutput)
+    errors = np.abs(residuals(predictions))
+    return mean_error(errors, predictions, multioutput, usual_adjustment=AbsoluteError())
 
 
 def _mean_squared(predictions: Predictions, *, multioutput: Any) -> Kernel:

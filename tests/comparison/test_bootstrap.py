@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from skeval import compare_predictions, make_scorer
+from skeval import compare_predictions, evaluate_predictions, make_scorer
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
 from tests.helpers import close, few_rows, rngs, small_samples, two_classifiers, two_rankers
 
@@ -18,7 +18,7 @@ def disagreeing(n, only_a, only_b):
 @small_samples
 @pytest.mark.parametrize(
     ("table", "limits"),
-    [((10, 4, 2), [0.268357, 0.529255, 0.260898]), ((200, 30, 18), [0.047379, 0.094124, 0.046744])],
+    [((40, 8, 3), [0.081061, 0.16045, 0.079389]), ((200, 30, 18), [0.047379, 0.094124, 0.046744])],
 )
 def test_worked_examples(table, limits):
     tests = [("shift", "greater"), ("shift", "two-sided"), ("percentile", "greater")]
@@ -169,7 +169,10 @@ def test_identical_models(method):
     with pytest.warns(SkevalWarning, match="identical predictions"):
         result = compare_predictions(y, a, a.copy(), scoring=scoring, method=method)
     assert (result.difference, result.pvalue, result.significant) == (0, 1, False)
-    assert result.confidence_interval == (None if method in ("permutation", "mcnemar") else (0, 0))
+    if method in ("percentile", "shift"):
+        assert result.confidence_interval == pytest.approx((-0.0085, 0.0085), abs=0.0015)
+    else:
+        assert result.confidence_interval == ((0, 0) if method == "delong" else None)
 
 
 def test_undefined_is_not_evidence():
@@ -177,9 +180,8 @@ def test_undefined_is_not_evidence():
     with pytest.raises(ValueError, match="undefined"):
         compare_predictions([0] * 30, scores, -scores, scoring="roc_auc")
     with pytest.warns(SmallSampleWarning), pytest.warns(UndefinedMetricWarning, match="resamples"):
-        result = compare_predictions(
-            scores > 28, scores, -scores, scoring="roc_auc", random_state=0
-        )
+        evaluate_predictions(scores > 28, scores, scoring="average_precision", random_state=0)
+    result = compare_predictions(scores > 28, scores, -scores, scoring="roc_auc", random_state=0)
     assert result.n_undefined == np.isnan(result.distribution).sum()
     assert result.n_undefined / 9999 == pytest.approx((29 / 30) ** 30, abs=0.02)
     close(result.pvalue, 2 * (1 + result.n_undefined) / 10_000)
@@ -203,12 +205,17 @@ def test_a_class_absent_from_a_resample_counts_only_if_listed():
     assert set(compare_predictions(y, y, wrong, scoring=fixed).distribution) == {2 / 3, 1}
 
 
+def a_narrow_lead():
+    y, scores, _ = two_rankers(90)
+    return y, scores, scores[::-1]
+
+
 @pytest.mark.parametrize(
     ("inputs", "options", "message"),
     [
         (disagreeing(100, 4, 0), {"scoring": "accuracy"}, "disagree on only 4"),
-        (two_classifiers(30), {"scoring": "f1"}, "fewer than 20"),
-        (two_rankers(90), {"scoring": "roc_auc"}, "fewer than 50"),
+        (disagreeing(30, 10, 1), {"scoring": "f1"}, "fewer than 20"),
+        (a_narrow_lead(), {"scoring": "roc_auc"}, "fewer than 50"),
         (two_classifiers(), {"groups": np.arange(400) % 29}, "only 29 groups"),
         (two_classifiers(), {"groups": np.maximum(np.arange(400), 200)}, "count as 3"),
         (two_rankers(), {"scoring": "precision@10"}, "very little power"),
@@ -312,11 +319,12 @@ def test_real_clusters(data):
     assert result.standard_error == pytest.approx(expected, rel=0.05)
 
 
-def test_precision_on_few_predicted_rows_warns():
+def test_precision_on_few_predicted_rows_is_noted():
     y, row = np.arange(1000) < 300, np.arange(1000)
     with pytest.warns(SmallSampleWarning, match="class True is predicted for only 8 "):
-        compare_predictions(y, row < 8, row < 375, scoring="precision", random_state=0)
-    assert not compare_predictions(y, row < 8, row < 375, scoring="f1", random_state=0).warnings
+        evaluate_predictions(y, row < 8, scoring="precision", method="delta")
+    assert "approximate" in repr(evaluate_predictions(y, row < 8, scoring="precision"))
+    assert "rare" not in repr(compare_predictions(y, row < 8, row < 375, scoring="f1"))
 
 
 @pytest.mark.parametrize(

@@ -123,18 +123,18 @@ def test_a_slice_without_a_score_raises_nothing_and_cannot_pass():
 def test_a_slices_warning_counts_rows_as_the_user_does():
     row = np.flatnonzero(SITE == "north")[-1]
     with pytest.warns(UserWarning, match="A few rows"):
-        table = compare_predictions(None, A + 500 * (np.arange(1800) == row), B, by=SITE, **QUICK)
-    assert f"positions {row}" in table.get("A", "B", slice="north").warnings[0]
+        result = evaluate_predictions(None, A + 500 * (np.arange(1800) == row), by=SITE, **QUICK)
+    assert f"positions {row}" in result.slices["north"].warnings[0]
 
 
-def test_only_slices_that_are_identical_are_called_so():
+def test_slices_with_few_disagreements_get_a_quiet_line():
     truth, old = Y == 1, A > 0.5
     new = old.copy()
-    new[np.flatnonzero(SITE == "south")[:5]] ^= True
-    with pytest.warns(UserWarning, match="identical"):
-        table = compare_predictions(truth, new, old, by=SITE, scoring="accuracy", **QUICK)
-    (identical,) = (line for line in table.warnings if "identical" in line)
-    assert "south" not in identical
+    new[np.flatnonzero(SITE == "south")[::9]] ^= True
+    table = compare_predictions(truth, new, old, by=SITE, scoring="accuracy", **QUICK)
+    (line,) = (line for line in repr(table).splitlines() if "seldom disagree" in line)
+    assert "north" in line
+    assert "south" not in line
 
 
 def test_bins_are_found_by_their_value():

@@ -220,7 +220,7 @@ def test_runs_and_methods_of_pairs_are_refused():
 
 
 def test_small_samples_point_to_the_bootstrap():
-    with pytest.warns(SmallSampleWarning, match="Use the bootstrap"):
+    with pytest.warns(SmallSampleWarning, match="identical"):
         same = compare_predictions(y, y, y, method="delta")
     assert (same.pvalue, same.gate().outcome) == (1, "inconclusive")
     many = np.arange(N) % 100

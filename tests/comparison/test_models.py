@@ -30,7 +30,7 @@ from skeval import (
     make_scorer,
     metrics,
 )
-from skeval.exceptions import SkevalWarning, SmallSampleWarning
+from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows, noisy_labels, small_samples, two_classifiers
 from tests.scoring.test_scorer import Fixed
 
@@ -86,7 +86,8 @@ def test_models_predict_once_and_are_not_changed():
     chances, before = linear.predict_proba(X), pickle.dumps(tree)
     models = Fixed(), Fixed([1, 0])
     scoring = ["f1", "accuracy", "roc_auc", "neg_brier_score", sk.get_scorer("recall")]
-    table = compare(*models, chances, y, scoring=scoring, **quick)
+    with pytest.warns(SkevalWarning, match="worse than chance"):
+        table = compare(*models, chances, y, scoring=scoring, **quick)
     assert models[0].calls == models[1].calls == ["predict", "predict_proba"]
     close(table[2].score_a + table[2].score_b, 1)
     assert table[2].significant
@@ -236,15 +237,14 @@ def test_an_evaluation_matches_sklearn_and_the_binomial():
 
 def test_classes_are_evaluated_only_where_there_are_labels():
     assert list(evaluate(linear, X, y, scoring="roc_auc", **quick).per_class) == [0, 1]
-    scores = evaluate_predictions(y, X[:, 0], scoring="roc_auc", **quick)
+    scores = evaluate_predictions(y, -X[:, 0], scoring="roc_auc", **quick)
     assert (scores.per_class, scores.confusion_matrix) == (None, None)
     labels = evaluate_predictions(X > 0, X > 0.3, **quick)
     assert (labels.per_class[2]["support"], labels.confusion_matrix) == ((X[:, 2] > 0).sum(), None)
 
 
-def test_few_errors_warn():
-    with pytest.warns(SmallSampleWarning, match="wrong on 0"):
-        assert evaluate_predictions(y, y)["f1_macro"].confidence_interval.low < 0.995
+def test_a_perfect_score_is_not_certain():
+    assert evaluate_predictions(y, y)["f1_macro"].confidence_interval.low < 0.995
 
 
 def test_multiclass_stored_scores_on_both_paths():

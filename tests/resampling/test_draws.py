@@ -57,7 +57,7 @@ def test_each_stratum_is_one_multinomial_over_its_cells(sizes, strata):
     np.add.at(counts, cell_of_unit, by_unit)
     totals = np.bincount(strata, sizes)[strata]
     is_mate = strata[:, None] == strata
-    assert (is_mate @ counts == totals[:, None]).all()
+    assert (is_mate.astype(float) @ counts == totals[:, None]).all()
     expected = np.diag(sizes) - is_mate * np.outer(sizes, sizes / totals)
     scale = np.sqrt(np.diag(expected))
     close((counts.mean(axis=1) - sizes) / scale, 0, 0.025)

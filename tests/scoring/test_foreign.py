@@ -226,7 +226,10 @@ def test_dense_and_sparse_outputs_can_be_swapped():
 def test_the_same_numbers_under_other_classes_are_not_identical():
     truth, scores, _ = two_rankers()
     a = pd.DataFrame({0: -scores, 1: scores})
-    result = compare_predictions(truth, a, a.set_axis([1, 0], axis=1), scoring="roc_auc", **quick)
+    with pytest.warns(SkevalWarning, match="worse than chance"):
+        result = compare_predictions(
+            truth, a, a.set_axis([1, 0], axis=1), scoring="roc_auc", **quick
+        )
     assert result.significant
 
 

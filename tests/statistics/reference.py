@@ -30,7 +30,7 @@ Y = _rng.permutation(np.arange(N_ROWS) % 2)
 WEIGHTS = _rng.uniform(0.7, 1.3, N_ROWS)
 # The slices have different numbers of groups, and one group has rows in both.
 SITE = np.where(np.arange(N_ROWS) < np.flatnonzero(GROUPS == 19)[2], "north", "south")
-# Errors are bounded, so no row dominates a score and no small-sample correction applies.
+# Errors are bounded, so no row dominates a score. A group does in one slice of some runs.
 _SIZES = {"a": 1.0, "b": 1.04, "c": 1.12, "d": 1.25}
 _SIZES |= {"a1": 0.9, "a2": 1.0, "a3": 1.15, "b1": 0.95, "b2": 1.1, "b3": 1.3}
 OUTPUTS = {name: Y + size * _rng.uniform(-1, 1, N_ROWS) for name, size in _SIZES.items()}
@@ -105,8 +105,23 @@ class Study:
             return _t_test(value, variance, (n_groups or np.inf) - 1, *question)
         resamples = sum(sign * self.resamples(model, site) for sign, model, site in signed)
         if any(model in RUNS for _, model, _ in signed):
-            return _t_test(value, *self._with_training(signed, resamples, n_groups), *question)
+            unseen = self._unseen_group(a, b) if n_groups and b and a[1] == b[1] else 0
+            return _t_test(
+                value, *self._with_training(signed, resamples, n_groups), *question, unseen
+            )
         return _bootstrap_test(method, value, resamples, n_groups, *question)
+
+    def _unseen_group(self, a, b):
+        """Return half the largest influence of a group, if a few make up most of the variance."""
+        site = a[1]
+        slopes = [
+            np.mean([_slopes(self, run, site) for run in RUNS.get(model, [model])], axis=0)
+            for model, _ in (a, b)
+        ]
+        influence = np.subtract(*slopes)[np.unique(GROUPS[_is_in(site)])]
+        influence -= influence.mean()
+        degrees = 2 * len(influence) / (stats.kurtosis(influence, fisher=False) - 1)
+        return np.abs(influence).max() / 2 if degrees < self.n_groups(site) / 3 else 0
 
     def _with_training(self, signed, resamples, n_groups):
         """Return the variance over rows and runs, and Satterthwaite's degrees of freedom."""
@@ -204,13 +219,11 @@ def _tail_share(alternative, level):
     return (1 - level) / 2 if alternative == "two-sided" else 1 - level
 
 
-def _t_test(value, variance, df, alternative, level, null):
-    error = np.sqrt(variance)
-    student = {"df": min(df, 1e9), "loc": value, "scale": error}
-    share = _tail_share(alternative, level)
-    ends = stats.t.ppf([share, 1 - share], **student)
-    greater = stats.t.cdf(null, **student)
-    return _verdict(greater, 1 - greater, *ends, error, alternative)
+def _t_test(value, variance, df, alternative, level, null, unseen=0):
+    student = stats.t(min(df, 1e9), scale=np.sqrt(variance + 1.5 * unseen**2))
+    radius = unseen + student.isf(_tail_share(alternative, level))
+    greater, less = student.sf([value - unseen - null, null - value - unseen])
+    return _verdict(greater, less, value - radius, value + radius, np.sqrt(variance), alternative)
 
 
 def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null):

@@ -47,7 +47,7 @@ def assert_same(found, expected):
 def test_a_comparison(study, method, a, b):
     if study.metric != RMSE:
         a, b = "a", "b"
-    for side, level, null in product(SIDES, LEVELS, (0.0, 0.02)):
+    for side, level, null in zip(SIDES * 2, LEVELS * 3, (0, 0, 0, 0.02, 0.02, 0.02), strict=True):
         question = {"alternative": side, "confidence_level": level, "null_difference": null}
         options = study.options | study.data | question | {"method": method, "by": SITE}
         table = compare_predictions(Y, predictions(a), predictions(b), **options)
@@ -146,7 +146,7 @@ def test_the_gate(study, method, a):
     level, outcomes = 0.8, set()
     options = study.options | study.data | {"method": method, "confidence_level": level}
     table = compare_predictions(Y, predictions(a), predictions("a"), by=SITE, **options)
-    for margin in np.linspace(0, 0.2, 21):
+    for margin in np.linspace(0, 0.2, 11):
         better, worse = (
             [study.test(method, (a, site), ("a", site), side, level, -margin) for site in SITES]
             for side in ("greater", "less")

@@ -80,7 +80,7 @@ def test_no_disagreement_bounds_the_loss_by_the_rule_of_three(method):
     plain = compare_predictions(y, pred, pred, **options)
     stored = Comparison.from_dict(json.loads(json.dumps(plain.to_dict())))
     assert (stored.equivalent(0.013), stored.equivalent(0.017)) == (False, True)
-    assert plain.confidence_interval == (0, 0)
+    assert plain.pvalue == 1
 
 
 def test_a_perfect_auc_has_newcombes_interval():
@@ -137,10 +137,13 @@ def test_macro_recall_leaves_out_a_class_that_a_resample_lacks():
 def test_the_rows_that_decide_are_named(scoring, n):
     errors = np.random.default_rng(0).normal(size=(2, n))
     errors[0, [150, 7]] = 60, -50
-    options = {"scoring": scoring, "n_resamples": 39}
+    options = {"scoring": scoring, "n_resamples": 99, **SEEDED}
     with pytest.warns(SmallSampleWarning, match="of 'model', above all those at positions 150, 7,"):
         evaluate_predictions(np.zeros(n), errors[0], **options)
-    with pytest.warns(SmallSampleWarning, match="positions 150, 7.* between 'A' and 'B'"):
+    # The warning is for a finding that is at risk, so test against a value just out of reach.
+    low, _ = compare_predictions(np.zeros(n), *errors, **options).confidence_interval
+    options["null_difference"] = 1.3 * low
+    with pytest.warns(SmallSampleWarning, match="between 'A' and 'B'.* positions 150, 7"):
         compare_predictions(np.zeros(n), *errors, **options)
     with pytest.warns(SmallSampleWarning, match="groups decide .* above all 'g75', 'g3'"):
         compare_predictions(
@@ -153,7 +156,7 @@ def test_the_rows_that_decide_are_named_among_cells():
     a, b = y.copy(), y.copy()
     a[[100, 2100, 4100]], b[np.arange(301, 4000, 400)] = 1, 0
     with pytest.warns(SmallSampleWarning, match="positions 100, 2100, 4100"):
-        compare_predictions(y, a, b, scoring="accuracy")
+        compare_predictions(y, a, b, scoring="accuracy", null_difference=-0.001)
 
 
 def test_a_search_names_the_rows_that_decide():
@@ -168,7 +171,7 @@ def test_a_search_names_the_rows_that_decide():
 @pytest.mark.parametrize(("found", "text"), [(57, "wrong on 3"), (2, "right on 2")])
 def test_few_outcomes_are_counted_on_the_rows_that_the_metric_reads(found, text):
     with pytest.warns(SmallSampleWarning, match=text):
-        evaluate_predictions(*screening(found), scoring="recall")
+        evaluate_predictions(*screening(found), scoring="recall", method="delta")
 
 
 def test_log_loss_warns_of_certainty_even_where_it_was_right():

@@ -233,7 +233,7 @@ def test_a_rare_class_among_many_warns(scoring):
     y = np.repeat([0, 1, 2], [300, 300, 12])
     scores = np.eye(3)[y] + np.random.default_rng(0).normal(size=(2, len(y), 3))
     with pytest.warns(SmallSampleWarning, match="only 12 of the rows"):
-        compare_predictions(y, *scores, scoring=scoring, n_resamples=99)
+        evaluate_predictions(y, scores[0], scoring=scoring, method="delta")
 
 
 def test_each_class_keeps_its_own_interval():
