@@ -42,6 +42,7 @@ KINDS = {
     "index order": Kind(SkevalWarning),
     "hard labels": Kind(SkevalWarning),
     "wrong direction": Kind(SkevalWarning),
+    "different classes": Kind(SkevalWarning),
     "below chance": Kind(SkevalWarning),
     # These are facts about the call, which the result already allows for.
     "stray labels": Kind(SkevalWarning, "none"),

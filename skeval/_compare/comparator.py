@@ -1,7 +1,7 @@
 """Compare any number of models, as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator
 
@@ -22,7 +22,7 @@ from skeval._inputs.eval_set import EvalSet
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Label, Seed
 
 
 class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
@@ -36,6 +36,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
         The test, by default "percentile". "delta" is for large samples, and needs no resamples.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
@@ -95,6 +97,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         self,
         scoring: Scoring | Several | None = None,
         *,
+        pos_label: Label = None,
         method: MethodName = "percentile",
         alternative: Alternative = "two-sided",
         confidence_level: float = 0.95,
@@ -109,6 +112,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         verbose: int = 0,
     ) -> None:
         self.scoring = scoring
+        self.pos_label = pos_label
         self.method = method
         self.alternative = alternative
         self.confidence_level = confidence_level
@@ -121,6 +125,10 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An earlier release stored none of these.
+        super().__setstate__({"pos_label": None} | state)
 
     def fit(
         self,
@@ -147,9 +155,10 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             they are the queries of a ``mean_`` metric.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
-        by : array-like or DataFrame, optional
-            Each row's slice, such as its region, to report on as well as on the whole. Each column
-            of a table gives its own slices.
+        by : array-like, DataFrame, str or list of str, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each
+            column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+            columns work too.
 
         Returns
         -------
@@ -186,9 +195,10 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             they are the queries of a ``mean_`` metric.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
-        by : array-like or DataFrame, optional
-            Each row's slice, such as its region, to report on as well as on the whole. Each column
-            of a table gives its own slices.
+        by : array-like, DataFrame, str or list of str, optional
+            Each row's slice, such as its region, to report on as well as on the whole. Each
+            column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+            columns work too.
 
         Returns
         -------

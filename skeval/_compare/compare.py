@@ -20,13 +20,14 @@ from skeval._results.comparison import Comparison
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Label, Seed
 
 
 class _Options(TypedDict, total=False):
     names: Sequence[str] | None
     groups: Data
     sample_weight: Data
+    pos_label: Label
     method: MethodName
     alternative: Alternative
     confidence_level: float
@@ -83,6 +84,7 @@ def compare(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     method: MethodName = "percentile",
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
@@ -113,13 +115,16 @@ def compare(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
         The test, by default "percentile". "delta" is for large samples, and needs no resamples.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
@@ -227,6 +232,7 @@ def compare_predictions(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     method: MethodName = "percentile",
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
@@ -258,13 +264,16 @@ def compare_predictions(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
         The test, by default "percentile". "delta" is for large samples, and needs no resamples.
         "mcnemar" is for accuracy, and "delong" for binary AUC.

@@ -32,13 +32,14 @@ from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Label, Seed
 
 
 class _Options(TypedDict, total=False):
     names: Sequence[str] | None
     groups: Data
     sample_weight: Data
+    pos_label: Label
     params: Mapping[str, Any] | None
     cv: Any
     alternative: Alternative
@@ -80,6 +81,7 @@ def compare_cv(
     sample_weight: Data = None,
     params: Mapping[str, Any] | None = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     cv: Any = None,
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
@@ -114,6 +116,8 @@ def compare_cv(
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     cv : int, splitter or list of splits, optional
         A number of folds, stratified for a classifier and with any groups kept whole; or any
         scikit-learn splitter. The default is ten repeats of ten folds.

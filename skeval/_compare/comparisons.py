@@ -103,7 +103,7 @@ def _row(
         except ValueError as error:
             if part is whole:
                 raise
-            why_undefined = diagnostics.undefined_in_slice(metric, error)
+            why_undefined = diagnostics.undefined_in_slice(metric, plan.metrics[metric], error)
     if why_undefined is not None:
         row = Row.undefined(plan, metric, names, plan.options.method, part.placed(why_undefined))
         return replace(row, details=details)

@@ -24,7 +24,7 @@ from skeval._results.evaluation import NO_ESTIMATE, Evaluation
 from skeval._results.records import lines_of
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Label, Seed
 
 
 def evaluate(
@@ -37,6 +37,7 @@ def evaluate(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     per_class: bool = True,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
@@ -64,13 +65,16 @@ def evaluate(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     per_class : bool, default=True
         For class labels, add the table of each class and the confusion matrix.
     method : {"percentile", "delta"}, default="percentile"
@@ -132,6 +136,7 @@ def evaluate_predictions(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     per_class: bool = True,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
@@ -159,13 +164,16 @@ def evaluate_predictions(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     per_class : bool, default=True
         For class labels, add the table of each class and the confusion matrix.
     method : {"percentile", "delta"}, default="percentile"

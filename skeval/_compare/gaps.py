@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from skeval._compare.comparisons import Row, tabulate
+from skeval._evidence.diagnostics import different_classes
 from skeval._evidence.evidence import Evidence
 from skeval._evidence.scores import Pair
 from skeval._evidence.uncertainty import Uncertainty
@@ -56,7 +57,7 @@ def _gap(
     (a,) = first.scores[metric].values()
     (b,) = second.scores[metric].values()
     tested = uncertainty.difference(Pair(a, b), whole.plan.options.hypothesis())
-    notes = list(whole.plan.notes)
+    notes = whole.plan.notes + different_classes(Pair(a, b))
     for part, score in ((first, a), (second, b)):
         notes += part.placed(part.plan.notes + uncertainty.notes_on_score(score))
     details["interval_a"] = uncertainty.interval(a)

@@ -31,7 +31,7 @@ from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._results.records import lines_of
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
-from skeval._typing import Data, Estimator, Seed
+from skeval._typing import Data, Estimator, Label, Seed
 
 
 def leaderboard(
@@ -43,6 +43,7 @@ def leaderboard(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
@@ -67,13 +68,16 @@ def leaderboard(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     method : {"percentile", "delta"}, default="percentile"
         Where the intervals come from. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
@@ -120,6 +124,7 @@ def leaderboard_predictions(
     sample_weight: Data = None,
     by: Data = None,
     scoring: Scoring | Several | None = None,
+    pos_label: Label = None,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
@@ -144,13 +149,16 @@ def leaderboard_predictions(
         they are the queries of a ``mean_`` metric.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
-    by : array-like or DataFrame, optional
-        Each row's slice, such as its region, to report on as well as on the whole. Each column of
-        a table gives its own slices.
+    by : array-like, DataFrame, str or list of str, optional
+        Each row's slice, such as its region, to report on as well as on the whole. Each
+        column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
+        columns work too.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
         and "neg_root_mean_squared_error" for continuous targets.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
     method : {"percentile", "delta"}, default="percentile"
         Where the intervals come from. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95

@@ -26,6 +26,7 @@ from skeval._typing import Array, Label
 from skeval.metrics._confusion_matrix import count_table, ids_as_labels
 
 _WITHOUT_CLASSES = "pass per_class=False"
+_MOST_CELLS = 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,7 @@ class ClassTable:
         first = next((b for b in plan.metrics.values() if b.response == "label"), metrics[0])
         reader = replace(metrics[0], threshold=first.threshold, methods=first.methods)
         predictions = read_predictions(reader, responses, plan.eval_set, notes, comparing=True)
-        true = tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
-        if plan.method.is_bootstrap:
-            n_values = len(metrics) * len(true)
-            check_size(n_values, plan.options.n_resamples, f", or {_WITHOUT_CLASSES}")
+        true = _true_classes(plan)
         kernels = tuple(
             each.metric.prepare(predictions, **each.options | {"average": None}) for each in metrics
         )
@@ -91,12 +89,32 @@ def class_tables(parts: Sequence[Evidence]) -> list[ClassTable]:
     """Return a table for each part. It is empty unless one training predicts classes there."""
     (runs,) = parts[0].models.values()
     has_classes = len(runs) == 1 and _predicts_classes(parts[0].plan, runs[0])
+    if not has_classes:
+        return [ClassTable()] * len(parts)
+    _check_size([part.plan for part in parts if part.scores])
     return [
-        ClassTable.read(part.plan, every_run(part.models)[0])
-        if has_classes and part.scores
-        else ClassTable()
+        ClassTable.read(part.plan, every_run(part.models)[0]) if part.scores else ClassTable()
         for part in parts
     ]
+
+
+def _check_size(plans: Sequence[Plan]) -> None:
+    """Refuse at once tables that together would not fit in memory."""
+    n_classes = [len(_true_classes(plan)) for plan in plans]
+    if plans[0].method.is_bootstrap:
+        n_values = len(PER_CLASS) * sum(n_classes)
+        check_size(n_values, plans[0].options.n_resamples, f", or {_WITHOUT_CLASSES}")
+    n_cells = sum(count**2 for count in n_classes[1:])
+    if n_cells > _MOST_CELLS and not plans[0].eval_set.truth.is_matrix:
+        raise ValueError(
+            f"The slices' confusion matrices would have {n_cells:,} cells; the limit is "
+            f"{_MOST_CELLS:,}. Use fewer slices, or {_WITHOUT_CLASSES}."
+        )
+
+
+def _true_classes(plan: Plan) -> tuple[Label, ...]:
+    truth = plan.eval_set.truth
+    return tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
 
 
 def _predicts_classes(plan: Plan, responses: Responses) -> bool:

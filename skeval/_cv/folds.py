@@ -14,8 +14,9 @@ from sklearn.utils import get_tags
 
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
-from skeval._cv.memory import Memory, fingerprint, model_fingerprint
+from skeval._cv.memory import Memory, fingerprint
 from skeval._cv.routing import group_parameters, weight_parameter
+from skeval._cv.source_code import describe_code
 from skeval._cv.splits import Split
 from skeval._inputs.copies import take_rows
 from skeval._notes import Notes
@@ -80,34 +81,39 @@ class Folds:
     scores_train: bool = False
     pre_dispatch: int | str = workers.PRE_DISPATCH
     memory: Memory | None = None
-    # With a memory, the fingerprint of the data.
+    # With a memory, the fingerprint of the data and the code.
     key: str = ""
 
-    def remembering(self, memory: Memory | None) -> "Folds":
+    def remembering(self, memory: Memory | None, models: Sequence[Estimator]) -> "Folds":
         if memory is None:
             return self
         data = self.scoring.eval_set.X, self.y, self.groups, self.fit_params
-        key = fingerprint((data, sklearn.get_config(), self.scoring.reads(), self.scores_train))
-        return replace(self, memory=memory, key=key)
+        settings = sklearn.get_config(), self.scoring.reads(), self.scores_train
+        code = describe_code((models, self.fit_params))
+        return replace(self, memory=memory, key=fingerprint((data, settings, code)))
 
     def run(
         self, tasks: Sequence[tuple[Estimator, int, Task]], n_jobs: int | None
     ) -> Iterator[FoldFit]:
         """Yield a fit for each unfitted model and fold number, in order."""
+        # A worker could not name a class that the user's script defines, so keys are made here.
+        keyed = [(model, fold, task, self._key_of(model)) for model, fold, task in tasks]
         if workers.count(n_jobs) == 1:
-            return (self.fit(*task) for task in tasks)
-        return workers.spread(Folds.fit, self, tasks, n_jobs, pre_dispatch=self.pre_dispatch)
+            return (self.fit(*task) for task in keyed)
+        return workers.spread(Folds.fit, self, keyed, n_jobs, pre_dispatch=self.pre_dispatch)
 
-    def fit(self, model: Estimator, fold: int, task: Task) -> FoldFit:
+    def _key_of(self, model: Estimator) -> str:
+        return "" if self.memory is None else fingerprint((self.key, model))
+
+    def fit(self, model: Estimator, fold: int, task: Task, key: str) -> FoldFit:
         fit = FoldFit()
         began = time.perf_counter()
-        inputs = self.memory and (self.key, self.splits[fold], model_fingerprint(model))
         try:
             if self.memory is None:
                 fit.fit_time, responses = self._train(model, fold, task)
             else:
                 train = partial(self._train_to_keep, model, fold, task)
-                fit.fit_time, kept = self.memory.recall(inputs, train)
+                fit.fit_time, kept = self.memory.recall((key, self.splits[fold]), train)
                 responses = {
                     side: kept[side].given(self.rows(model, rows, self.splits[fold][0]))
                     for side, rows in self._sides(fold).items()
@@ -179,4 +185,21 @@ class Folds:
 
 def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
     with task.running(X, y, params.get(weight_parameter(model)), model):
-        model.fit(*([X] if y is None else [X, y]), **params)
+        try:
+            model.fit(*([X] if y is None else [X, y]), **params)
+        except (ValueError, IndexError) as error:
+            _explain_resampled_weights(model, params, error)
+            raise
+
+
+def _explain_resampled_weights(
+    model: Estimator, params: Mapping[str, Any], error: Exception
+) -> None:
+    samplers = [step for _, step in getattr(model, "steps", ()) if hasattr(step, "fit_resample")]
+    if samplers and any(name.endswith("sample_weight") for name in params):
+        raise ValueError(
+            f"{type(samplers[0]).__name__} changes the training rows, so sample_weight no longer "
+            f"matches them ({error}). To weight the score alone, call "
+            "sklearn.set_config(enable_metadata_routing=True), and "
+            "set_fit_request(sample_weight=False) on each step that takes weights."
+        ) from error

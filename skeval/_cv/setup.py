@@ -93,7 +93,7 @@ def set_up(
     scoring = options.scoring
     if scoring is None:
         scoring = default_scoring(eval_set, models, notes)
-    scorers = named_scorers(scoring)
+    scorers = named_scorers(scoring, options.pos_label)
     check_truth([scorer._bound for scorer in scorers.values()], eval_set.has_truth)
     metadata = {**data.params, "groups": data.groups}
     metrics = {name: fold_metric(each, eval_set, metadata, notes) for name, each in scorers.items()}

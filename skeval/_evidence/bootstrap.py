@@ -22,7 +22,7 @@ from skeval._resampling import engine
 from skeval._resampling.progress import progress
 from skeval._results.evaluation import Estimate
 from skeval._results.records import within
-from skeval._typing import Floats, Ints
+from skeval._typing import Floats
 
 
 def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> dict[Kernel, Floats]:
@@ -30,25 +30,35 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
 
     The first part is the whole test set. ``extras`` has further kernels for each part.
     """
-    options = parts[0].plan.options
-    n_values: dict[Kernel, int] = {}
-    slices: list[Ints | None] = []
+    whole = parts[0].plan
+    together, apart = [], []
     for part, own_extras in zip(parts, extras, strict=True):
-        own = {kernel: 1 for score in part.all_scores for kernel in run_kernels(score.model)}
-        own |= {kernel: len(kernel.score([])) for kernel in own_extras}
-        n_values |= own
-        slices += [None if part.slice is None else part.slice.rows] * len(own)
-    kernels = list(n_values)
-    design = parts[0].plan.design
+        n_values = {kernel: 1 for score in part.all_scores for kernel in run_kernels(score.model)}
+        n_values |= {kernel: len(kernel.score([])) for kernel in own_extras}
+        if part.plan.design.is_drawn_apart:
+            apart.append((part.plan.design, n_values))
+        else:
+            together.append((part.plan.design.origin, n_values))
+    n_values = {kernel: size for _, own in together for kernel, size in own.items()}
+    design = whole.design
     if design.cells and extras[0]:
-        design = design.pooling(kernels)
-    job = design.job(kernels, parts[0].plan.seed, slices)
-    job = replace(job, has_delta=_delta_would_serve(parts[0]))
+        design = design.pooling(list(n_values))
+    job = design.job(list(n_values), whole.seed, [rows for rows, own in together for _ in own])
+    resamples = _run(replace(job, has_delta=_delta_would_serve(parts[0])), n_values, whole.options)
+    for number, (design, n_values) in enumerate(apart, start=1):
+        if n_values:
+            resamples |= _run(
+                design.job(list(n_values), whole.seed + number), n_values, whole.options
+            )
+    return resamples
+
+
+def _run(job: engine.Job, n_values: Mapping[Kernel, int], options: Options) -> dict[Kernel, Floats]:
     with progress(options.verbose, "Resampling", options.n_resamples) as advance:
         values = engine.run(job, options.n_resamples, options.n_jobs, advance)
     values[np.isinf(values)] = np.nan
     ends = np.cumsum(list(n_values.values()))
-    return dict(zip(kernels, np.split(values, ends[:-1]), strict=True))
+    return dict(zip(n_values, np.split(values, ends[:-1]), strict=True))
 
 
 def _delta_would_serve(whole: Evidence) -> bool:

@@ -55,7 +55,11 @@ class Delta(Uncertainty):
         return _student(pair.value, _norm(_terms(pair.influence)), pair.n_groups)
 
     def _of_gap(self, pair: Pair) -> SamplingDistribution:
-        terms = _terms(pair.a.influence) - _terms(pair.b.influence)
+        of_a, of_b = _terms(pair.a.influence), _terms(pair.b.influence)
+        if pair.a.design.is_drawn_apart or pair.b.design.is_drawn_apart:
+            terms = np.concatenate([of_a, of_b])
+        else:
+            terms = of_a - of_b
         gap = _student(pair.value, _norm(terms), pair.n_groups)
         first = pair.a.adjustment.normal(self.distribution(pair.a))
         second = pair.b.adjustment.normal(self.distribution(pair.b))
@@ -119,7 +123,7 @@ def _terms(influence: Influence | None) -> Floats:
     assert influence is not None
     design = influence.design
     values = influence.values
-    if design.whole is not None and design.origin is not None:
+    if design.whole is not None and design.origin is not None and not design.is_drawn_apart:
         rows = design.origin
         design = design.whole
         units = rows if design.groups is None else np.unique(design.groups.codes[rows])

@@ -11,12 +11,16 @@ from skeval._inference.ranks import JointScores
 from skeval._inference.resampled import SamplingDistribution
 from skeval._inference.significance import Method, TestResult, is_clear
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
 from skeval._kernels.base import Kernel, Units
 from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
 from skeval._results.wording import more_resamples
-from skeval._typing import Floats
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.callables.inspection import bound_options
+from skeval._typing import Floats, Label
+from skeval.metrics._custom import MadeMetric
 
 MIN_GROUPS = 30
 MIN_OUTCOMES = 10
@@ -104,15 +108,51 @@ def short_blocks(length: int, wanted: int, longest: int) -> Notes:
     return [Note("short blocks", text)]
 
 
-def undefined_in_slice(metric: str, error: ValueError) -> Notes:
+def undefined_in_slice(metric: str, bound: BoundMetric, error: ValueError) -> Notes:
     if isinstance(error, UndefinedError):
         text = (
             f"{metric} is undefined: {error.reason}. Merge the slice with another, or collect "
             "more of it."
         )
+    elif isinstance(bound.function, MadeMetric) or not bound.metric.is_builtin:
+        text = f"{metric} has no value, because your function raised {error!r}."
     else:
         text = f"{metric} could not be computed: {error}"
     return [Note("undefined slice", text, metric)]
+
+
+def rows_of_one_group() -> Notes:
+    text = "It has only one group, so its rows are resampled. The result is about that group alone."
+    return [Note("remark", text)]
+
+
+def different_classes(pair: Pair) -> Notes:
+    """Note a gap between two means that are not over the same classes."""
+    bound = pair.a.model.bound
+    options = bound_options(bound.function) | bound.options
+    is_over_classes = options.get("average") == "macro" or "balanced_accuracy" in bound.name
+    truths = pair.a.eval_set.truth, pair.b.eval_set.truth
+    if not is_over_classes or bound.is_ranking or truths[0].is_continuous:
+        return []
+    in_a, in_b = (set(_classes_in(truth)) for truth in truths)
+    unshared = in_a ^ in_b
+    if options.get("labels") is not None:
+        unshared &= set(options["labels"])
+    if not unshared:
+        return []
+    text = (
+        f"{pair.a.metric} is a mean over classes, and only one of two slices has "
+        f"{listed(sorted(unshared))}, so their gap compares means over different classes. Name the "
+        "classes that both have, as in make_scorer('f1_macro', labels=[...]), or compare the "
+        "slices' per_class tables."
+    )
+    return [Note("different classes", text, pair.a.metric)]
+
+
+def _classes_in(truth: InputArray) -> Sequence[Label]:
+    if truth.is_matrix:
+        return list(np.flatnonzero(truth.indicator.sum(axis=0)).tolist())
+    return truth.labels.classes
 
 
 def not_resamplable(metric: str, kernel: Kernel, units: Units) -> Notes:

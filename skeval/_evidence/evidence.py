@@ -112,7 +112,7 @@ def _of_slice(whole: Evidence, part: Slice) -> Evidence:
         try:
             scores[metric] = _scores_of_slice(plan, metric, models)
         except ValueError as error:
-            undefined[metric] = diagnostics.undefined_in_slice(metric, error)
+            undefined[metric] = diagnostics.undefined_in_slice(metric, plan.metrics[metric], error)
     return Evidence(plan, models, scores, undefined, part)
 
 

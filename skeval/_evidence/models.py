@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +50,12 @@ class Runs(Sequence[Any]):
                 f"Runs takes a list with an entry for each run; got a {type(runs).__name__}."
             )
         self._runs = tuple(runs)
+        if any(isinstance(run, Real) for run in self._runs):
+            raise TypeError(
+                "Runs needs each run's fitted model, or its result on every item, so that it can "
+                "allow for the test set too; got one number for each run. To compare such numbers, "
+                "use Welch's t-test: scipy.stats.ttest_ind(a, b, equal_var=False)."
+            )
         if len(self._runs) < 2:
             raise ValueError("Runs needs at least two runs. Pass a single model as it is.")
 

@@ -28,8 +28,8 @@ from skeval._scoring.multi import named_scorers
 from skeval._scoring.reading import queries_of
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
-from skeval._typing import Estimator, Ints, Seed
-from skeval.metrics._custom import PER_ITEM
+from skeval._typing import Estimator, Ints, Label, Seed
+from skeval.metrics._custom import MadeMetric
 
 
 def _check_block_length(name: str, value: Any) -> None:
@@ -40,6 +40,7 @@ def _check_block_length(name: str, value: Any) -> None:
 
 
 _CHECKS = {
+    "pos_label": options.optional(options.one_label),
     "method": options.one_of(*get_args(MethodName)),
     "alternative": options.one_of(*get_args(Alternative)),
     "confidence_level": options.probability,
@@ -56,6 +57,7 @@ _CHECKS = {
 @dataclass(frozen=True, kw_only=True)
 class Options:
     scoring: Any = None
+    pos_label: Label = None
     method: str = "percentile"
     alternative: str = "two-sided"
     confidence_level: float = 0.95
@@ -143,6 +145,11 @@ class Plan:
         """Return the plan of a slice."""
         eval_set = self.eval_set.take(rows)
         design = self.design.take(rows)
+        is_over_queries = any(bound.per_query for bound in self.metrics.values())
+        if design.groups is not None and design.units.count == 1 and not is_over_queries:
+            design = replace(design, groups=None, is_drawn_apart=True)
+            notes = diagnostics.rows_of_one_group()
+            return replace(self, eval_set=eval_set, design=design, notes=notes)
         if eval_set.weight is None or eval_set.weight.any():
             design = _with_effective_groups(design, list(self.metrics.values()), eval_set)
         notes = diagnostics.few_groups(design, eval_set.weight)
@@ -180,7 +187,8 @@ def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
     if scoring is None:
         scoring = default_scoring(eval_set, [run.estimator for run in every_run(models)], notes)
     scorers = {
-        name: check_resamplable(each, len(truth)) for name, each in named_scorers(scoring).items()
+        name: check_resamplable(each, len(truth))
+        for name, each in named_scorers(scoring, options.pos_label).items()
     }
     metrics = [scorer._bound for scorer in scorers.values()]
     if not eval_set.has_truth and eval_set.X is None:
@@ -198,7 +206,7 @@ def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
 
 
 def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
-    need_truth = [each.name for each in metrics if each.function not in PER_ITEM]
+    need_truth = [each.name for each in metrics if not isinstance(each.function, MadeMetric)]
     if options.stratify:
         need_truth.append("stratify=True")
     if need_truth:

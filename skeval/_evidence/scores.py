@@ -91,6 +91,7 @@ class ModelScore(Score):
         design: SamplingDesign,
         influence: Influence | None,
     ) -> Self:
+        adjustment = model.kernel.adjustment()
         return cls(
             metric=metric,
             name=name,
@@ -99,8 +100,8 @@ class ModelScore(Score):
             value=model.score,
             kernel=model.kernel,
             design=design,
-            adjustment=model.kernel.adjustment(),
-            bounds=model.bound.bounds,
+            adjustment=adjustment,
+            bounds=model.kernel.bounds or adjustment.bounds or model.bound.bounds,
             counted_groups=next(iter(_counted_groups(model.kernel, design)), None),
             influence=influence,
             n_biases=_n_biases(model, eval_set, design),
@@ -182,12 +183,11 @@ class Pair:
 
     @property
     def n_groups(self) -> float | None:
-        if self.a.n_groups is None or self.b.n_groups is None:
-            return None
+        counts = [score.n_groups for score in (self.a, self.b) if score.n_groups is not None]
         if self.is_paired:
             # A group says something about the difference if it counts for either model.
-            return max(self.a.n_groups, self.b.n_groups)
-        return min(self.a.n_groups, self.b.n_groups)
+            return max(counts, default=None)
+        return min(counts, default=None)
 
     @cached_property
     def differs(self) -> Bools:

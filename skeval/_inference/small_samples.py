@@ -79,6 +79,11 @@ class Adjustment:
         """Return the effective numbers of rows that the correction depends on."""
         return ()
 
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """Return the range of this kind of score, if it has one."""
+        return None
+
     def with_sizes(self, sizes: Sequence[float]) -> Self:
         return self
 
@@ -231,6 +236,10 @@ class Proportion(Adjustment):
     def negated(self) -> Adjustment:
         return replace(self, worst=-1.0)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.worst, self.worst + 1
+
     def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
         resamples = super().resamples(score)
         if not math.isfinite(score.value):
@@ -324,7 +333,7 @@ class AveragePrecision(CurveProportion):
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         # In simulations, this share holds the level at the least cost in power.
-        size = 0.4 * shown.influence.largest
+        size = 0.3 * shown.influence.largest
         return super().unseen_in_difference(shown, own).joined(UnseenUnit(size, size))
 
     def reach(self, influence: InfluenceSummary) -> float:

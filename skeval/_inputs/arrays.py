@@ -172,6 +172,11 @@ class InputArray:
                     f"of 0 and 1, but it holds {end:g}. Score each output on its own."
                 )
 
+    def at_own_precision(self, threshold: float) -> float:
+        """Round a threshold as the values were, so that a float32 of 0.7 is at least 0.7."""
+        dtype = self.array.dtype
+        return float(dtype.type(threshold)) if dtype.kind == "f" else threshold
+
     def stretches(self) -> Iterator["InputArray"]:
         """Yield a table a few rows at a time, so that no reading of it is large."""
         parts = stretches(self.shape) if self.is_matrix else [slice(None)]

@@ -44,8 +44,8 @@ def positive_class(classes: Sequence[Label], pos_label: Label) -> Label:
             return 1
         raise ValueError(
             f"The labels are {listed(classes)}, so the positive class must be named. Pass "
-            "pos_label=<label> to the function or plot; for scoring=, pass "
-            "make_scorer(<metric>, pos_label=<label>)."
+            "pos_label=<label>. For scikit-learn's own tools, pass "
+            "scoring=make_scorer(<metric>, pos_label=<label>)."
         )
     pos_label = plain(pos_label)
     may_be_absent = (

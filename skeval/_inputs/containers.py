@@ -21,6 +21,22 @@ def column_names(data: Data) -> list[Any]:
     return list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
 
 
+def read_columns(table: Data) -> dict[Any, list[Any]]:
+    """Return the columns of a table or of a list of records by name; anything else has none."""
+    if hasattr(table, "to_pydict"):
+        return dict(table.to_pydict())
+    if headers := column_names(table):
+        return {header: table[header].to_list() for header in headers}
+    if fields := getattr(getattr(table, "dtype", None), "names", None):
+        return {name: table[name].tolist() for name in fields}
+    if not isinstance(table, list | tuple) or not table:
+        return {}
+    records = [row._asdict() if hasattr(row, "_asdict") else row for row in table]
+    if not all(isinstance(row, Mapping) and row.keys() == records[0].keys() for row in records):
+        return {}
+    return {name: [row[name] for row in records] for name in records[0]}
+
+
 def first_row(mask: Bools) -> int:
     return int(np.argwhere(mask)[0, 0])
 
@@ -36,6 +52,8 @@ def read_array(data: Data, name: str) -> Any:
     elif str(getattr(data, "dtype", "")) == "String":
         # polars would give every row the room of its longest.
         values = data.to_numpy()
+    elif type(data).__module__.startswith("pyarrow"):
+        values = _read_arrow(data)
     elif hasattr(data, "__array__"):
         values = np.asarray(data)
     else:
@@ -48,6 +66,26 @@ def read_array(data: Data, name: str) -> Any:
     if 0 in values.shape:
         raise ValueError(f"{name} is empty, with shape {values.shape}. Pass at least one row.")
     return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _read_arrow(data: Data) -> Array:
+    """Decode dictionaries first, since Arrow would turn their nulls into one of the labels."""
+    if hasattr(data, "columns"):
+        return np.column_stack([_read_arrow(column) for column in data.columns])
+    if hasattr(getattr(data, "type", None), "index_type"):
+        data = data.cast(data.type.value_type)
+    return np.asarray(data)
+
+
+def category_order(data: Data) -> list[Any] | None:
+    """Return the categories of a pandas, polars or Arrow column, if they have an order."""
+    dtype = getattr(data, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return list(getattr(dtype, "categories", ()))
+    if getattr(getattr(data, "type", None), "ordered", False):
+        chunks = getattr(data, "chunks", [data])
+        return list(chunks[0].dictionary.to_pylist())
+    return None
 
 
 def _read_sequence(data: Data, name: str) -> Array:

@@ -90,7 +90,15 @@ def _encode_integers(values: Array) -> Encoded:
 
 def _encode_by_sorting(values: Array) -> Encoded:
     classes = np.unique(values)
-    return Encoded(np.searchsorted(classes, values), tuple(map(plain, classes.tolist())))
+    return Encoded(np.searchsorted(classes, values), tuple(map(plain, _as_objects(classes))))
+
+
+def _as_objects(values: Array) -> list[Any]:
+    if values.dtype.kind not in "mM" or np.datetime_data(values.dtype)[0] != "ns":
+        return list(values.tolist())
+    # NumPy gives times in nanoseconds as integers, since Python's stop at microseconds.
+    coarser = values.astype(f"{values.dtype.kind}8[us]")
+    return list(coarser.tolist() if (coarser == values).all() else map(str, values))
 
 
 def _encode_objects(values: list[Any], name: str) -> Encoded:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -53,6 +53,8 @@ class EvalSet:
         check_lengths(inputs, X)
         indexes = indexes_of(inputs) | ({"X": X.index} if hasattr(X, "iloc") else {})
         notes = order_notes(indexes)
+        if output is not None:
+            notes += _different_ids(truth, [output])
         truth.native  # noqa: B018 - reading it refuses missing values before any model runs
         if ids is not None:
             notes += spelling_notes("groups", ids.ids.classes)
@@ -72,7 +74,9 @@ class EvalSet:
 
     def notes_with(self, outputs: Iterable[InputArray]) -> Notes:
         """Return the notes, with those about the order of some stored outputs."""
-        return self.notes + order_notes({**self.indexes, **indexes_of(outputs)})
+        outputs = list(outputs)
+        notes = order_notes({**self.indexes, **indexes_of(outputs)})
+        return self.notes + notes + _different_ids(self.truth, outputs)
 
 
 def _optional_input(data: Data, name: str) -> InputArray | None:
@@ -134,6 +138,38 @@ def order_notes(indexes: Mapping[str, Any]) -> Notes:
             )
             notes.append(note)
     return notes
+
+
+def _different_ids(truth: InputArray, outputs: Sequence[InputArray]) -> Notes:
+    """Note stored outputs whose pandas index names other items than an earlier input's does."""
+    earlier = [] if truth.index is None else [truth]
+    notes: Notes = []
+    for output in outputs:
+        if output.index is None or any(output.index.equals(each.index) for each in earlier):
+            continue
+        for other in earlier:
+            if not _are_other_items(other.index, output.index, are_outputs=other is not truth):
+                continue
+            stray = next(iter(set(output.index).symmetric_difference(cast(Any, other.index))))
+            text = (
+                f"{other.name} and {output.name} have different ids in their indexes, such as "
+                f"{stray!r}, yet rows pair by position. If these are different items, line them "
+                "up with skeval.align_scores; if not, pass plain arrays."
+            )
+            notes.append(Note("index order", text, output.name))
+            break
+        earlier.append(output)
+    return notes
+
+
+def _are_other_items(one: Any, other: Any, are_outputs: bool) -> bool:
+    one, other = set(one), set(other)
+    default = set(range(max(len(one), len(other))))
+    if one == other or default not in (one, other):
+        return bool(one != other)
+    # pandas' default index says nothing about the items. But if another model's ids count from 1,
+    # then these probably count from 0, and the two are one row apart.
+    return are_outputs and {row + 1 for row in default} in (one, other)
 
 
 def _read_weights(column: InputArray | None) -> Floats | None:

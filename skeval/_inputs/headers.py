@@ -1,7 +1,8 @@
-"""Read the classes that the names of a table's columns stand for."""
+"""Read what names say: those of a table's columns, and of a function's parameters."""
 
 import re
 from collections.abc import Mapping, Sequence
+from inspect import Parameter
 from typing import Any
 
 from skeval._typing import Label
@@ -45,3 +46,13 @@ def _other_class(header: Any, like: Label) -> Label:
         return str(header)
     numbers = re.findall(r"-?\d+", str(header))
     return int(numbers[-1]) if numbers and isinstance(like, int) else None
+
+
+def methods_named(parameters: Sequence[Parameter]) -> tuple[str, ...] | None:
+    """A second parameter with a name such as ``y_score`` asks for scores, where there are any."""
+    name = "".join(each.name for each in parameters[1:2])
+    if re.search(r"(^|_)(decision|margin|logit)s?($|_)", name):
+        return ("decision_function", "predict_proba", "predict")
+    if re.search(r"(^|_)(score|prob|proba|probabilit(y|ie))s?($|_)", name):
+        return ("predict_proba", "decision_function", "predict")
+    return None

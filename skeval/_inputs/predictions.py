@@ -25,6 +25,8 @@ class Predictions:
     # In a comparison, every model is averaged over the classes of the truth.
     comparing: bool = False
     notes: Notes = field(default_factory=list)
+    # False where the truth is only a placeholder.
+    has_truth: bool = True
 
     @classmethod
     def read(

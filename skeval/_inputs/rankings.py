@@ -1,7 +1,7 @@
 """Turn lists of ids into the grades and scores that ranking metrics read."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import kind_of
 from skeval._inputs.options import listed
+from skeval._inputs.query_tables import read_by_query
 from skeval._notes import Note, Notes, emit
 from skeval._typing import Array, Data, Floats
 
@@ -30,11 +31,13 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
 
     Parameters
     ----------
-    relevant : dict or sequence
+    relevant : dict, sequence or table
         For each query, by key or by position: a collection of relevant ids, or a dict of grades.
+        Or a matrix of queries by items. Or a table with a row for each judgement, whose columns
+        are named "query" or "user", "item" or "doc", and perhaps "grade".
     rankings : dict
         For each model by name, its queries in the same way: a list of ids with the best first,
-        or a dict of scores.
+        or a dict of scores. A table has a column "score" or "rank", or else is in rank order.
 
     Returns
     -------
@@ -55,9 +58,13 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
     """
     if not isinstance(rankings, Mapping) or not rankings:
         raise TypeError("rankings must be a dict by model, such as {'new': lists, 'old': lists}.")
-    judged = _by_query(relevant, "relevant", is_ranked=False)
-    runs = {k: _by_query(v, f"rankings[{k!r}]", is_ranked=True) for k, v in rankings.items()}
-    emit([note for name, run in runs.items() for note in _mismatches(judged, name, run)])
+    notes: Notes = []
+    judged = read_by_query(relevant, "relevant", is_ranked=False, notes=notes)
+    runs = {}
+    for name, ranking in rankings.items():
+        runs[name] = read_by_query(ranking, f"rankings[{name!r}]", is_ranked=True, notes=notes)
+        notes += _mismatches(judged, name, runs[name])
+    emit(notes)
     tables = [judged, *runs.values()]
     columns: list[list[Any]] = [[] for _ in tables]
     queries = []
@@ -76,44 +83,6 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
     )
     groups = np.fromiter(queries, dtype=object, count=len(queries))
     return AlignedRankings(grades, dict(zip(runs, scores, strict=True)), groups)
-
-
-def _by_query(data: Data, name: str, is_ranked: bool) -> dict[Any, dict[Any, Any]]:
-    if hasattr(data, "iloc") and data.ndim == 2:
-        data = dict(zip(data.index, data.to_numpy(), strict=True))
-    if isinstance(data, str | Set) or not isinstance(data, Iterable):
-        raise TypeError(f"{name} must be a dict by query, or a list of queries; got {data!r}.")
-    pairs = data.items() if hasattr(data, "items") else enumerate(data)
-    table = {}
-    for query, items in pairs:
-        if query in table:
-            raise ValueError(f"{name} has the query {query!r} twice. Give each query one entry.")
-        table[query] = _values(items, f"{name}[{query!r}]", is_ranked)
-    return table
-
-
-def _values(items: Any, name: str, is_ranked: bool) -> dict[Any, Any]:
-    """Return each id's grade, or its score."""
-    if isinstance(items, Mapping):
-        return dict(items)
-    is_unordered = is_ranked and isinstance(items, Set)
-    if is_unordered or isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        wanted = (
-            "a list of ids, best first, or a dict of scores"
-            if is_ranked
-            else "a collection of ids, or a dict of grades"
-        )
-        raise TypeError(f"{name} must be {wanted}; got a {type(items).__name__}.")
-    ids = items.tolist() if hasattr(items, "tolist") else list(items)
-    if not is_ranked:
-        return dict.fromkeys(ids, 1)
-    scores = {item: -rank for rank, item in enumerate(ids)}
-    if len(scores) < len(ids):
-        repeated = next(item for rank, item in enumerate(ids) if scores[item] != -rank)
-        raise ValueError(
-            f"{name} lists {repeated!r} twice. Drop repeats and padding from the lists."
-        )
-    return scores
 
 
 def _mismatches(judged: Mapping[Any, Any], name: str, run: Mapping[Any, Any]) -> Notes:

@@ -1,15 +1,16 @@
 """Read ``by`` into the rows of each slice."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import spelling_notes
-from skeval._inputs.containers import column_names
-from skeval._inputs.eval_set import EvalSet, check_lengths, indexes_of, order_notes
+from skeval._inputs.containers import category_order, column_names
+from skeval._inputs.eval_set import EvalSet, check_lengths, indexes_of, n_rows, order_notes
+from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Notes
 from skeval._typing import Data, Ints, Label
 
@@ -28,7 +29,7 @@ def read_slices(by: Data, eval_set: EvalSet) -> tuple[list[Slice], Notes]:
         return [], []
     columns = {
         key: InputArray(values, "by" if key is None else f"by[{key!r}]")
-        for key, values in _columns(by).items()
+        for key, values in _columns(by, eval_set.X).items()
     }
     check_lengths([eval_set.truth, *columns.values()])
     if (count := sum(len(each.ids.classes) for each in columns.values())) > MAX_SLICES:
@@ -42,14 +43,49 @@ def read_slices(by: Data, eval_set: EvalSet) -> tuple[list[Slice], Notes]:
         ids = column.ids
         notes += spelling_notes(column.name, ids.classes)
         members = np.split(np.argsort(ids.codes, kind="stable"), ids.counts.cumsum()[:-1])
-        for value, rows in zip(map(_storable, ids.classes), members, strict=True):
-            slices.append(Slice(value if key is None else (_storable(key), value), rows, key))
+        rows_of = dict(zip(ids.classes, members, strict=True))
+        for value in _in_order(ids.classes, column.given):
+            label = _storable(value) if key is None else (_storable(key), _storable(value))
+            slices.append(Slice(label, rows_of[value], key))
     return slices, notes
 
 
-def _columns(by: Data) -> dict[Any, Data]:
+def _in_order(values: Sequence[Label], column: Data) -> list[Label]:
+    """Return the values as an ordered categorical has them, or else sorted."""
+    place = {category: i for i, category in enumerate(category_order(column) or ())}
+    return sorted(values, key=lambda value: place.get(value, 0))
+
+
+def _column_of(X: Data, name: str) -> Data:
+    columns = column_names(X)
+    if not columns:
+        raise TypeError(
+            f"by={name!r} names a column, but there is no DataFrame X to take it from. Pass each "
+            f"row's slice in its place, such as frame[{name!r}]."
+        )
+    if name not in columns:
+        raise ValueError(
+            f"by={name!r} is not a column of X, which has {listed(columns)}."
+            + did_you_mean(name, columns)
+        )
+    return X[name]
+
+
+def _are_column_names(by: Data, X: Data) -> bool:
+    if not isinstance(by, list | tuple) or not by or not column_names(X):
+        return False
+    return (
+        len(by) != n_rows(X)
+        and all(isinstance(each, str) for each in by)
+        and len(set(by)) == len(by)
+    )
+
+
+def _columns(by: Data, X: Data) -> dict[Any, Data]:
     if isinstance(by, str):
-        raise TypeError(f"by must hold each row's slice, not a name. Pass X[{by!r}].")
+        return {None: _column_of(X, by)}
+    if _are_column_names(by, X):
+        return {name: _column_of(X, name) for name in by}
     if names := list(by) if isinstance(by, Mapping) else column_names(by):
         return {name: by[name] for name in names}
     if isinstance(by, list) and by and hasattr(by[0], "__array__") and np.ndim(by[0]):

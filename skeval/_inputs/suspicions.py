@@ -11,6 +11,8 @@ from skeval._notes import Note, Notes
 from skeval._typing import Label, Response
 
 _GLANCE = 200
+# Fewer whole numbers than this may all differ by chance.
+_FEWEST_IDS = 50
 ANY_SCORES = ["predict_proba", "decision_function", "predict"]
 _NOT_RETRIEVED = (
     "Give a row that was not retrieved the score -inf; any finite filler would still take a rank."
@@ -120,6 +122,26 @@ def labels_against_scores(
             f"read as {listed(columns)}; name them after their classes, or pass labels=.",
         )
     ]
+
+
+def unlike_columns(scores: InputArray) -> Notes:
+    """Note a table of an item's samples in which some column is something else, such as an id."""
+    if not scores.is_matrix or scores.is_sparse or scores.array.dtype.kind not in "biuf":
+        return []
+    table = scores.numbers[:_GLANCE]
+    sizes = np.abs(table)
+    largest = sizes.max(axis=0)
+    is_out_of_scale = np.median(sizes, axis=0).max() > 10 * largest[largest > 0].min(initial=np.inf)
+    is_whole = (table == table.round()).all(axis=0)
+    is_id = is_whole & (np.diff(np.sort(table, axis=0), axis=0) > 0).all(axis=0)
+    has_ids = len(table) >= _FEWEST_IDS and is_id.any() and not is_id.all()
+    if not is_out_of_scale and not has_ids:
+        return []
+    text = (
+        f"The columns of {scores.name}, {listed(scores.headers or range(table.shape[1]))}, are "
+        "averaged as samples of one score, but they are not alike. Pass the column of scores alone."
+    )
+    return [Note("suspect input", text, scores.name)]
 
 
 def nearly_all_distinct(truth: InputArray) -> Notes:

@@ -7,7 +7,7 @@ product then reads a unit's counts for a whole batch from one place in memory.
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -64,6 +64,8 @@ class Kernel(ABC):
     # Whether its bias is that of the largest of many noisy values.
     is_maximum: bool = False
     is_slow: bool = False
+    # The range of its values, where these rows narrow that of the metric.
+    bounds: tuple[float, float] | None = None
 
     @property
     def traits(self) -> dict[str, Any]:
@@ -133,7 +135,8 @@ class Negated(Kernel):
 
     @classmethod
     def of(cls, loss: Kernel) -> Self:
-        return cls(loss, **loss.traits)
+        bounds = loss.bounds and (-loss.bounds[1], 0.0 - loss.bounds[0])
+        return replace(cls(loss, **loss.traits), bounds=bounds)
 
     def score(self, notes: Notes) -> Floats:
         return 0.0 - self.loss.score(notes)

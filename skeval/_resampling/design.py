@@ -36,6 +36,8 @@ class SamplingDesign:
     # Of a slice: where its rows are in the whole test set, and the design of that.
     origin: Ints | None = None
     whole: "SamplingDesign | None" = None
+    # Whether a slice has other units than the whole test set, and so needs its own resamples.
+    is_drawn_apart: bool = False
 
     @classmethod
     def read(

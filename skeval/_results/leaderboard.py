@@ -15,6 +15,8 @@ from skeval._typing import Label
 if TYPE_CHECKING:
     from skeval.plot import LeaderboardDisplay
 
+_TRACKED = ("score", "low", "high", "rank", "tied_for_best")
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -116,9 +118,18 @@ class Leaderboard(Result):
         return LeaderboardDisplay(self).plot(ax)
 
     def to_pandas(self) -> Any:
-        """Return a DataFrame with a row for each model and metric, with unrounded numbers."""
+        """Return a DataFrame with a row for each model and metric, with unrounded numbers.
+
+        Each slice adds columns, such as ``"score/north"`` and ``"tied_for_best/north"``.
+        """
         shared = {"n_samples": self.n_samples, "warnings": self.warnings}
-        return records.data_frame([_row(each) | shared for each in self._standings])
+        rows = {(each.name, each.metric): _row(each) | shared for each in self._standings}
+        for label, board in self._slices:
+            for each in board._standings:
+                own = _row(each)
+                place = records.slice_name(label)
+                rows[each.name, each.metric] |= {f"{name}/{place}": own[name] for name in _TRACKED}
+        return records.data_frame(list(rows.values()))
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
@@ -135,9 +146,11 @@ class Leaderboard(Result):
             return records.build(cls, content)
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
-        for each in self._standings:
-            for name in ("score", "low", "high", "rank", "tied_for_best"):
-                yield (each.metric, each.name, name), _row(each)[name]
+        for label, board in ((None, self), *self._slices):
+            for each in board._standings:
+                row = _row(each)
+                for name in _TRACKED:
+                    yield (each.metric, each.name, label, name), row[name]
 
     def _report(self, style: Style) -> Report:
         columns: list[Sequence[str]] = [

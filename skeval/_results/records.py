@@ -3,6 +3,8 @@
 import dataclasses
 import math
 import re
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass
@@ -21,6 +23,7 @@ from skeval._version import __version__
 FORMAT_VERSION = 1
 # MLflow takes keys of up to 250 characters, which leaves room for a number.
 _LONGEST_KEY = 240
+_SIGNS = {"<": "lt", "<=": "le", "≤": "le", ">": "gt", ">=": "ge", "≥": "ge"}
 _AS_WRITTEN = "Pass the whole dict, as to_dict wrote it."
 
 Record = TypeVar("Record")
@@ -118,11 +121,16 @@ class Result:
 
     def to_metrics(self) -> dict[str, float]:
         """Return the finite numbers as a flat dict, with keys that MLflow accepts."""
+        numbers = [
+            ([slice_name(part) for part in parts if part is not None], value)
+            for parts, value in self._numbers()
+        ]
+        keys = _keys({name for names, _ in numbers for name in names})
         flat: dict[str, float] = {}
-        for parts, value in self._numbers():
+        for names, value in numbers:
             if value is None or not math.isfinite(value):
                 continue
-            path = "/".join(_key(part) for part in parts if part is not None)
+            path = "/".join(keys[name] for name in names)
             stem = path[-_LONGEST_KEY:].lstrip("/.")
             key = stem
             number = 1
@@ -154,8 +162,19 @@ def _style(digits: int | None, percent: bool) -> rounding.Style:
     return rounding.Style(digits, percent)
 
 
-def _key(part: Any) -> str:
-    text = slice_name(part).replace("@", "_at_").replace("%", "pct")
+def _keys(names: set[str]) -> dict[str, str]:
+    """Spell each name as MLflow allows. Names that would then be equal get their own checksum."""
+    keys = {name: _key(name) for name in names}
+    counts = Counter(keys.values())
+    for name, key in keys.items():
+        if counts[key] > 1 and key != name:
+            keys[name] = f"{key}_{zlib.crc32(name.encode()):08x}"
+    return keys
+
+
+def _key(name: str) -> str:
+    text = name.replace("@", "_at_").replace("%", "pct")
+    text = re.sub(r"([<>]=?|[≤≥])\s*(?=\W?\d)", lambda sign: f"{_SIGNS[sign[1]]}_", text)
     return re.sub(r"[^\w.-]+|^\.+", "_", text) or "_"
 
 

@@ -10,17 +10,28 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from skeval._notes import Note, Notes, emit
 from skeval._scoring.callables.inspection import UNNAMED, bound_options, brackets
 from skeval._scoring.responses import Fitted
-from skeval._scoring.scorer import Scorer, Scoring, as_scorer, routing_is_on, score_with
+from skeval._scoring.scorer import (
+    Scorer,
+    Scoring,
+    as_scorer,
+    routing_is_on,
+    score_with,
+    with_pos_label,
+)
 from skeval._scoring.sklearn_protocol import SeveralProtocol
-from skeval._typing import Data, Estimator
+from skeval._typing import Data, Estimator, Label
 
 
 def is_several(scoring: Any) -> bool:
     return isinstance(scoring, list | tuple | set | Mapping | MultiScorer)
 
 
-def named_scorers(scoring: Any) -> dict[str, Scorer]:
+def named_scorers(scoring: Any, pos_label: Label = None) -> dict[str, Scorer]:
     """Read any ``scoring=`` argument, one or several, into scorers by name."""
+    return {name: with_pos_label(each, pos_label) for name, each in _named(scoring).items()}
+
+
+def _named(scoring: Any) -> dict[str, Scorer]:
     if isinstance(scoring, MultiScorer):
         return dict(scoring._scorers)
     if isinstance(scoring, Mapping):

@@ -24,7 +24,7 @@ _MEANT = {
         "roc_auc": "auc auroc auc_roc roc",
         "mean_average_precision": "map",
         "mean_reciprocal_rank": "mrr recip_rank",
-        "precision": "p ppv",
+        "precision": "p",
         "recall": "r tpr",
         "specificity": "tnr",
         "hit": "hr hit_rate hits success",

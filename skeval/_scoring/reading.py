@@ -41,7 +41,14 @@ def read_predictions(
         positive = positive_for(bound.function, bound.params, sorted(classes))
         output = InputArray(output.numbers[:, classes.index(positive)], output.name)
     predictions = Predictions(
-        eval_set.truth, output, eval_set.weight, queries, classes, comparing, notes
+        eval_set.truth,
+        output,
+        eval_set.weight,
+        queries,
+        classes,
+        comparing,
+        notes,
+        eval_set.has_truth,
     )
     return (
         _with_every_true_class(predictions)

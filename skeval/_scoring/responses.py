@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_outlier_detector
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._inputs.arrays import InputArray
@@ -115,6 +116,13 @@ class Fitted(Responses):
         return hasattr(self.estimator, method)
 
     def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
+        if bound.response == "label" and self._kind in ("clusterer", "density_estimator"):
+            text = (
+                f"{self.name!r} numbers its clusters arbitrarily, but {bound.name} reads those "
+                "numbers as classes. Pass scoring='adjusted_rand_score', or another metric of "
+                "clusterings."
+            )
+            return [Note("suspect input", text)]
         if truth.is_matrix or bound.metric.greater_is_better is None or bound.response == "label":
             return []
         if self._is_outlier_detector and self._outlier_classes(truth) is None:
@@ -163,8 +171,12 @@ class Fitted(Responses):
         return (-1, 1) if self._is_outlier_detector and set(truth.ids.classes) <= {-1, 1} else None
 
     @cached_property
+    def _kind(self) -> str | None:
+        return _estimator_type(self.estimator)
+
+    @property
     def _is_outlier_detector(self) -> bool:
-        return _is_outlier_detector(self.estimator)
+        return self._kind == "outlier_detector"
 
     def _usual_methods(self, response: Response, classes: Sequence[Label] | None) -> Sequence[str]:
         if response in ("label", "value"):
@@ -211,8 +223,9 @@ class Fitted(Responses):
             codes = column.labels.codes_in(classes)
             return InputArray(codes[:, None] == np.arange(len(classes)), column.name)
         if not column.is_matrix:
-            other = 1 - column.numbers if method == "predict_proba" else -column.numbers
-            return InputArray(np.column_stack([other, column.numbers]), column.name)
+            values = column.array if column.array.dtype.kind == "f" else column.numbers
+            other = 1 - values if method == "predict_proba" else -values
+            return InputArray(np.column_stack([other, values]), column.name)
         if method == "decision_function" and _has_pair_margins(self.estimator):
             raise ValueError(
                 f"{column.name} has a margin for each pair of classes, not for each class. Set "
@@ -229,13 +242,16 @@ class _Outline:
         if hasattr(model, "classes_"):
             self.classes_ = model.classes_
         self.decision_function_shape = "ovo" if _has_pair_margins(model) else "ovr"
-        self._is_outlier_detector = _is_outlier_detector(model)
+        self.estimator_type = _estimator_type(model)
 
 
-def _is_outlier_detector(model: Estimator) -> bool:
+def _estimator_type(model: Estimator) -> str | None:
     if isinstance(model, _Outline):
-        return model._is_outlier_detector
-    return hasattr(model, "__sklearn_tags__") and is_outlier_detector(model)
+        return model.estimator_type
+    if not hasattr(model, "__sklearn_tags__"):
+        return None
+    kind: str | None = get_tags(model).estimator_type
+    return "density_estimator" if kind == "DensityEstimator" else kind
 
 
 def _has_pair_margins(model: Estimator) -> bool:

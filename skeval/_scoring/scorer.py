@@ -12,12 +12,12 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routi
 from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._notes import Notes, emit
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.callables.inspection import bound_options, full_name
+from skeval._scoring.callables.inspection import bound_options, full_name, parameters
 from skeval._scoring.resolve import resolve
 from skeval._scoring.responses import Fitted
 from skeval._scoring.scored_model import score_model
 from skeval._scoring.sklearn_protocol import SklearnProtocol, default_request
-from skeval._typing import Data, Estimator, ResponseMethod
+from skeval._typing import Data, Estimator, Label, ResponseMethod
 
 Scoring: TypeAlias = str | Callable[..., Any]
 
@@ -297,6 +297,30 @@ def get_scorer(name: Scoring | None = None, *, scoring: Scoring | None = None) -
 
 def as_scorer(scoring: Any) -> Scorer:
     return scoring if isinstance(scoring, Scorer) else Scorer(scoring)
+
+
+def with_pos_label(scorer: Scorer, pos_label: Label) -> Scorer:
+    """Give a scorer this positive class, if its metric has one and it has not named its own."""
+    bound = scorer._bound
+    options = bound_options(bound.function) | bound.options
+    own = options.get("pos_label") if bound.threshold is None else bound.threshold.pos_label
+    if pos_label is None or own is not None or bound.response == "estimator":
+        return scorer
+    if bound.threshold is None and not _has_positive_class(bound, options):
+        return scorer
+    labelled = copy.copy(scorer)
+    params = scorer._state["params"] | {"pos_label": pos_label}
+    labelled.__setstate__(scorer._state | {"params": params})
+    return labelled
+
+
+def _has_positive_class(bound: BoundMetric, options: Mapping[str, Any]) -> bool:
+    if not any(each.name == "pos_label" for each in parameters(bound.function)):
+        return False
+    if bound.response == "label":
+        return bool(options.get("average", "binary") == "binary")
+    # A name such as roc_auc_ovr asks for a mean over all the classes.
+    return bound.params.keys().isdisjoint(["average", "multi_class"]) or bound.is_ranking
 
 
 def check_resamplable(scorer: Scorer, n_samples: int) -> Scorer:

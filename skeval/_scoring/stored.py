@@ -14,11 +14,12 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.headers import classes_named
 from skeval._inputs.options import did_you_mean, listed
 from skeval._inputs.predictions import Predictions
-from skeval._inputs.suspicions import hard_labels, labels_against_scores
+from skeval._inputs.suspicions import hard_labels, labels_against_scores, unlike_columns
 from skeval._notes import Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
 from skeval._typing import Data, Ints, Label, Response
+from skeval.metrics._custom import PER_ITEM
 
 _ROLES = ("y_pred", "y_score")
 
@@ -73,6 +74,8 @@ class Stored(Responses):
 
     def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
         scores, labels = self.columns.get("y_score"), self.columns.get("y_pred")
+        if bound.function in PER_ITEM and labels is not None:
+            return unlike_columns(labels)
         if bound.response not in ("score", "probability") or scores is None or scores.is_sparse:
             return []
         notes = hard_labels(truth, scores)

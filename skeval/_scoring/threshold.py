@@ -31,7 +31,8 @@ class Threshold(NamedTuple):
         positive = positive_class(sorted(classes), self.pos_label)
         of_positive = positive_scores(predictions, positive)[1]
         choices = np.array(sorted(classes, key=lambda label: label == positive))
-        return InputArray(choices[(of_positive >= self.level).astype(np.intp)], scores.name)
+        level = scores.at_own_precision(self.level)
+        return InputArray(choices[(of_positive >= level).astype(np.intp)], scores.name)
 
 
 def split_threshold(

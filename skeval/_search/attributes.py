@@ -20,6 +20,7 @@ from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
 from skeval._search.selection_bias import corrected
 from skeval._search.setup import SearchSetup, check_refit, chosen_by
+from skeval._search.suspicions import misread_ranges, unseen_parameters
 from skeval._typing import Bools
 
 
@@ -44,6 +45,9 @@ def fitted_attributes(
     results["tied"] = could_be_best & ~board.dropped
     if "param_space_" in setup.attributes:
         notes += lost_labels(race, board, setup.metric)
+    else:
+        notes += misread_ranges(search.param_grid, search.n_iter)
+        notes += unseen_parameters(race, board, setup.candidates)
 
     found = setup.attributes | {
         "cv_results_": results,

@@ -1,7 +1,7 @@
 """The table of a search's candidates, and the warnings about their scores."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import product
 from operator import attrgetter
@@ -21,26 +21,31 @@ from skeval._typing import Array, Bools, Floats
 
 def check_scored(race: Race, board: Scoreboard, metric: str) -> Notes:
     """Raise if nothing could be scored; otherwise report the failures and the folds left out."""
-    fits = race.fits.values()
-    raised = [fit for fit in fits if fit.error is not None]
-    undefined = [fit for fit in fits if fit.error is None and not fit.is_defined and fit.notes]
-    why_undefined = undefined[0].notes[-1].text if undefined else ""
-    cause = why_undefined or f"{metric} is not finite."
-    if raised:
-        cause = str(raised[0].error)
+    failures = {key: fit for key, fit in race.fits.items() if not fit.is_defined}
     if not board.alive.size or not board.counted:
+        raised = [fit for fit in failures.values() if fit.error is not None]
         kind = TypeError if raised and raised[0].is_type_error else ValueError
+        cause = _first_cause(failures.values(), metric)
         raise kind(f"No candidate could be scored on every fold. The first cause: {cause}")
-    notes = [note for fit in fits if fit.is_defined for note in fit.notes]
+    notes = [note for fit in race.fits.values() if fit.is_defined for note in fit.notes]
     if left_out := sorted(set(range(len(race.folds.splits))) - set(board.counted)):
-        notes += left_out_folds(metric, left_out, why_undefined)
+        there = [fit for (_, fold), fit in failures.items() if fold in left_out]
+        notes += left_out_folds(metric, left_out, _first_cause(there, metric))
     if failed := np.flatnonzero(board.failed).tolist():
+        own = [fit for (_, fold), fit in failures.items() if fold not in left_out]
         text = (
             f"{len(failed)} of {len(race.models)} candidates failed or had no score on a fold, and "
-            f"cannot win (indices {listed(failed)}). The first cause: {cause}"
+            f"cannot win (indices {listed(failed)}). The first cause: {_first_cause(own, metric)}"
         )
-        notes.append(Note("failed fits" if raised else "information", text))
+        has_raised = any(fit.error is not None for fit in own)
+        notes.append(Note("failed fits" if has_raised else "information", text))
     return notes
+
+
+def _first_cause(failures: Collection[FoldFit], metric: str) -> str:
+    causes = [fit.error for fit in failures if fit.error is not None]
+    causes += [fit.notes[-1].text for fit in failures if fit.notes]
+    return causes[0] if causes else f"{metric} is not finite."
 
 
 def cv_results(

@@ -135,8 +135,8 @@ class Race:
             self._fit(running, [fold])
             fits = {i: self.fits[i, fold] for i in running}
             scored = {i: fit for i, fit in fits.items() if fit.is_defined}
-            for i, fit in fits.items():
-                board.failed[i] = fit.error is not None or (bool(scored) and i not in scored)
+            if scored or self._only_others_can_run(fold, board):
+                board.failed[[i for i in running if i not in scored]] = True
             if not scored:
                 continue
             level_precision(list(scored.values()))
@@ -154,6 +154,16 @@ class Race:
                 contenders = _contenders(running_scores, len(self.models), n_done, len(splits))
                 board.keep(board.alive[contenders])
         return board
+
+    def _only_others_can_run(self, fold: int, board: Scoreboard) -> bool:
+        """Tell whether the fault is with those still running, or with a fold that none can run."""
+        if all(self.fits[i, fold].error is None for i in board.alive.tolist()):
+            return False
+        for other in np.flatnonzero(board.dropped & ~board.failed).tolist():
+            self._fit([other], [fold])
+            if self.fits[other, fold].is_defined:
+                return True
+        return False
 
     def _is_enough(self, is_held_out: Bools) -> bool:
         weight = self.setup.plan.eval_set.weight

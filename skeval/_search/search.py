@@ -35,7 +35,7 @@ from skeval._search.delegation import Delegating
 from skeval._search.racing import Race
 from skeval._search.setup import check_refit, set_up_search
 from skeval._search.summary import summarize
-from skeval._typing import Data, Estimator, Ints, Seed
+from skeval._typing import Data, Estimator, Ints, Label, Seed
 
 if TYPE_CHECKING:
     from skeval.plot import SearchDisplay
@@ -89,6 +89,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         For rows in time order, resample runs of this many consecutive rows. "auto" reads the
         length from how long the rows' errors stay alike, and is the default with
         ``TimeSeriesSplit``.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
 
     Attributes
     ----------
@@ -173,6 +175,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         pre_dispatch: int | str = PRE_DISPATCH,
         memory: Any = None,
         block_length: int | Literal["auto"] | None = None,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -191,6 +194,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         self.pre_dispatch = pre_dispatch
         self.memory = memory
         self.block_length = block_length
+        self.pos_label = pos_label
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_migrated(state))
@@ -235,7 +239,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             seed = options.as_seed(self.random_state)
         data = TrainingData(X, y, groups, sample_weight, fit_params)
         setup = set_up_search(self, replace(chosen, random_state=seed), data)
-        folds = setup.folds.remembering(memory)
+        folds = setup.folds.remembering(memory, setup.models)
         notes = setup.cv.notes
         n_fits = len(setup.models) * len(folds.splits)
         task = Task.of(self, 1 + bool(self.refit))
@@ -324,6 +328,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             confidence_level=self.confidence_level,
             n_resamples=self.n_resamples,
             block_length=self.block_length,
+            pos_label=self.pos_label,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
@@ -331,7 +336,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
 
 def _migrated(state: dict[str, Any]) -> dict[str, Any]:
     """Give a search that an earlier release stored what has been added since."""
-    state = {"block_length": None} | state
+    state = {"block_length": None, "pos_label": None} | state
     if "cv_results_" in state:
         state = {"_block_length": None} | state
     if "memory" in state:

@@ -19,7 +19,7 @@ from skeval._inputs import options
 from skeval._inputs.options import as_seed
 from skeval._resampling.engine import check_size
 from skeval._scoring.multi import is_several, named_scorers
-from skeval._scoring.scorer import Scorer, get_scorer
+from skeval._scoring.scorer import Scorer, get_scorer, with_pos_label
 from skeval._search.candidates import (
     N_AUTOMATIC,
     Candidates,
@@ -58,6 +58,7 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     models = _models(estimator, candidates)
 
     scorers = read_scorers(search.scoring, models)
+    scorers = {name: with_pos_label(each, options.pos_label) for name, each in scorers.items()}
     refit_name = search.refit if isinstance(search.refit, str) else None
     tuned = refit_name if refit_name in scorers else next(iter(scorers))
     options = replace(options, scoring=scorers)

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skeval._inputs.arrays import InputArray
@@ -45,8 +47,10 @@ class Sizes:
     def _moments(self) -> Any:
         X, y = take_rows(self.X, self.rows), take_rows(self.y, self.rows)
         for step in self.steps:
-            if hasattr(step, "transform"):
-                X = clone(step).fit_transform(X, y)
+            if isinstance(step, FrozenEstimator):
+                X = step.transform(X)
+            elif hasattr(step, "transform"):
+                X = make_pipeline(clone(step)).fit_transform(X, y)
         return StandardScaler(with_mean=False).fit(X)
 
     @property

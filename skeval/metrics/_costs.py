@@ -29,7 +29,8 @@ def _cost(predictions: Predictions, *, fp: float, fn: float, pos_label: Label) -
 def _net_benefit(predictions: Predictions, *, threshold: float, pos_label: Label) -> Kernel:
     check_probabilities(predictions.output)
     is_positive, chance = positive_scores(predictions, pos_label)
-    benefit = np.where(is_positive, 1, -threshold / (1 - threshold)) * (chance >= threshold)
+    is_treated = chance >= predictions.output.at_own_precision(threshold)
+    benefit = np.where(is_positive, 1, -threshold / (1 - threshold)) * is_treated
     return Mean(len(chance), predictions.weight, benefit + 0.0)
 
 

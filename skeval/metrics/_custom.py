@@ -1,8 +1,9 @@
 """A metric of the user's own, as statistics of each row and a formula of their totals."""
 
+import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, get_args
 
@@ -11,13 +12,14 @@ import numpy as np
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray, as_array
 from skeval._inputs.copies import protected
+from skeval._inputs.headers import methods_named
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.regression import by_output
 from skeval._kernels.sums import Mean
 from skeval._kernels.user_formula import UserFormula
 from skeval._notes import Notes, emit
-from skeval._typing import Data, Floats, ResponseMethod
+from skeval._typing import Data, Floats, Label, ResponseMethod
 from skeval.metrics._definition import Metric, score_once
 
 
@@ -29,6 +31,7 @@ def make_metric(
     name: str | None = None,
     response_method: ResponseMethod = "predict",
     vectorized: bool = True,
+    pos_label: Label = None,
 ) -> Callable[..., float]:
     """Make a metric that resamples as fast as skeval's own.
 
@@ -37,7 +40,7 @@ def make_metric(
     statistics : callable
         A function of ``(y_true, y_pred)`` that returns a number for each row, or a row of
         numbers. It is called once for each model. Numbers arrive as arrays; texts, lists and
-        sets as they were passed.
+        sets as they were passed. Where there is no truth, ``y_true`` is None.
     formula : callable, optional
         A function of the totals, with an argument for each column of the statistics. By default
         the metric is the mean of the one column.
@@ -46,14 +49,19 @@ def make_metric(
     name : str, optional
         What results call it. By default, the name of ``formula`` or of ``statistics``.
     response_method : {"predict", "predict_proba", "decision_function"}, default="predict"
-        What to read of a fitted model. Of two classes, the scores are those of the later one.
+        What to read of a fitted model. In the place of "predict", ``statistics`` gets scores if
+        its second parameter has a name such as ``y_proba`` or ``y_score``.
     vectorized : bool, default=True
         Whether ``formula`` takes arrays, with an entry for each resample. False passes floats.
+    pos_label : label, optional
+        Of two classes, the one whose scores to read; by default the later one. It is passed on
+        to ``statistics`` if that has a parameter of this name.
 
     Returns
     -------
     callable
-        A metric function of ``(y_true, y_pred, *, sample_weight=None)``, for any ``scoring``.
+        A metric function of ``(y_true, y_pred, *, pos_label=None, sample_weight=None)``,
+        for any ``scoring``.
 
     See Also
     --------
@@ -75,10 +83,11 @@ def make_metric(
     options.flag("greater_is_better", greater_is_better)
     options.flag("vectorized", vectorized)
     options.one_of(*get_args(ResponseMethod))("response_method", response_method)
+    options.optional(options.one_label)("pos_label", pos_label)
     own = [getattr(each, "__name__", "") for each in (formula, statistics)]
     name = next(filter(str.isidentifier, own), "metric") if name is None else str(name)
     return MadeMetric(
-        statistics, formula, bool(greater_is_better), name, response_method, vectorized
+        statistics, formula, bool(greater_is_better), name, response_method, vectorized, pos_label
     )
 
 
@@ -90,10 +99,17 @@ class MadeMetric:
     name: str
     response_method: str = "predict"
     vectorized: bool = True
+    pos_label: Label = None
 
-    def __call__(self, y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
-        predictions = Predictions.read("value", y_true, InputArray(y_pred, "y_pred"), sample_weight)
-        value = score_once(self._prepare(predictions), self.name, predictions.notes)
+    def __call__(
+        self, y_true: Data, y_pred: Data, *, pos_label: Label = None, sample_weight: Data = None
+    ) -> float:
+        output = InputArray(y_pred, "y_pred")
+        truth = np.zeros(len(output)) if y_true is None else y_true
+        predictions = Predictions.read("value", truth, output, sample_weight)
+        predictions = replace(predictions, has_truth=y_true is not None)
+        kernel = self._prepare(predictions, pos_label=pos_label)
+        value = score_once(kernel, self.name, predictions.notes)
         emit(predictions.notes)
         return float(value)
 
@@ -110,7 +126,15 @@ class MadeMetric:
         return partial(make_metric, **chosen), ()
 
     @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        try:
+            return list(inspect.signature(self.statistics).parameters.values())
+        except ValueError:  # a compiled function may not tell
+            return []
+
+    @cached_property
     def metric(self) -> Metric:
+        named = methods_named(self._parameters) if self.response_method == "predict" else None
         return Metric(
             self,
             self.name,
@@ -119,13 +143,29 @@ class MadeMetric:
             greater_is_better=self.greater_is_better,
             bounds=(-math.inf, math.inf),
             test="mcnemar" if self.formula is None else None,
-            methods=(self.response_method,),
+            methods=named or (self.response_method,),
+            scorer_defaults={} if self.pos_label is None else {"pos_label": self.pos_label},
             is_builtin=True,
         )
 
-    def _prepare(self, predictions: Predictions) -> Kernel:
+    def _statistics_of(self, predictions: Predictions, pos_label: Label) -> Any:
+        if pos_label is None:
+            pos_label = self.pos_label
+        takes_label = any(each.name == "pos_label" for each in self._parameters)
+        keywords = {"pos_label": pos_label} if takes_label and pos_label is not None else {}
+        truth = _as_given(predictions.truth) if predictions.has_truth else None
+        try:
+            return self.statistics(truth, _as_given(predictions.output), **keywords)
+        except (TypeError, AttributeError) as error:
+            if predictions.has_truth:
+                raise
+            raise ValueError(
+                f"{self.name} needs y_true, which is None: it raised {error!r}. Pass the truth."
+            ) from error
+
+    def _prepare(self, predictions: Predictions, *, pos_label: Label = None) -> Kernel:
         n_rows = len(predictions.truth)
-        found = self.statistics(*map(_as_given, (predictions.truth, predictions.output)))
+        found = self._statistics_of(predictions, pos_label)
         table = InputArray(found, f"the statistics of {self.name}")
         if len(table) != n_rows:
             raise ValueError(
@@ -194,9 +234,9 @@ def _as_given(values: InputArray) -> Data:
     return protected(as_array(values))
 
 
-def _item_scores(y_true: Data, scores: Data) -> Floats:
+def _item_scores(y_true: Data, values: Data) -> Floats:
     """Average each item's generations, of which items may have different numbers."""
-    table = InputArray(scores, "the scores")
+    table = InputArray(values, "the scores")
     if table.is_matrix:
         return np.asarray(table.finite.mean(axis=1))
     if np.ndim(table.array[0]):

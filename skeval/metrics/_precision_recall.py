@@ -53,7 +53,7 @@ def precision_score(
 def precision_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION))
+@_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION), aliases=("ppv",))
 def precision_score(
     y_true: Data,
     y_pred: Data,

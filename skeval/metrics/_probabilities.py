@@ -83,7 +83,9 @@ def _brier(
     chances, column = read_chances(predictions, labels, pos_label)
     errors = ((chances - (column[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
     is_halved = chances.shape[1] == 2 if scale_by_half == "auto" else scale_by_half
-    return Mean(len(column), predictions.weight, errors / 2 if is_halved else errors)
+    if is_halved:
+        return Mean(len(column), predictions.weight, errors / 2, bounds=(0.0, 1.0))
+    return Mean(len(column), predictions.weight, errors)
 
 
 def _check_scale(name: str, value: Any) -> None:

@@ -22,7 +22,7 @@ def draw_difference(result: Comparison, where: Where) -> Panels:
     title = f"{pair_name(result, 60)}\n{_test(result)}"
     height = (3.6 if values.size else 1.9) + text.LINE_HEIGHT * text.n_lines(title)
     (ax,) = panels(where, (6.4, height))
-    text.label(ax, x=axis_name(result.metric, 60), title=title)
+    text.label(ax, x=axis_name(result, 60), title=title)
     style.open_frame(ax)
     row = np.array([intervals.as_row(result.difference, result.confidence_interval)])
     if values.size:
@@ -49,8 +49,10 @@ def pair_name(result: Comparison, width: int) -> str:
     return joint.join(text.wrap(part, width) for part in parts)
 
 
-def axis_name(metric: str, width: int) -> str:
-    return text.wrap(f"Difference in {metric}", width)
+def axis_name(result: Comparison, width: int) -> str:
+    if result._greater_is_better is False:
+        return text.wrap(f"Improvement in {result.metric.removeprefix('neg_')}", width)
+    return text.wrap(f"Difference in {result.metric}", width)
 
 
 def draw_nulls(ax: Axes, result: Comparison) -> list[Artist]:

@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 
 from skeval._results import wording
 from skeval._results.evaluation import PER_CLASS, Estimate, Evaluation, amount
+from skeval._results.rounding import Style
 from skeval._typing import Array, Floats, Label
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
@@ -81,15 +82,25 @@ def _rows(estimates: Iterable[Estimate]) -> Floats:
     return np.array([intervals.as_row(each.score, each.confidence_interval) for each in estimates])
 
 
+def _rows_of(result: Evaluation, metric: str, parts: Iterable[Evaluation]) -> Floats:
+    rows = _rows(part[metric] for part in parts)
+    return intervals.as_losses(rows) if metric in result._losses else rows
+
+
+def _title(result: Evaluation, metric: str) -> str:
+    return Style().metric(metric, metric in result._losses)
+
+
 def _draw_metrics(result: Evaluation, where: Where) -> Panels:
     # Metrics differ in their units, so each has its own axis.
+    rows = np.vstack([_rows_of(result, metric, [result]) for metric in result])
     names = [
-        text.scored(text.wrap(m, 36) + "\n", e.score, e.confidence_interval)
-        for m, e in result.items()
+        text.scored(text.wrap(_title(result, metric), 36) + "\n", score, (low, high))
+        for metric, (score, low, high) in zip(result, rows, strict=True)
     ]
     size = 4.5 + text.width_of(names), 0.9 + 0.3 * len(names) + intervals.height_of(names)
     axes = panels(where, size, [1] * len(names), stacked=True)
-    for ax, name, row in zip(axes, names, _rows(result.values()), strict=True):
+    for ax, name, row in zip(axes, names, rows, strict=True):
         intervals.fit_range(ax, row)
         intervals.draw(ax, [0], row[None], style.FILLED)
         intervals.name_rows(ax, 1, [0], [name])
@@ -105,11 +116,11 @@ def _draw_slices(result: Evaluation, where: Where) -> Panels:
     size = text.width_of(names) + 1 + 3 * len(result), 1.3 + intervals.height_of(names)
     axes = panels(where, size, [1] * len(result))
     for ax, metric in zip(axes, result, strict=True):
-        rows = _rows(part[metric] for part in parts.values())
+        rows = _rows_of(result, metric, parts.values())
         intervals.fit_range(ax, rows)
         intervals.draw(ax, np.arange(len(rows)), rows, style.FILLED)
         intervals.name_rows(ax, len(rows), places, names if ax is axes[0] else None)
-        text.label(ax, x=_axis_name(result), title=text.wrap(metric, 36))
+        text.label(ax, x=_axis_name(result), title=text.wrap(_title(result, metric), 36))
     return axes
 
 

@@ -35,10 +35,11 @@ def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
     axes = panels(where, (width, height), [1] * len(metrics))
     handles: dict[object, Artist] = {}
     for ax, metric in zip(axes, metrics, strict=True):
-        drawn = _panel(ax, [each for each in table if each.metric == metric], place_of)
+        results = [each for each in table if each.metric == metric]
+        drawn = _panel(ax, results, place_of)
         handles |= {each.get_label(): each for each in drawn}
         intervals.name_rows(ax, len(pairs), places, names if ax is axes[0] else None)
-        text.label(ax, x=f"{axis_name(metric, 34)}{_interval_name(table[-1])}")
+        text.label(ax, x=f"{axis_name(results[0], 34)}{_interval_name(table[-1])}")
     text.legend_above(axes[0], list(handles.values()), title=title)
     return axes
 

@@ -21,6 +21,11 @@ def as_row(value: float, interval: Sequence[float] | None) -> tuple[float, ...]:
     return value, *(interval or _NO_INTERVAL)
 
 
+def as_losses(rows: Floats) -> Floats:
+    """Undo the negation of a loss, in rows of (estimate, low, high)."""
+    return 0.0 - rows[:, [0, 2, 1]]
+
+
 def fit_range(ax: Axes, *values: Any) -> None:
     """Show all the finite values, with room for the arrow of an interval that has no end."""
     flat = np.concatenate([np.ravel(each) for each in values])

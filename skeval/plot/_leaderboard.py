@@ -68,7 +68,8 @@ class LeaderboardDisplay(Display):
         board, is_loss = self.result, metric in self.result._losses
         column = [board.get(each.name, metric) for each in board]
         rows = np.array([intervals.as_row(each.score, each.confidence_interval) for each in column])
-        rows = -rows[:, [0, 2, 1]] if is_loss else rows
+        if is_loss:
+            rows = intervals.as_losses(rows)
         title = text.wrap(rounding.Style().metric(metric, is_loss), 40)
         text.label(ax, x=f"{title}\nwith {wording.interval_header(board.confidence_level)}")
         intervals.fit_range(ax, rows)

@@ -1,8 +1,9 @@
 """The display of a fitted search."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
+from skeval._results.rounding import Style
 from skeval._results.wording import interval_header
 from skeval._search.search import BootstrapSearchCV
 from skeval._search.summary import candidate_names, tuned_name
@@ -42,7 +44,8 @@ class SearchDisplay(Display):
     names : list of str
         The candidates' parameters, best first. The arrays follow suit.
     scores : ndarray of shape (n_candidates, 3)
-        Each fold mean, and the ends of its interval.
+        Each mean over folds, and the ends of its interval. A stopped candidate is placed as far
+        from the best as it was on the folds that it ran.
     status : ndarray of str
         For each candidate: "best", "tied", "undecided" or "failed"; or, if it is ruled out,
         "dropped" where a race stopped it and "worse" otherwise.
@@ -54,6 +57,8 @@ class SearchDisplay(Display):
         The name of the metric.
     confidence_level : float
         The level of the intervals.
+    is_loss : bool, default=False
+        Whether the scores are negated losses, which are drawn as positive numbers.
 
     See Also
     --------
@@ -78,6 +83,7 @@ class SearchDisplay(Display):
     corrected_score: float
     metric: str
     confidence_level: float
+    is_loss: bool = False
 
     @classmethod
     def from_search(cls, search: BootstrapSearchCV, *, ax: Where = None) -> Self:
@@ -114,6 +120,7 @@ class SearchDisplay(Display):
             "tied": np.isin(order, found["tied_indices_"]),
         }
         scores = np.column_stack([results[f"{end}_{key}"] for end in ("mean", "low", "high")])
+        scores += _offsets_of_stopped(results, key, found["n_splits_"], order[0])[:, None]
         scores[results["failed"]] = np.nan
         names = candidate_names(results["params"])
         return cls(
@@ -124,6 +131,7 @@ class SearchDisplay(Display):
             corrected_score=found["corrected_score_"],
             metric=tuned_name(search),
             confidence_level=found["_confidence_level"],
+            is_loss=tuned_name(search).startswith("neg_"),
         ).plot(ax)
 
     def plot(self, ax: Where = None) -> Self:
@@ -149,7 +157,8 @@ class SearchDisplay(Display):
         )
         axes = panels(ax, size, [3.5, 1] if raced else [1])
         text.legend_above(axes[0], self._draw_scores(axes[0]), columns=2)
-        axis = f"Fold mean of {self.metric}, with {interval_header(self.confidence_level)}"
+        metric = Style().metric(self.metric, self.is_loss)
+        axis = f"Fold mean of {metric}, with {interval_header(self.confidence_level)}"
         text.label(
             axes[0], x=text.wrap(axis, 55), y="Candidate, by rank" if self._is_crowded else ""
         )
@@ -182,22 +191,33 @@ class SearchDisplay(Display):
 
     def _draw_scores(self, ax: Axes) -> list[Artist]:
         off_scale = self._diverged()
-        intervals.fit_range(ax, self.scores[~off_scale], self.corrected_score)
+        scores, corrected_score = self.scores, self.corrected_score
+        if self.is_loss:
+            scores, corrected_score = intervals.as_losses(scores), -corrected_score
+        intervals.fit_range(ax, scores[~off_scale], corrected_score)
         handles: list[Artist] = []
         for kind, (look, name) in _KINDS.items():
             if (places := np.flatnonzero((self.status == kind) & ~off_scale)).size:
                 look = (style.FINE if self._is_crowded else {}) | look | {"clip_on": False}
                 if kind == "best" and self._is_crowded:
                     name = text.wrap(f"{name}: {self.names[places[0]]}", 36)
-                handles.append(intervals.draw(ax, places, self.scores[places], look, name))
+                handles.append(intervals.draw(ax, places, scores[places], look, name))
         on_frame: style.Style = {"transform": ax.get_yaxis_transform(), "clip_on": False}
-        unplaced = ("Off the scale", "k<", off_scale), ("Failed", "kx", self.status == "failed")
+        worst_edge, arrow = (1, "k>") if self.is_loss else (0, "k<")
+        unplaced = ("Off the scale", arrow, off_scale), ("Failed", "kx", self.status == "failed")
         for name, marker, marked in unplaced:
             if (places := np.flatnonzero(marked)).size:
-                handles += ax.plot(0 * places, places, marker, markersize=5, label=name, **on_frame)
+                handles += ax.plot(
+                    np.full(len(places), worst_edge),
+                    places,
+                    marker,
+                    markersize=5,
+                    label=name,
+                    **on_frame,
+                )
         if not math.isnan(self.corrected_score):
             name = "Corrected score of the best"
-            handles.append(ax.axvline(self.corrected_score, label=name, **style.DASHED))
+            handles.append(ax.axvline(corrected_score, label=name, **style.DASHED))
         return handles
 
     def _draw_race(self, ax: Axes) -> None:
@@ -208,3 +228,13 @@ class SearchDisplay(Display):
         ax.set(xlabel="Folds run", xlim=(0, self.n_folds.max()))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.grid(axis="x", color="#888888", alpha=0.3, linewidth=0.6)
+
+
+def _offsets_of_stopped(results: Mapping[str, Any], key: str, n_splits: int, best: int) -> Floats:
+    """Return how much easier or harder all the folds were than those that each candidate ran."""
+    by_fold = np.column_stack([results[f"split{fold}_{key}"] for fold in range(n_splits)])
+    offsets = np.zeros(len(by_fold))
+    for stopped in np.flatnonzero(results["dropped"] & ~results["failed"]):
+        of_best = by_fold[best, : results["n_folds"][stopped]]
+        offsets[stopped] = results[f"mean_{key}"][best] - np.nanmean(of_best)
+    return offsets

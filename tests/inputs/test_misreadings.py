@@ -122,7 +122,8 @@ def test_the_same_probabilities_at_two_precisions_tie(scoring):
     models = narrow.fit(table, truth), wide.fit(table, truth)
     assert compare(*models, table, truth, scoring=scoring, **QUICK).difference == 0
     search = BootstrapSearchCV(wide, {"dtype": ["f4", "f8"]}, scoring=scoring, cv=2, **QUICK)
-    assert np.ptp(search.fit(table, truth).cv_results_["mean_test_score"]) == 0
+    with pytest.warns(SkevalWarning, match="All candidates have the same"):
+        search.fit(table, truth)
 
 
 @stored

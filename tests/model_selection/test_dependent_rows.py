@@ -7,7 +7,13 @@ from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 
 from benchmarks import hard_populations
 from benchmarks.entry_points import ClassReader, ValueReader
-from skeval import BootstrapSearchCV, compare_cv, evaluate_predictions, make_scorer
+from skeval import (
+    BootstrapSearchCV,
+    compare_cv,
+    compare_predictions,
+    evaluate_predictions,
+    make_scorer,
+)
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows
 
@@ -54,6 +60,7 @@ def test_a_search_notices_an_undeclared_order():
         search(cv=5)
 
 
+@few_rows
 def test_shuffled_folds_do_not_hide_the_order_from_compare_cv():
     models = ValueReader(0), ValueReader(1)
     with pytest.warns(SkevalWarning, match="cv=TimeSeriesSplit"):
@@ -62,6 +69,9 @@ def test_shuffled_folds_do_not_hide_the_order_from_compare_cv():
     independent = compare_cv(*models, ERRORS[rows], ZEROS, cv=SHUFFLED, **MSE)
     assert in_order.gate(10).outcome == "inconclusive"
     assert independent.gate(10)
+    # Blocks of rows show the error that the folds hide.
+    blocks = compare_predictions(ZEROS, *ERRORS.T, block_length="auto", **MSE)
+    assert in_order.standard_error > 0.8 * blocks.standard_error > independent.standard_error / 2
 
 
 @few_rows

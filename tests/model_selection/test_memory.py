@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import textwrap
 
 import joblib
 import numpy as np
@@ -14,8 +15,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skeval import make_scorer
-from skeval._cv.memory import model_fingerprint
-from tests.helpers import run_python
 from tests.model_selection.models import X, search, tree, y, y3
 
 pytestmark = pytest.mark.filterwarnings("ignore::skeval.exceptions.SmallSampleWarning")
@@ -86,7 +85,7 @@ def test_an_extended_search_fits_only_what_is_new(fits, tmp_path):
         ({}, {"y": 1 - y}),
         ({}, {"sample_weight": np.arange(200.0) + 1}),
         ({"cv": KFold(2)}, {}),
-        ({"estimator": clone(tree).set_params(max_depth=1)}, {}),
+        ({"estimator": clone(tree).set_params(max_depth=3)}, {}),
         ({"scoring": "f1"}, {}),
         ({"scoring": leaves}, {}),
         ({"return_train_score": True}, {}),
@@ -157,19 +156,101 @@ def test_so_is_a_transformer_or_a_function_that_it_calls(fits, monkeypatch, tmp_
     assert len(fits) == 6
 
 
-def chosen_columns(X, *, columns=(0, 1)):
-    return X[:, columns] if X.dtype.kind in {"b", "i", "u", "f"} else X
+HELPERS = """
+from functools import lru_cache, partial
+import numpy as np
+
+def clean(X):
+    import lazy
+    return X * lazy.SCALE * 1
+
+@lru_cache
+def factor():
+    return 2
+
+shifted = partial(np.add, 3)
+"""
+SCRIPT = """
+import importlib, json, pathlib, sys
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+import helpers, skeval
+
+class Model(RegressorMixin, BaseEstimator):
+    POWER = 4
+    def __init__(self, size=0):
+        self.size = size
+    @property
+    def offset(self):
+        return 5
+    def fit(self, X, y):
+        with open("fits", "a") as log:
+            log.write(".")
+        return self
+    def predict(self, X):
+        values = helpers.shifted(helpers.clean(X[:, 0])) * helpers.factor()
+        return values + self.POWER + self.offset + self.size
+
+def run(**options):
+    X = np.random.default_rng(0).random((40, 1))
+    search = skeval.BootstrapSearchCV(Model(), {"size": skeval.Range(1, 999)}, n_iter=2, cv=2,
+        scoring="neg_mean_absolute_error", random_state=0, refit=False, n_resamples=39, **options)
+    pathlib.Path("fits").write_text("")
+    return [search.fit(X, X[:, 0]).best_score_, len(pathlib.Path("fits").read_text())]
+"""
 
 
-def test_an_edited_default_is_noticed_but_a_new_process_is_not(monkeypatch):
-    code = """
-        from tests.model_selection.test_memory import *
-        print(model_fingerprint(FunctionTransformer(chosen_columns)))
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "helpers.py").write_text(HELPERS)
+    (tmp_path / "lazy.py").write_text("SCALE = 6")
+
+    def run(last_lines, script=SCRIPT, as_notebook=False):
+        (tmp_path / "script.py").write_text(script + textwrap.dedent(last_lines))
+        command = [sys.executable, "-B", "-" if as_notebook else "script.py"]
+        code = (tmp_path / "script.py").read_text()
+        done = subprocess.run(command, input=code, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+def test_an_edited_script_reuses_its_fits_only_where_that_is_safe(project, tmp_path):
+    last = "print(json.dumps(run(memory='cache')))"
+    score, n_fits = project(last)
+    assert n_fits == 4
+    extended = SCRIPT.replace("n_iter=2", "n_iter=3") + "# A comment.\n"
+    assert project(last, extended)[1] == 2
+    (tmp_path / "lazy.py").write_text("SCALE = 7")
+    assert project(last)[0] != score
+
+
+@pytest.mark.parametrize("as_notebook", [False, True])
+def test_any_edit_is_noticed_within_a_process(project, as_notebook):
+    last = """
+        file, found = pathlib.Path("helpers.py"), [run(memory="cache"), run(memory="cache")]
+        for old, new in (("* 1", "* 9"), ("return 2", "return 9"), ("add, 3", "add, 9")):
+            file.write_text(file.read_text().replace(old, new))
+            run(memory="cache")
+            importlib.reload(helpers)
+            found.append(run(memory="cache"))
+        Model.offset = property(lambda self: 9)
+        found.append(run(memory="cache"))
+        print(json.dumps([*found, run()]))
     """
-    here = model_fingerprint(FunctionTransformer(chosen_columns))
-    assert run_python(code).strip() == here
-    monkeypatch.setattr(chosen_columns, "__kwdefaults__", {"columns": (0, 2)})
-    assert model_fingerprint(FunctionTransformer(chosen_columns)) != here
+    first, again, *edited, uncached = project(last, as_notebook=as_notebook)
+    assert again == [first[0], 0]
+    assert len({score for score, _ in (first, *edited)}) == 5
+    assert edited[-1] == uncached
+
+
+def test_a_class_of_the_script_works_in_processes_and_its_attributes_count(project):
+    last = "print(json.dumps([run(memory='cache', n_jobs=JOBS), run(memory='cache')]))"
+    (score, _), again = project(last.replace("JOBS", "2"))
+    assert again == [score, 0]
+    edited = SCRIPT.replace("POWER = 4", "POWER = 8")
+    assert project(last.replace("JOBS", "1"), edited)[0][0] == pytest.approx(score - 4)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip"])

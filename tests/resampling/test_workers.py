@@ -214,6 +214,8 @@ def test_requests_past_the_limits_are_refused_under_a_cap_on_memory():
             lambda: skeval.metrics.confusion_matrix(y, y),
             lambda: skeval.evaluate_predictions(y, y),
             lambda: skeval.evaluate_predictions(y, y, n_resamples=9),
+            lambda: skeval.evaluate_predictions(y // 30, y // 30, by=np.arange(60_000) % 50),
+            lambda: skeval.leaderboard_predictions(None, [y] * 30, by=y % 1000),
             lambda: skeval.PairedBootstrapComparator(n_resamples=10**7).fit_predictions(y, [y] * 9),
         ):
             try:
@@ -221,4 +223,4 @@ def test_requests_past_the_limits_are_refused_under_a_cap_on_memory():
             except ValueError as error:
                 print("limit" in str(error))
     """
-    assert run_python(code).split() == ["True"] * 5
+    assert run_python(code).split() == ["True"] * 7

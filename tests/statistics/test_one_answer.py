@@ -137,8 +137,9 @@ def test_a_perfect_small_slice_is_no_gap(method):
 
 
 @pytest.mark.parametrize("wrap", [Runs, np.column_stack])
-def test_repeated_answers_do_not_shrink_the_unseen_row(wrap):
-    answers = np.arange(100) % 10 > 0
+@pytest.mark.parametrize("n_wrong", [0, 10])
+def test_repeated_answers_do_not_shrink_the_unseen_row(wrap, n_wrong):
+    answers = np.arange(100) >= n_wrong
     margin = {"alternative": "greater", "null_difference": -0.02, **SEEDED}
     once = compare_predictions(None, answers, answers, **margin)
     repeated = compare_predictions(None, wrap([answers] * 5), wrap([answers] * 5), **margin)

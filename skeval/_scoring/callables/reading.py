@@ -1,11 +1,10 @@
 """Work out what a function that is not skeval's needs from a model, and which way it points."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from skeval._inputs.headers import methods_named
 from skeval._inputs.options import did_you_mean
-from skeval._inputs.suspicions import ANY_SCORES
 from skeval._scoring.callables import inspection
 from skeval._scoring.callables.arguments import recomputed_metric, scorer_metric
 from skeval._scoring.callables.sklearn_metrics import declaration, metric_within
@@ -50,16 +49,9 @@ def read_callable(
         return recomputed_metric(function, within.response, inner, direction, within.methods)
     if reads_scores:
         return recomputed_metric(function, "score", inner, direction)
-    return recomputed_metric(function, "value", inner, direction, _methods_named(function))
-
-
-def _methods_named(function: Callable[..., Any]) -> tuple[str, ...] | None:
-    """A second parameter with a name such as ``y_score`` asks for scores, where there are any."""
-    name = "".join(each.name for each in inspection.parameters(function)[1:2])
-    if re.search(r"(^|_)(decision|margin|logit)s?($|_)", name):
-        return ("decision_function", "predict_proba", "predict")
-    is_score = re.search(r"(^|_)(score|prob|proba|probabilit(y|ie))s?($|_)", name)
-    return tuple(ANY_SCORES) if is_score else None
+    return recomputed_metric(
+        function, "value", inner, direction, methods_named(inspection.parameters(function))
+    )
 
 
 def _is_no_metric(function: Callable[..., Any]) -> bool:
