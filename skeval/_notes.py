@@ -52,10 +52,12 @@ KINDS = {
     # The resamples do not behave like new test sets.
     "not resamplable": Kind(SkevalWarning),
     "undeclared order": Kind(SkevalWarning),
+    "small folds": Kind(SmallSampleWarning),
     "short blocks": Kind(SmallSampleWarning),
     "undefined slice": Kind(UndefinedMetricWarning),
     # There is too little data.
     "few runs": _SMALL_SAMPLE,
+    "one repeat": _SMALL_SAMPLE,
     "few resamples": _SMALL_SAMPLE,
     "few groups": _SMALL_SAMPLE,
     "no variance": _SMALL_SAMPLE,

@@ -5,20 +5,20 @@ from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator
 
-from skeval._compare.comparisons import compare_models
+from skeval._compare.comparisons import choose_pairs, compare_models
+from skeval._compare.estimators import plan_for
+from skeval._cv.setup import TrainingData
 from skeval._evidence.models import (
     by_name,
     descriptive_names,
-    fitted_models,
     numbered_aliases,
     stored_eval_set,
     stored_models,
 )
-from skeval._evidence.plan import Options
+from skeval._evidence.plan import Options, make_plan
 from skeval._inference.corrections import Correction
 from skeval._inference.hypothesis import Alternative
 from skeval._inference.significance import MethodName
-from skeval._inputs.eval_set import EvalSet
 from skeval._results.table import ComparisonTable
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
@@ -38,6 +38,10 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    cv : int, splitter or list of splits, optional
+        Cross-validate clones of the models, in the place of scoring them as they are fitted. An
+        int is that many shuffled folds, repeated five times, stratified for a classifier and with
+        any groups kept whole.
     method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
         The test, by default "percentile". "delta" is for large samples, and needs no resamples.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
@@ -98,6 +102,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         scoring: Scoring | Several | None = None,
         *,
         pos_label: Label = None,
+        cv: Any = None,
         method: MethodName = "percentile",
         alternative: Alternative = "two-sided",
         confidence_level: float = 0.95,
@@ -113,6 +118,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.scoring = scoring
         self.pos_label = pos_label
+        self.cv = cv
         self.method = method
         self.alternative = alternative
         self.confidence_level = confidence_level
@@ -128,7 +134,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release stored none of these.
-        super().__setstate__({"pos_label": None} | state)
+        super().__setstate__({"pos_label": None, "cv": None} | state)
 
     def fit(
         self,
@@ -139,6 +145,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         groups: Data = None,
         sample_weight: Data = None,
         by: Data = None,
+        params: Mapping[str, Any] | None = None,
     ) -> Self:
         """Compare fitted models on a test set.
 
@@ -159,6 +166,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             Each row's slice, such as its region, to report on as well as on the whole. Each
             column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
             columns work too.
+        params : dict, optional
+            With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests
+            them.
 
         Returns
         -------
@@ -166,9 +176,12 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             This object, with ``results_`` set.
         """
         options = Options(**self.get_params(deep=False))
-        models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
-        eval_set = EvalSet.read(y, "y", sample_weight, groups, X)
-        self.results_ = compare_models(eval_set, models, options, by, numbered_aliases(estimators))
+        named = by_name(estimators, "estimators", descriptive_names)
+        aliases = numbered_aliases(estimators)
+        # A fault in the choice of pairs should not have to wait for any fits.
+        choose_pairs(list(named), options, aliases)
+        data = TrainingData(X, y, groups, sample_weight, params or {})
+        self.results_ = compare_models(*plan_for(named, data, options, by), by, aliases)
         return self
 
     def fit_predictions(
@@ -206,7 +219,10 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             This object, with ``results_`` set.
         """
         options = Options(**self.get_params(deep=False))
+        if self.cv is not None:
+            raise ValueError("cv is for estimators, which it fits. For predictions, leave it out.")
         models = stored_models(predictions)
+        choose_pairs(list(models), options)
         eval_set = stored_eval_set(y_true, models, sample_weight, groups)
-        self.results_ = compare_models(eval_set, models, options, by)
+        self.results_ = compare_models(make_plan(eval_set, options, models), models, by)
         return self

@@ -1,20 +1,20 @@
 """Compare two models in one call."""
 
-from collections.abc import Sequence
-from typing import Literal, TypedDict, Unpack, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from skeval._compare.comparisons import compare_models
+from skeval._compare.estimators import plan_for
+from skeval._cv.setup import TrainingData
 from skeval._evidence.models import (
     descriptive_names,
-    fitted_models,
     numbered_aliases,
     stored_eval_set,
     stored_runs,
 )
-from skeval._evidence.plan import Options
+from skeval._evidence.plan import Options, make_plan
 from skeval._inference.hypothesis import Alternative
 from skeval._inference.significance import MethodName
-from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import two_names
 from skeval._results.comparison import Comparison
 from skeval._results.table import ComparisonTable
@@ -40,6 +40,11 @@ class _Options(TypedDict, total=False):
     verbose: int
 
 
+class _EstimatorOptions(_Options, total=False):
+    cv: Any
+    params: Mapping[str, Any] | None
+
+
 @overload
 def compare(
     estimator_a: Estimator,
@@ -49,7 +54,7 @@ def compare(
     *,
     scoring: Several,
     by: Data = None,
-    **options: Unpack[_Options],
+    **options: Unpack[_EstimatorOptions],
 ) -> ComparisonTable: ...
 @overload
 def compare(
@@ -60,7 +65,7 @@ def compare(
     *,
     scoring: Scoring | None = None,
     by: None = None,
-    **options: Unpack[_Options],
+    **options: Unpack[_EstimatorOptions],
 ) -> Comparison: ...
 @overload
 def compare(
@@ -71,7 +76,7 @@ def compare(
     *,
     scoring: Scoring | None = None,
     by: object,
-    **options: Unpack[_Options],
+    **options: Unpack[_EstimatorOptions],
 ) -> ComparisonTable: ...
 def compare(
     estimator_a: Estimator,
@@ -85,6 +90,8 @@ def compare(
     by: Data = None,
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
+    cv: Any = None,
+    params: Mapping[str, Any] | None = None,
     method: MethodName = "percentile",
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
@@ -101,9 +108,9 @@ def compare(
     Parameters
     ----------
     estimator_a : estimator
-        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never changed.
     estimator_b : estimator
-        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never changed.
     X : object
         The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
     y : array-like
@@ -125,6 +132,12 @@ def compare(
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    cv : int, splitter or list of splits, optional
+        Cross-validate clones of the models, in the place of scoring them as they are fitted. An
+        int is that many shuffled folds, repeated five times, stratified for a classifier and with
+        any groups kept whole.
+    params : dict, optional
+        With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
     method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
         The test, by default "percentile". "delta" is for large samples, and needs no resamples.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
@@ -185,10 +198,9 @@ def compare(
     models = estimator_a, estimator_b
     aliases = numbered_aliases(models) if names is None else {}
     names = two_names(descriptive_names(models) if names is None else names)
-    responses = fitted_models(dict(zip(names, models, strict=True)), X)
-    table = compare_models(
-        EvalSet.read(y, "y", sample_weight, groups, X), responses, options, by, aliases
-    )
+    data = TrainingData(X, y, groups, sample_weight, params or {})
+    plan, responses = plan_for(dict(zip(names, models, strict=True)), data, options, by)
+    table = compare_models(plan, responses, by, aliases)
     return table if is_several(scoring) or by is not None else table[0]
 
 
@@ -328,5 +340,5 @@ def compare_predictions(
     name_a, name_b = two_names(("A", "B") if names is None else names)
     responses = {name_a: stored_runs(pred_a, "pred_a"), name_b: stored_runs(pred_b, "pred_b")}
     eval_set = stored_eval_set(y_true, responses, sample_weight, groups)
-    table = compare_models(eval_set, responses, options, by)
+    table = compare_models(make_plan(eval_set, options, responses), responses, by)
     return table if is_several(scoring) or by is not None else table[0]

@@ -187,9 +187,16 @@ def compare_cv(
         scores = np.array([[fit.scores["test"][metric] for fit in own] for own in fits])
         counted = np.flatnonzero(counted_folds(metric, pair, scores)).tolist()
         dependence, order_notes = _hidden_dependence(setup, metric, pair, fits, counted)
-        n_rows = setup.plan.design.n_rows
-        ratio = test_to_train(setup.splits)
-        test = FoldTest(options, ratio, n_rows, settings, notes + order_notes, dependence)
+        error_of_rows, pooled_notes = _against_pooled_rows(setup, metric, pair, fits, counted)
+        test = FoldTest(
+            options=options,
+            test_to_train=test_to_train(setup.splits),
+            n_samples=setup.plan.design.n_rows,
+            settings=settings,
+            notes=notes + order_notes + pooled_notes,
+            dependence=dependence,
+            error_of_rows=error_of_rows,
+        )
         results.append(test.compare(metric, pair, scores, bound=fits[0][0].models[metric].bound))
     table = table_of(results)
     return table if is_several(scoring) else table[0]
@@ -208,6 +215,28 @@ def _fit_all(setup: Setup, models: Sequence[Estimator]) -> list[list[FoldFit]]:
                 advance(1)
     level_precision([fit for own in fits for fit in own])
     return fits
+
+
+def _against_pooled_rows(
+    setup: Setup,
+    metric: str,
+    names: Sequence[str],
+    fits: Sequence[Sequence[FoldFit]],
+    counted: Sequence[int],
+) -> tuple[float, Notes]:
+    """Return the difference's standard error on the pooled rows, and notes on too small folds."""
+    influences = []
+    notes: Notes = []
+    for name, own in zip(names, fits, strict=True):
+        by_fold = {fold: own[fold].models[metric] for fold in counted}
+        pooled = setup.pooled_score(name, by_fold)
+        mean = float(np.mean([model.score for model in by_fold.values()]))
+        notes += diagnostics.far_from_pooled(mean, pooled)
+        influences.append(None if pooled is None else pooled.influence)
+    a, b = influences
+    if a is None or b is None or a.is_jackknife != b.is_jackknife:
+        return 0.0, notes
+    return (a - b).standard_error, notes
 
 
 def _hidden_dependence(

@@ -13,14 +13,13 @@ from skeval._evidence.diagnostics import notes_on_verdict
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, paired_test_of
 from skeval._evidence.models import Models
-from skeval._evidence.plan import Options, Plan, make_plan
+from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import Pair
 from skeval._evidence.uncertainty import PairedTest
 from skeval._inference.corrections import adjust, step_down
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.resampled import SamplingDistribution
 from skeval._inference.significance import METHODS, TestResult
-from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import one_of
 from skeval._notes import Notes, emit
 from skeval._results.comparison import Comparison, assemble
@@ -64,18 +63,12 @@ class Row:
 
 
 def compare_models(
-    eval_set: EvalSet,
-    models: Models,
-    options: Options,
-    by: Data = None,
-    aliases: Mapping[str, str] = {},
+    plan: Plan, models: Models, by: Data = None, aliases: Mapping[str, str] = {}
 ) -> ComparisonTable:
     """``aliases`` are other names that the models answer to."""
-    baseline = None
-    if options.baseline is not None:
-        baseline = aliases.get(str(options.baseline), str(options.baseline))
-    pairs = _choose_pairs(list(models), baseline, options.alternative)
-    plan = make_plan(eval_set, options, models)
+    options = plan.options
+    baseline = _baseline(options, aliases)
+    pairs = choose_pairs(list(models), options, aliases)
     check_method(plan, models)
     whole, *slices = gather(plan, models, by, pairs)
     test = paired_test_of([whole, *slices])
@@ -119,9 +112,17 @@ def _row(
     return Row(plan, metric, names, (pair.a.value, pair.b.value), tested, notes, details)
 
 
-def _choose_pairs(
-    names: Sequence[str], baseline: str | None, alternative: str
+def _baseline(options: Options, aliases: Mapping[str, str]) -> str | None:
+    if options.baseline is None:
+        return None
+    return aliases.get(str(options.baseline), str(options.baseline))
+
+
+def choose_pairs(
+    names: Sequence[str], options: Options, aliases: Mapping[str, str] = {}
 ) -> list[tuple[str, str]]:
+    baseline = _baseline(options, aliases)
+    alternative = options.alternative
     if len(names) < 2:
         raise ValueError(
             f"A comparison needs at least two models; got {len(names)}. For one, use evaluate."

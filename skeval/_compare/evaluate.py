@@ -1,23 +1,24 @@
 """One model's metrics, with intervals."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
+from skeval._compare.estimators import plan_for
 from skeval._compare.gaps import gaps_between
 from skeval._compare.per_class import ClassTable, class_tables
+from skeval._cv.setup import TrainingData
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, uncertainty_of
 from skeval._evidence.models import (
     Models,
     descriptive_names,
-    fitted_models,
     stored_eval_set,
     stored_runs,
 )
 from skeval._evidence.plan import Options, Plan, make_plan
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.significance import IntervalMethod
-from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import flag
 from skeval._notes import Notes, emit
 from skeval._results.evaluation import NO_ESTIMATE, Evaluation
@@ -38,6 +39,8 @@ def evaluate(
     by: Data = None,
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
+    cv: Any = None,
+    params: Mapping[str, Any] | None = None,
     per_class: bool = True,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
@@ -53,7 +56,7 @@ def evaluate(
     Parameters
     ----------
     estimator : estimator
-        A fitted model or pipeline, or :class:`Runs` of several. It is never refitted or changed.
+        A fitted model or pipeline, or :class:`Runs` of several. It is never changed.
     X : object
         The rows, in whatever form the models take: arrays, text, DataFrames, sparse matrices.
     y : array-like
@@ -75,6 +78,12 @@ def evaluate(
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    cv : int, splitter or list of splits, optional
+        Cross-validate clones of the models, in the place of scoring them as they are fitted. An
+        int is that many shuffled folds, repeated five times, stratified for a classifier and with
+        any groups kept whole.
+    params : dict, optional
+        With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
     per_class : bool, default=True
         For class labels, add the table of each class and the confusion matrix.
     method : {"percentile", "delta"}, default="percentile"
@@ -122,8 +131,8 @@ def evaluate(
     """
     options = Options.for_intervals(locals())
     name = descriptive_names([estimator])[0] if name is None else str(name)
-    models = fitted_models({name: estimator}, X)
-    plan = make_plan(EvalSet.read(y, "y", sample_weight, groups, X), options, models)
+    data = TrainingData(X, y, groups, sample_weight, params or {})
+    plan, models = plan_for({name: estimator}, data, options, by)
     return _evaluate(plan, models, by, per_class)
 
 

@@ -36,6 +36,8 @@ class FoldTest:
     settings: Settings
     notes: Notes
     dependence: HiddenDependence = HiddenDependence()  # noqa: RUF009 - it is immutable
+    # The standard error of the difference on the folds' rows together, where that is known.
+    error_of_rows: float = 0.0
 
     def compare(
         self,
@@ -53,6 +55,9 @@ class FoldTest:
         a, b = scores[:, counted]
         means = (float(a.mean()), float(b.mean()))
         error = float(corrected_error(a - b, self.test_to_train)) * self.dependence.widening
+        if error < self.error_of_rows / 2:
+            # Stratified folds all have the same class shares, and so hide the error of those.
+            error = self.error_of_rows
         degrees = min(len(a) - 1, self.dependence.degrees_of_freedom)
         difference = SamplingDistribution(means[0] - means[1], error, degrees_of_freedom=degrees)
         hypothesis = self.options.hypothesis(scale_of(means))
@@ -64,7 +69,8 @@ class FoldTest:
         if np.array_equal(a, b):
             notes += diagnostics.same_on_every_fold(title)
         n_folds = round(1 + 1 / self.test_to_train)
-        if len(a) > n_folds and tested.pvalue and hypothesis.rejects(pvalue):
+        is_by_folds = error != self.error_of_rows
+        if len(a) > n_folds and is_by_folds and tested.pvalue and hypothesis.rejects(pvalue):
             unrepeated = self._without_repeats(tested, hypothesis, n_folds, len(a))
             unrepeated = min(1.0, unrepeated * pvalue / tested.pvalue)
             if not hypothesis.rejects(unrepeated):

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from skeval._compare.estimators import plan_for
+from skeval._cv.setup import TrainingData
 from skeval._evidence.diagnostics import notes_on_verdict, untested_ties
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, uncertainty_of
@@ -14,16 +16,14 @@ from skeval._evidence.models import (
     Models,
     by_name,
     descriptive_names,
-    fitted_models,
     stored_eval_set,
     stored_models,
 )
-from skeval._evidence.plan import Options, make_plan
+from skeval._evidence.plan import Options, Plan, make_plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.significance import IntervalMethod
-from skeval._inputs.eval_set import EvalSet
 from skeval._notes import Notes, emit, quieted
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import NO_ESTIMATE
@@ -44,6 +44,8 @@ def leaderboard(
     by: Data = None,
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
+    cv: Any = None,
+    params: Mapping[str, Any] | None = None,
     method: IntervalMethod = "percentile",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
@@ -78,6 +80,12 @@ def leaderboard(
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    cv : int, splitter or list of splits, optional
+        Cross-validate clones of the models, in the place of scoring them as they are fitted. An
+        int is that many shuffled folds, repeated five times, stratified for a classifier and with
+        any groups kept whole.
+    params : dict, optional
+        With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
     method : {"percentile", "delta"}, default="percentile"
         Where the intervals come from. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
@@ -112,8 +120,10 @@ def leaderboard(
       testing. Journal of the American Statistical Association 100, 94-108.
     """
     options = Options.for_intervals(locals())
-    models = fitted_models(by_name(estimators, "estimators", descriptive_names), X)
-    return _rank(EvalSet.read(y, "y", sample_weight, groups, X), models, options, by)
+    named = by_name(estimators, "estimators", descriptive_names)
+    _check_count(named)
+    data = TrainingData(X, y, groups, sample_weight, params or {})
+    return _rank(*plan_for(named, data, options, by), by)
 
 
 def leaderboard_predictions(
@@ -203,17 +213,21 @@ def leaderboard_predictions(
     """
     options = Options.for_intervals(locals())
     models = stored_models(predictions)
-    return _rank(stored_eval_set(y_true, models, sample_weight, groups), models, options, by)
+    _check_count(models)
+    eval_set = stored_eval_set(y_true, models, sample_weight, groups)
+    return _rank(make_plan(eval_set, options, models), models, by)
 
 
-def _rank(eval_set: EvalSet, models: Models, options: Options, by: Data) -> Leaderboard:
+def _check_count(models: Mapping[str, Any]) -> None:
     if len(models) < 2:
         raise ValueError(
             f"A leaderboard needs at least two models; got {len(models)}. For one, use evaluate."
         )
-    plan = make_plan(eval_set, options, models)
+
+
+def _rank(plan: Plan, models: Models, by: Data) -> Leaderboard:
     check_method(plan, models, get_args(IntervalMethod))
-    check_size(len(models), options.n_resamples)
+    check_size(len(models), plan.options.n_resamples)
     whole, *slices = gather(plan, models, by)
     uncertainty = uncertainty_of([whole, *slices])
     board, notes = _board(whole, uncertainty)

@@ -12,7 +12,8 @@ from skeval._evidence.models import every_run
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import column_scores
 from skeval._evidence.uncertainty import Uncertainty
-from skeval._kernels.base import Kernel
+from skeval._inputs.encoding import positions
+from skeval._kernels.base import Kernel, MeanOfKernels
 from skeval._kernels.labels import LabelPairs, column_totals
 from skeval._notes import Note, Notes, gate_effect, quieted
 from skeval._resampling.design import SamplingDesign
@@ -68,6 +69,27 @@ class ClassTable:
         support = np.bincount(truth.labels.codes, weight)
         return cls(true, support.tolist(), kernels, labels, matrix, notes)
 
+    @classmethod
+    def mean_of(cls, tables: Sequence[Self], n_rows: int) -> Self:
+        """Return the mean of the tables of some repeats, or the only one."""
+        first = tables[0]
+        if len(tables) == 1:
+            return first
+        rows = [np.arange(n_rows)] * len(tables)
+        kernels = tuple(
+            MeanOfKernels(parts, rows, n_rows, **parts[0].traits)
+            for parts in zip(*(table.kernels for table in tables), strict=True)
+        )
+        labels = tuple(sorted({label for table in tables for label in table.labels}))
+        matrix = None
+        if all(table.matrix is not None for table in tables):
+            matrix = np.zeros((len(labels), len(labels)))
+            for table in tables:
+                places = positions(table.labels, labels)
+                matrix[np.ix_(places, places)] += table.matrix
+            matrix /= len(tables)
+        return replace(first, kernels=kernels, labels=labels, matrix=matrix)
+
     def notes_beside(self, others: Notes) -> Notes:
         """Return the table's notes. A rare class is noted unless a small sample already is."""
         if not self.kernels or gate_effect(others) != "none":
@@ -86,23 +108,25 @@ class ClassTable:
 
 
 def class_tables(parts: Sequence[Evidence]) -> list[ClassTable]:
-    """Return a table for each part. It is empty unless one training predicts classes there."""
-    (runs,) = parts[0].models.values()
-    has_classes = len(runs) == 1 and _predicts_classes(parts[0].plan, runs[0])
-    if not has_classes:
+    """Return a table for each part. It is empty for Runs, and unless the model predicts classes."""
+    plan = parts[0].plan
+    runs = every_run(parts[0].models)
+    if (len(runs) > 1 and plan.folds is None) or not _predicts_classes(plan, runs[0]):
         return [ClassTable()] * len(parts)
-    _check_size([part.plan for part in parts if part.scores])
-    return [
-        ClassTable.read(part.plan, every_run(part.models)[0]) if part.scores else ClassTable()
-        for part in parts
-    ]
+    _check_size([part.plan for part in parts if part.scores], len(runs))
+    return [_table_of(part) if part.scores else ClassTable() for part in parts]
 
 
-def _check_size(plans: Sequence[Plan]) -> None:
+def _table_of(part: Evidence) -> ClassTable:
+    tables = [ClassTable.read(part.plan, repeat) for repeat in every_run(part.models)]
+    return ClassTable.mean_of(tables, part.plan.design.n_rows)
+
+
+def _check_size(plans: Sequence[Plan], n_repeats: int) -> None:
     """Refuse at once tables that together would not fit in memory."""
     n_classes = [len(_true_classes(plan)) for plan in plans]
     if plans[0].method.is_bootstrap:
-        n_values = len(PER_CLASS) * sum(n_classes)
+        n_values = n_repeats * len(PER_CLASS) * sum(n_classes)
         check_size(n_values, plans[0].options.n_resamples, f", or {_WITHOUT_CLASSES}")
     n_cells = sum(count**2 for count in n_classes[1:])
     if n_cells > _MOST_CELLS and not plans[0].eval_set.truth.is_matrix:

@@ -127,6 +127,16 @@ class Folds:
             fit.is_type_error = isinstance(error, TypeError)
         return fit
 
+    def respond(self, model: Estimator, fold: int, methods: Sequence[str], where: str) -> Fitted:
+        """Fit a model on one fold, and return only its responses to the rows held out."""
+        try:
+            responses = self._train(model, fold, Task())[1]["test"]
+            for method in filter(responses.offers, methods):
+                responses.respond(method, self.scoring.eval_set.truth)
+        except Exception as error:
+            raise ValueError(f"{where}: {described(error)}") from error
+        return responses.without_model(methods)
+
     def params_for(self, model: Estimator) -> dict[str, Any]:
         """Return the model's fit parameters for all rows."""
         return {**group_parameters(model, self.groups), **self.fit_params}

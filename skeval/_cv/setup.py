@@ -12,8 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from skeval._cv.fold_scoring import FoldMetric, FoldScoring
 from skeval._cv.folds import Folds
 from skeval._cv.routing import fit_parameters, fold_metric, last_step, splitter_parameters
-from skeval._cv.splits import Split, groups_cut_apart, make_splits
-from skeval._evidence.influence import derivatives
+from skeval._cv.splits import Split, groups_cut_apart, is_time_series, make_splits
+from skeval._evidence.influence import derivatives, jackknife
 from skeval._evidence.plan import Options, Plan, default_scoring, make_plan
 from skeval._evidence.scores import ModelScore
 from skeval._inputs.arrays import InputArray
@@ -23,6 +23,7 @@ from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import named_scorers
+from skeval._scoring.out_of_fold import pool
 from skeval._scoring.responses import RESPONSE_METHODS
 from skeval._scoring.scored_model import ScoredModel, score_model
 from skeval._scoring.scorer import Scorer
@@ -69,6 +70,22 @@ class Setup:
         influence = influences[0] if influences else None
         return ModelScore.of(metric, name, model, self.plan.eval_set, design, influence)
 
+    def pooled_score(self, name: str, by_fold: Mapping[int, ScoredModel]) -> ModelScore | None:
+        """Return a model's score on one pass through its folds together, if they can be pooled."""
+        models, rows = [], np.empty(0, dtype=np.intp)
+        for fold, model in by_fold.items():
+            test = self.splits[fold][1]
+            if np.isin(test, rows).any():
+                break
+            models.append(model)
+            rows = np.concatenate([rows, test])
+        eval_set = self.plan.eval_set.take(rows)
+        if len(rows) < 2 or (pooled := pool(models, eval_set)) is None:
+            return None
+        design = self.plan.design.take(rows)
+        (influence,) = derivatives([pooled.kernel], design) or jackknife([pooled.kernel], design)
+        return ModelScore.of(pooled.bound.name, name, pooled, eval_set, design, influence)
+
 
 def set_up(
     owner: str,
@@ -94,7 +111,10 @@ def set_up(
     if scoring is None:
         scoring = default_scoring(eval_set, models, notes)
     scorers = named_scorers(scoring, options.pos_label)
-    check_truth([scorer._bound for scorer in scorers.values()], eval_set.has_truth)
+    bounds = [scorer._bound for scorer in scorers.values()]
+    check_truth(bounds, eval_set.has_truth)
+    if options.block_length is None and is_time_series(cv, groups, bounds):
+        options = replace(options, block_length="auto")
     metadata = {**data.params, "groups": data.groups}
     metrics = {name: fold_metric(each, eval_set, metadata, notes) for name, each in scorers.items()}
     fit_params = fit_parameters(owner, estimators, cv, scorers, data.sample_weight, data.params)

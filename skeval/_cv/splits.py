@@ -1,6 +1,6 @@
 """Split the rows into folds, keeping groups whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +10,7 @@ from sklearn.model_selection import (
     RepeatedKFold,
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
+    TimeSeriesSplit,
     check_cv,
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -18,6 +19,7 @@ from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._notes import Note, Notes
+from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Data, Ints
 
 Split: TypeAlias = tuple[Ints, Ints]
@@ -114,6 +116,33 @@ def groups_cut_apart(splits: Sequence[Split], groups: Encoded | None) -> Notes:
             )
             return [Note("suspect input", text)]
     return []
+
+
+def as_repeats(splits: Sequence[Split], n_rows: int) -> list[list[int]]:
+    """Group the splits' numbers into passes, each of which tests the same rows once."""
+    repeats: list[list[int]] = [[]]
+    times_tested = np.zeros(n_rows, dtype=np.intp)
+    for number, (_, test) in enumerate(splits):
+        if times_tested.min() == len(repeats):
+            repeats.append([])
+        np.add.at(times_tested, test, 1)
+        repeats[-1].append(number)
+        if times_tested.max() > len(repeats):
+            break
+    else:
+        if len(repeats) == 1 or times_tested.min() == len(repeats):
+            return repeats
+    raise ValueError(
+        "The test sets of this cv overlap, so their predictions cannot be pooled. Pass a number of "
+        "folds, or a splitter whose every repeat tests each row once, such as RepeatedKFold. For "
+        "overlapping splits such as ShuffleSplit's, use compare_cv."
+    )
+
+
+def is_time_series(cv: Any, groups: Data, metrics: Iterable[BoundMetric]) -> bool:
+    """Whether the rows are in time order, with no groups or queries to resample instead."""
+    has_groups = groups is not None or any(bound.per_query for bound in metrics)
+    return isinstance(cv, TimeSeriesSplit) and not has_groups
 
 
 def keeps_neighbours_together(splits: Sequence[Split]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from skeval._evidence import diagnostics
-from skeval._evidence.evidence import Evidence, run_kernels
+from skeval._evidence.evidence import Evidence, parts_of
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.uncertainty import Uncertainty
@@ -33,8 +33,10 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
     whole = parts[0].plan
     together, apart = [], []
     for part, own_extras in zip(parts, extras, strict=True):
-        n_values = {kernel: 1 for score in part.all_scores for kernel in run_kernels(score.model)}
-        n_values |= {kernel: len(kernel.score([])) for kernel in own_extras}
+        n_values = {kernel: 1 for score in part.all_scores for kernel in parts_of(score.kernel)}
+        n_values |= {
+            kernel: len(kernel.score([])) for each in own_extras for kernel in parts_of(each)
+        }
         if part.plan.design.is_drawn_apart:
             apart.append((part.plan.design, n_values))
         else:
@@ -62,7 +64,8 @@ def _run(job: engine.Job, n_values: Mapping[Kernel, int], options: Options) -> d
 
 
 def _delta_would_serve(whole: Evidence) -> bool:
-    return whole.plan.design.block_length is None and all(
+    is_plain = whole.plan.design.block_length is None and whole.plan.folds is None
+    return is_plain and all(
         score.influence and not score.influence.is_jackknife and not score.model.parts
         for score in whole.all_scores
     )
@@ -82,13 +85,16 @@ class Bootstrap(Uncertainty):
     def _resampled(self, score: Score) -> Resampled:
         return Resampled(np.array(score.value), self._resamples[score.kernel][score.column])
 
+    def _resampled_difference(self, pair: Pair) -> Resampled:
+        return self._resampled(pair.a) - self._resampled(pair.b)
+
     def _of_score(self, score: Score) -> SamplingDistribution:
         resampled = self._resampled(score)
         bias = score.n_biases * resampled.bias if score.n_biases else 0.0
         return replace(resampled.distribution(score.n_groups), bias=bias)
 
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
-        resampled = self._resampled(pair.a) - self._resampled(pair.b)
+        resampled = self._resampled_difference(pair)
         bias = pair.a.n_biases * resampled.bias if pair.a.adjustment.biases_differences else 0.0
         return replace(resampled.distribution(pair.n_groups), bias=bias)
 
@@ -143,13 +149,13 @@ class OverRuns(Bootstrap):
         if pair.is_paired:
             trainings = [Training.of(self._runs(score)) for score in (pair.a, pair.b)]
             # Welch's test is centred on the value, which lacks the bias that resampling adds.
-            added = (self._resampled(pair.a) - self._resampled(pair.b)).bias
+            added = self._resampled_difference(pair).bias
             difference = replace(difference, bias=difference.bias and difference.bias - added)
         else:
             # Both slices are scored by the same runs.
             trainings = [Training.of(self._runs(pair.a) - self._runs(pair.b))]
             # Welch's test has no resamples, so it is told how far the adjustments moved them.
-            plain = self._resampled(pair.a) - self._resampled(pair.b)
+            plain = self._resampled_difference(pair)
             moves = np.asarray(difference.resamples) - plain.values
             difference = replace(difference, bias=-float(np.nan_to_num(moves).mean()))
         return run_test("welch", with_training(difference, *trainings), hypothesis)
@@ -162,8 +168,8 @@ class OverRuns(Bootstrap):
         return [only._replace(training=training, training_noise=noise)]
 
 
-class OverFolds(Bootstrap):
-    """The bootstrap of means over folds. The folds also show the noise of training."""
+class OverRace(Bootstrap):
+    """The bootstrap of a search's means over folds. The folds also show the noise of training."""
 
     def __init__(
         self, options: Options, resamples: Mapping[Kernel, Floats], rounds: Sequence[Round]

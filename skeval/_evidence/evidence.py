@@ -11,8 +11,8 @@ from skeval._evidence.models import Models, every_run
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
-from skeval._inputs.slices import Slice, read_slices
-from skeval._kernels.base import Kernel
+from skeval._inputs.slices import Slice
+from skeval._kernels.base import Kernel, MeanOfKernels
 from skeval._notes import Notes, UndefinedError, in_slice, muted
 from skeval._resampling.engine import check_size
 from skeval._results.records import slice_name
@@ -59,7 +59,7 @@ def gather(
 
     ``pairs`` names the models that will be compared.
     """
-    slices, notes = read_slices(by, plan.eval_set)
+    slices, notes = plan.read_slices(by)
     _check_queries_are_whole(plan, slices)
     if not plan.method.is_asymptotic:
         n_kept = (len(pairs) + len(every_run(models))) * len(plan.metrics) * (1 + len(slices))
@@ -70,16 +70,16 @@ def gather(
     return [whole, *(_of_slice(whole, each) for each in slices)]
 
 
-def run_kernels(model: ScoredModel) -> list[Kernel]:
-    """Return the kernel of each of a model's runs, or its only one."""
-    return [run.kernel for run in model.parts or [model]]
+def parts_of(kernel: Kernel) -> Sequence[Kernel]:
+    """Return the kernel of each run or repeat that a mean is over, or else the kernel itself."""
+    return kernel.parts if isinstance(kernel, MeanOfKernels) else [kernel]
 
 
 def _of_whole(plan: Plan, models: Models, is_sliced: bool) -> Evidence:
     scored = {metric: plan.score(metric, models) for metric in plan.metrics}
     if not is_sliced:
         every_model = [model for by_name in scored.values() for model in by_name.values()]
-        kernels = [kernel for model in every_model for kernel in run_kernels(model)]
+        kernels = [kernel for model in every_model for kernel in parts_of(model.kernel)]
         plan = replace(plan, design=plan.design.pooling(kernels))
     scores = {metric: _scores(plan, metric, by_name) for metric, by_name in scored.items()}
     return Evidence(plan, models, scores, {})
@@ -97,6 +97,8 @@ def _with_blocks_settled(
         metric: {name: replace(score, design=design) for name, score in by_name.items()}
         for metric, by_name in whole.scores.items()
     }
+    if plan.folds is not None and plan.folds.are_shuffled and (notes or design.block_length):
+        notes = diagnostics.order_across_folds()
     plan = replace(plan, design=design, notes=plan.notes + notes)
     return replace(whole, plan=plan, scores=scores)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skeval._inference.resampled import safe_unit
 from skeval._inference.small_samples import InfluenceSummary, degrees_of_freedom
 from skeval._kernels.base import Kernel, Units
 from skeval._kernels.loops import sum_by
@@ -58,6 +59,13 @@ class Influence:
     @cached_property
     def degrees_of_freedom(self) -> float:
         return degrees_of_freedom(self.values, self.cell_sizes)
+
+    @property
+    def standard_error(self) -> float:
+        """Return the standard error that the units' influences imply, if they are independent."""
+        unit = safe_unit(self.values)
+        sizes = 1 if self.cell_sizes is None else self.cell_sizes
+        return unit * float(np.sqrt((np.square(self.values / unit) * sizes).sum()))
 
     @property
     def is_dominated(self) -> bool:

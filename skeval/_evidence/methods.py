@@ -11,6 +11,7 @@ from skeval._evidence.bootstrap import Bootstrap, OverRuns, resample
 from skeval._evidence.delta import DeLong, Delta
 from skeval._evidence.evidence import Evidence
 from skeval._evidence.models import Models
+from skeval._evidence.over_folds import OverFolds
 from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import PairedTest, Uncertainty
@@ -27,7 +28,11 @@ from skeval._typing import Bools
 def check_method(plan: Plan, models: Models, choices: Sequence[str] = get_args(MethodName)) -> None:
     """Refuse a method that does not fit the options or the metrics, and name those that do."""
     options = plan.options
-    if _has_runs(models) and (options.method != "percentile" or options.correction == "max_t"):
+    if (
+        plan.folds is None
+        and _has_runs(models)
+        and (options.method != "percentile" or options.correction == "max_t")
+    ):
         raise ValueError(
             "Runs have a test of their own, since no other allows for training. Pass neither "
             "method nor correction='max_t'."
@@ -76,6 +81,8 @@ def uncertainty_of(
     if plan.options.method == "delong":
         return DeLong(plan.options, plan.seed)
     resamples = resample(parts, extras or [()] * len(parts))
+    if plan.folds is not None:
+        return OverFolds(plan.options, resamples, plan.folds.fold_of_row)
     if _has_runs(parts[0].models):
         return OverRuns(plan.options, resamples, plan.seed)
     return Bootstrap(plan.options, resamples)

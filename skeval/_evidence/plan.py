@@ -1,7 +1,7 @@
 """Everything that is settled before any model runs: the options, metrics, units and seed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
@@ -18,6 +18,7 @@ from skeval._inputs import options
 from skeval._inputs.encoding import Encoded, plain
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
+from skeval._inputs.slices import Slice, read_slices
 from skeval._inputs.suspicions import nearly_all_distinct
 from skeval._notes import Note, Notes, UndefinedError
 from skeval._resampling.design import SamplingDesign
@@ -25,10 +26,12 @@ from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.multi import named_scorers
+from skeval._scoring.out_of_fold import OutOfFold
 from skeval._scoring.reading import queries_of
+from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
-from skeval._typing import Estimator, Ints, Label, Seed
+from skeval._typing import Data, Estimator, Ints, Label, Seed
 from skeval.metrics._custom import MadeMetric
 
 
@@ -67,6 +70,7 @@ class Options:
     block_length: int | Literal["auto"] | None = None
     correction: str | None = None
     baseline: Any = None
+    cv: Any = None
     n_jobs: int | None = None
     random_state: Seed = None
     verbose: int = 0
@@ -106,6 +110,20 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False)
+class FoldLayout:
+    """How a cross-validation has tested the rows."""
+
+    # All the rows that the user passed, and those of them that any fold tests.
+    given: EvalSet
+    tested: Ints
+    # The fold of each tested row, with a row for each repeat.
+    fold_of_row: Ints
+    are_shuffled: bool
+    # The metrics whose scores are ranked within each fold.
+    ranked_metrics: Collection[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     eval_set: EvalSet
     options: Options
@@ -113,6 +131,7 @@ class Plan:
     design: SamplingDesign
     seed: int
     notes: Notes
+    folds: FoldLayout | None = None
 
     @property
     def metrics(self) -> dict[str, BoundMetric]:
@@ -129,7 +148,10 @@ class Plan:
     def score(self, metric: str, models: Models) -> dict[str, ScoredModel]:
         """Predict, and prepare every model on one metric."""
         bound = self.metrics[metric]
-        flat = [score_model(bound, run, self.eval_set, comparing=True) for run in every_run(models)]
+        flat = [
+            score_model(bound, self._as_read_by(metric, run), self.eval_set, comparing=True)
+            for run in every_run(models)
+        ]
         at_same_precision = iter(at_one_precision(flat))
         scored = {}
         for name, responses in models.items():
@@ -138,8 +160,22 @@ class Plan:
             if len(runs) > 1:
                 rows = np.arange(self.design.n_rows)
                 scored[name] = ScoredModel.mean_of(runs, [rows] * len(runs), len(rows))
+            if len(runs) > 1 and self.folds is None:
                 scored[name].notes.extend(diagnostics.few_runs(name, len(runs)))
         return scored
+
+    def _as_read_by(self, metric: str, responses: Responses) -> Responses:
+        if isinstance(responses, OutOfFold) and self.folds and metric in self.folds.ranked_metrics:
+            return responses.ranked_within_folds
+        return responses
+
+    def read_slices(self, by: Data) -> tuple[list[Slice], Notes]:
+        if self.folds is None:
+            return read_slices(by, self.eval_set)
+        slices, notes = read_slices(by, self.folds.given)
+        tested = self.folds.tested
+        slices = [each._replace(rows=np.flatnonzero(np.isin(tested, each.rows))) for each in slices]
+        return [each for each in slices if each.rows.size], notes
 
     def take(self, rows: Ints) -> "Plan":
         """Return the plan of a slice."""
@@ -177,6 +213,11 @@ class Plan:
             weighted=self.eval_set.weight is not None,
             seed=self.seed,
         )
+        if self.folds is not None:
+            n_repeats = len(self.folds.fold_of_row)
+            shared = replace(
+                shared, n_folds=int(self.folds.fold_of_row.max()) + 1, n_repeats=n_repeats
+            )
         return replace(shared, **more)
 
 

@@ -84,6 +84,11 @@ class Adjustment:
         """Return the range of this kind of score, if it has one."""
         return None
 
+    @property
+    def share_of_one_row(self) -> float:
+        """For a proportion, return how far one more row could move it."""
+        return 0.0
+
     def with_sizes(self, sizes: Sequence[float]) -> Self:
         return self
 
@@ -240,6 +245,10 @@ class Proportion(Adjustment):
     def bounds(self) -> tuple[float, float]:
         return self.worst, self.worst + 1
 
+    @property
+    def share_of_one_row(self) -> float:
+        return float(self.miss / max(self.size, 1))
+
     def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
         resamples = super().resamples(score)
         if not math.isfinite(score.value):
@@ -278,7 +287,7 @@ class Proportion(Adjustment):
         size = 0.0
         # An F-score spreads a wrong row over precision and recall, so fewer such rows will do.
         if shown.n_differing < self.miss * MIN_DISAGREEMENTS:
-            size = self.miss / max(self.size, 1)
+            size = self.share_of_one_row
         if shown.influence.is_dominated and shown.influence.are_groups:
             size = max(size, shown.influence.largest / 2)
         return UnseenUnit(size, size)
@@ -315,6 +324,10 @@ class CurveProportion(Proportion):
     """A proportion that is read off a curve, where no row is right or wrong by itself."""
 
     is_reliable = False
+
+    @property
+    def share_of_one_row(self) -> float:
+        return 0.0
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         return Adjustment().unseen_in_difference(shown, own)

@@ -190,7 +190,7 @@ class MeanOfKernels(Kernel):
     n_rows: int
 
     def score(self, notes: Notes) -> Floats:
-        return np.asarray(np.mean([part.score(notes) for part in self.parts]))
+        return np.asarray(np.mean([part.score(notes) for part in self.parts], axis=0))
 
     def bind(self, units: Units) -> Statistic:
         statistics = [part.bind(own) for part, own in self._with_units(units)]

@@ -112,8 +112,10 @@ def _has_unsound_input(comparison: "Comparison") -> bool:
 
 
 def _needs_twice_the_distance(comparison: "Comparison") -> bool:
-    # The bound of a proportion allows for a small sample by itself, but not for few runs.
+    # The bound of a proportion allows for a small sample by itself, but not for few trainings.
     allows_for_it = comparison._row_share > 0 and comparison.training_share is None
+    if comparison.settings.n_repeats == 1:
+        allows_for_it = False
     return comparison._doubt == "small sample" and not allows_for_it
 
 

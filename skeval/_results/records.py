@@ -63,6 +63,8 @@ class Settings:
         The model that the others were compared with.
     seed : int or None
         Passed as ``random_state`` to the same release, this repeats the result.
+    n_folds, n_repeats : int or None
+        With ``cv=``, how the rows were cross-validated.
     skeval_version : str
         The release that computed the result.
     """
@@ -77,6 +79,8 @@ class Settings:
     n_comparisons: int = 1
     baseline: str | None = None
     seed: int | None = None
+    n_folds: int | None = None
+    n_repeats: int | None = None
     skeval_version: str = __version__
 
 

@@ -23,12 +23,17 @@ _ROWS_ON_A_SCREEN = 60
 
 def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
     rows = f"{n_samples:,} weighted rows" if settings.weighted else f"{n_samples:,} rows"
-    return rows + {
+    rows += {
         "groups": f" in {n_units:,} groups",
         "blocks": f" in blocks of {settings.block_length}",
         "strata": ", stratified by class",
         "folds": f", over {n_units:,} folds",
     }.get(settings.unit, "")
+    if settings.n_folds is not None:
+        rows += f", cross-validated in {settings.n_folds:,} folds"
+    if settings.n_repeats not in (None, 1):
+        rows += f" repeated {settings.n_repeats:,} times"
+    return rows
 
 
 def method(result: "Comparison") -> str:

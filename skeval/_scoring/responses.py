@@ -72,15 +72,16 @@ class Fitted(Responses):
         self.estimator = estimator
         self.X = X
         self.name = name or type(estimator).__name__
-        self._responses: dict[str, Any] = {}
+        # What each method has answered so far.
+        self.stored: dict[str, Any] = {}
         self._columns: dict[tuple[str, bool], InputArray] = {}
 
-    def take(self, rows: Ints, X: Data) -> Responses:
+    def take(self, rows: Ints, X: Data) -> "Fitted":
         part = Fitted(self.estimator, X, self.name)
-        for method, values in self._responses.items():
+        for method, values in self.stored.items():
             is_tables = isinstance(values, list) and np.ndim(values[0]) == 2
             taken = [table[rows] for table in values] if is_tables else take_rows(values, rows)
-            part._responses[method] = taken
+            part.stored[method] = taken
         return part
 
     def without_model(self, methods: Sequence[str]) -> "Fitted":
@@ -90,13 +91,13 @@ class Fitted(Responses):
             with suppress(Exception):
                 self._response(method)
         kept = Fitted(_Outline(self.estimator), None, self.name)
-        kept._responses = self._responses
+        kept.stored = self.stored
         return kept
 
     def given(self, X: Data) -> "Fitted":
         """Return these responses with ``X`` as the rows that they answer."""
         responses = Fitted(self.estimator, X, self.name)
-        responses._responses = self._responses
+        responses.stored = self.stored
         return responses
 
     def check(self) -> None:
@@ -110,7 +111,8 @@ class Fitted(Responses):
             )
         can_tell = isinstance(self.estimator, BaseEstimator) and hasattr(self.estimator, "fit")
         if can_tell and not hasattr(self.estimator, "classes_"):
-            check_is_fitted(self.estimator)
+            fix = "Fit it first or, to cross-validate it, pass cv=5."
+            check_is_fitted(self.estimator, msg=f"This %(name)s instance is not fitted yet. {fix}")
 
     def offers(self, method: str) -> bool:
         return hasattr(self.estimator, method)
@@ -149,9 +151,9 @@ class Fitted(Responses):
         return self._response(method)
 
     def _response(self, method: str) -> Any:
-        if method not in self._responses:
-            self._responses[method] = getattr(self.estimator, method)(protected(self.X))
-        return self._responses[method]
+        if method not in self.stored:
+            self.stored[method] = getattr(self.estimator, method)(protected(self.X))
+        return self.stored[method]
 
     def output(
         self, response: Response, methods: Sequence[str] | None, truth: InputArray

@@ -90,12 +90,16 @@ def score_model(
             "that takes them."
         )
     if bound.response != "estimator":
-        return _score(bound, read_predictions(bound, responses, eval_set, [], comparing), resamples)
+        return score_predictions(
+            bound, read_predictions(bound, responses, eval_set, [], comparing), resamples
+        )
     scored = _call_scorer(bound, responses, eval_set)
     if resamples and (inner := metric_of_scorer(bound)):
         # The scorer has judged the input, so a refusal here only means that it stays slow.
         with muted(), suppress(TypeError, ValueError):
-            fast = _score(inner, read_predictions(inner, responses, eval_set, []), resamples)
+            fast = score_predictions(
+                inner, read_predictions(inner, responses, eval_set, []), resamples
+            )
             if not fast.kernel.is_slow and agree(fast.score, scored.score, fast.outputs[0]):
                 return replace(fast, notes=scored.notes)
     return scored
@@ -112,7 +116,9 @@ def _call_scorer(bound: BoundMetric, responses: Responses, eval_set: EvalSet) ->
     return ScoredModel(bound, score, call.closed(), notes, call.outputs(), classes)
 
 
-def _score(bound: BoundMetric, predictions: Predictions, resamples: bool = True) -> ScoredModel:
+def score_predictions(
+    bound: BoundMetric, predictions: Predictions, resamples: bool = True
+) -> ScoredModel:
     notes, kernel = predictions.notes, bound.metric.prepare(predictions, **bound.options)
     value = score_once(kernel, bound.name, notes)
     if isinstance(kernel, Recomputed):
@@ -142,6 +148,6 @@ def at_one_precision(models: Sequence[ScoredModel]) -> list[ScoredModel]:
         if model.predictions is None or precision(model.predictions) == coarsest:
             return model
         output = model.predictions.output.as_type(coarsest)
-        return _score(model.bound, replace(model.predictions, output=output))
+        return score_predictions(model.bound, replace(model.predictions, output=output))
 
     return list(map(leveled, models))

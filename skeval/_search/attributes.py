@@ -8,7 +8,7 @@ import numpy as np
 
 from skeval._cv.fold_scoring import ONLY
 from skeval._evidence import diagnostics
-from skeval._evidence.bootstrap import OverFolds
+from skeval._evidence.bootstrap import OverRace
 from skeval._evidence.scores import ModelScore
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.small_samples import Concordance, Proportion
@@ -82,7 +82,7 @@ def _mean_scores(race: Race, board: Scoreboard) -> tuple[dict[int, ModelScore], 
     }
     values = board.scores().values
     resamples = {score.kernel: values[[candidate]] for candidate, score in scores.items()}
-    return scores, OverFolds(race.setup.plan.options, resamples, board.rounds())
+    return scores, OverRace(race.setup.plan.options, resamples, board.rounds())
 
 
 def _could_be_best(
@@ -101,6 +101,8 @@ def _notes_on_best(race: Race, board: Scoreboard, best: ModelScore) -> Notes:
     _, test = race.folds.splits[next(iter(board.counted))]
     _, units = race.bootstrap.units(test)
     notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
+    by_fold = {fold: race.fits[board.best, fold].model for fold in board.counted}
+    notes += diagnostics.far_from_pooled(best.value, race.setup.pooled_score(best.name, by_fold))
     if best.kernel.is_size_free:
         notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)
     if not isinstance(best.adjustment, Proportion | Concordance):

@@ -17,7 +17,7 @@ from skeval._inference.small_samples import kish
 from skeval._kernels.loops import divide
 from skeval._notes import Notes
 from skeval._resampling.progress import Advance
-from skeval._search.out_of_fold import OutOfFold
+from skeval._search.fold_bootstrap import FoldBootstrap
 from skeval._search.scoreboard import FoldMeans, Scoreboard
 from skeval._typing import Bools, Estimator, Floats, Ints
 
@@ -42,8 +42,8 @@ class Race:
         self._task = task
 
     @property
-    def bootstrap(self) -> OutOfFold:
-        return OutOfFold(self.setup.plan)
+    def bootstrap(self) -> FoldBootstrap:
+        return FoldBootstrap(self.setup.plan)
 
     def run(self, stops: bool) -> Scoreboard:
         """Run every fold. Without ``stops``, every candidate runs them all."""

@@ -1,14 +1,13 @@
 """Everything about a search that is settled before any candidate is fitted."""
 
 import copy
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import TimeSeriesSplit
 
 from skeval._cv.fold_scoring import ONLY, FoldScoring
 from skeval._cv.folds import Folds
@@ -62,8 +61,6 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     refit_name = search.refit if isinstance(search.refit, str) else None
     tuned = refit_name if refit_name in scorers else next(iter(scorers))
     options = replace(options, scoring=scorers)
-    if options.block_length is None and _is_time_series(search.cv, data, scorers.values()):
-        options = replace(options, block_length="auto")
     cv = set_up(
         type(search).__name__,
         {"estimator": estimator},
@@ -89,12 +86,6 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
         pre_dispatch=search.pre_dispatch,
     )
     return SearchSetup(cv, candidates, models, folds, scorers[tuned].name, attributes)
-
-
-def _is_time_series(cv: Any, data: TrainingData, scorers: Iterable[Scorer]) -> bool:
-    """Whether the rows are in time order, with no groups or queries to resample instead."""
-    has_groups = data.groups is not None or any(scorer._bound.per_query for scorer in scorers)
-    return isinstance(cv, TimeSeriesSplit) and not has_groups
 
 
 def _models(estimator: Estimator, candidates: Candidates) -> list[Estimator]:

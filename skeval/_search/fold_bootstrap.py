@@ -14,7 +14,7 @@ from skeval._typing import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class OutOfFold:
+class FoldBootstrap:
     plan: Plan
 
     def in_bag(self, kernels: Sequence[Kernel], test: Ints, n_jobs_ahead: int) -> Floats:
