@@ -62,7 +62,7 @@ class OverFolds(Bootstrap):
             folds = (
                 self._fold_of_row if design.origin is None else self._fold_of_row[:, design.origin]
             )
-            if len(folds) == 1:
+            if len(folds) == 1 and design.block_length is None:
                 # One repeat shows nothing of refitting, and may have as many folds as rows.
                 values = np.reshape(kernel.score([]), (-1, 1))
             else:

@@ -22,6 +22,7 @@ class Repeats:
 
     pooled: Resampled
     # Every repeat's value without the rows of one fold, of shape (repeats, all the folds).
+    # It is empty for one repeat, unless the rows are in time order.
     without_fold: Floats
     repeat_of_fold: Ints
 
@@ -45,15 +46,20 @@ class Repeats:
 
     def _excess_of_refitting(self) -> float:
         """Return the variance between folds that their rows do not explain, relative to theirs."""
-        n_repeats = len(self.pooled)
         deviations = self.pooled.values - self.pooled.observed[:, None]
         deviations = deviations[:, np.isfinite(deviations).all(axis=0)]
-        if n_repeats == 1 or deviations.shape[1] < 2:
+        if not self.without_fold.size or deviations.shape[1] < 2:
             return 0.0
         unit = safe_unit(deviations)
-        of_rows = (deviations / unit).var(axis=1).mean()
+        deviations = deviations / unit
+        of_rows = deviations.var(axis=1).mean()
         if not of_rows > 0:
             return 0.0
+        if len(self.pooled) == 1:
+            return float(self._excess_between_folds(unit, of_rows) / of_rows)
+        return float(self._excess_between_repeats(unit, deviations) / of_rows)
+
+    def _excess_between_repeats(self, unit: float, deviations: Floats) -> float:
         # These jackknife pseudo-values say how much better each fold did in its own repeat than
         # the same rows did in the others.
         repeat = self.repeat_of_fold
@@ -63,9 +69,21 @@ class Repeats:
         effects = effects[np.isfinite(effects)] / unit
         if not effects.size:
             return 0.0
-        explained = n_folds.mean() * _less_mean(deviations / unit).var(axis=1).mean()
-        excess = max(np.square(effects).mean() - explained, 0) * n_repeats / (n_repeats - 1)
-        return float(excess / of_rows)
+        explained = n_folds.mean() * _less_mean(deviations).var(axis=1).mean()
+        n_repeats = len(self.pooled)
+        return float(max(np.square(effects).mean() - explained, 0) * n_repeats / (n_repeats - 1))
+
+    def _excess_between_folds(self, unit: float, of_rows: float) -> float:
+        """In time order, each fold trains on more rows, and the model that ships on still more.
+
+        How much the folds' scores differ shows how much that may matter.
+        """
+        (without,) = self.without_fold
+        n_folds = len(without)
+        effects = (n_folds - 1) * without[np.isfinite(without)] / unit
+        if len(effects) < 2:
+            return 0.0
+        return float(max(effects.var(ddof=1) - n_folds * of_rows, 0))
 
 
 def _less_mean(by_repeat: Floats) -> Floats:

@@ -175,12 +175,16 @@ def test_a_leaderboard_widens_as_a_comparison_does(t_statistic, is_clear):
 @few_rows
 def test_a_time_series_scores_only_the_tested_rows_in_blocks():
     errors = np.convolve(np.random.default_rng(0).normal(size=607), np.ones(8), "valid")[:, None]
+    errors *= np.linspace(2, 1, 600)[:, None]
     by = np.arange(600) // 100
     options = {"scoring": MAE, **QUICK}
     result = evaluate(ValueReader(), errors, np.zeros(600), cv=TimeSeriesSplit(), by=by, **options)
     tested = evaluate_predictions(np.zeros(500), errors[100:], block_length="auto", **options)
     close(result[MAE].score, tested[MAE].score)
-    close(result[MAE].standard_error, np.sqrt(1.25) * tested[MAE].standard_error)
+    by_fold = abs(errors[100:]).reshape(5, 100).mean(axis=1)
+    of_rows = tested[MAE].standard_error ** 2
+    excess = max(by_fold.var(ddof=1) - 5 * of_rows, 0)
+    close(result[MAE].standard_error ** 2, 1.25 * of_rows + excess)
     assert list(result.slices) == [1, 2, 3, 4, 5]
     with pytest.warns(UserWarning, match="cv=TimeSeriesSplit"):
         evaluate(ValueReader(), errors, np.zeros(600), cv=2, **options)
