@@ -7,9 +7,8 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 
 from skeval._compare.fold_test import FoldTest, HiddenDependence, counted_folds, table_of
-from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring
-from skeval._cv.folds import FoldFit, level_precision
+from skeval._cv.folds import FitTask, FoldFit, level_precision
 from skeval._cv.setup import Setup, TrainingData, set_up
 from skeval._cv.splits import (
     Shuffled,
@@ -208,9 +207,9 @@ def _fit_all(setup: Setup, models: Sequence[Estimator]) -> list[list[FoldFit]]:
     scoring = FoldScoring(setup.eval_set, setup.metrics, resamples_all=True)
     fits: list[list[FoldFit]] = [[] for _ in models]
     with progress(options.verbose, "Fitting", len(models) * len(setup.splits)) as advance:
-        for model, fit_params, own in zip(models, setup.fit_params, fits, strict=True):
-            tasks = [(model, fold, Task()) for fold in range(len(setup.splits))]
-            for fit in setup.folds(scoring, fit_params).run(tasks, options.n_jobs):
+        for family, (model, own) in enumerate(zip(models, fits, strict=True)):
+            tasks = [FitTask(model, fold, family) for fold in range(len(setup.splits))]
+            for fit in setup.folds(scoring).run(tasks, options.n_jobs):
                 own.append(fit)
                 advance(1)
     level_precision([fit for own in fits for fit in own])

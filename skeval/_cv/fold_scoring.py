@@ -4,6 +4,7 @@ import functools
 import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -64,13 +65,22 @@ class FoldScoring:
     resamples_all: bool = False
     # Whether a failure raises, as it does with error_score="raise".
     raises: bool = True
+    # Further metrics, which are neither reported nor allowed to fail a fit.
+    watched: Mapping[str, FoldMetric] = field(default_factory=dict)
 
     def reads(self) -> list[str] | None:
         """Name the methods that the metrics may call, or return None if they get the model."""
-        bounds = [each.bound for each in self.metrics.values()]
+        bounds = [each.bound for each in (*self.metrics.values(), *self.watched.values())]
         if any(each.response == "estimator" for each in bounds):
             return None
         return sorted({method for each in bounds for method in _possible_methods(each)})
+
+    def run_watched(self, responses: Fitted, rows: Ints) -> dict[str, float]:
+        scores = {}
+        for name, metric in self.watched.items():
+            with suppress(Exception):
+                scores[name] = metric.score(responses, self.eval_set, rows, resamples=False).score
+        return scores
 
     def run(
         self, responses: Fitted, rows: Ints, notes: Notes, *, resamples: bool

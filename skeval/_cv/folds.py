@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
@@ -15,9 +16,11 @@ from sklearn.utils import get_tags
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
 from skeval._cv.memory import Memory, fingerprint
-from skeval._cv.routing import group_parameters, weight_parameter
+from skeval._cv.routing import group_parameters
+from skeval._cv.shared_steps import SharedSteps, StepIds
 from skeval._cv.source_code import describe_code
 from skeval._cv.splits import Split
+from skeval._cv.training import train_on
 from skeval._inputs.copies import take_rows
 from skeval._notes import Notes
 from skeval._resampling import workers
@@ -43,6 +46,8 @@ class FoldFit:
     is_type_error: bool = False
     # The name of the metric that is resampled.
     lead: str = ""
+    # The scores on the metrics that are only watched. One that could not be computed is missing.
+    watched: dict[str, float] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -67,6 +72,19 @@ def level_precision(fits: Sequence[FoldFit]) -> None:
             fit.scores["test"][name] = model.score
 
 
+class FitTask(NamedTuple):
+    """One unfitted model, to be fitted on one fold."""
+
+    model: Estimator
+    fold: int
+    # Which of the cross-validation's estimators the model was made from.
+    family: int = 0
+    step_ids: StepIds = ()
+    callbacks: Task = Task()
+    # With a memory, the fingerprint of the model and the data.
+    key: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Folds:
     """The data of a cross-validation."""
@@ -76,7 +94,8 @@ class Folds:
     y: Data
     groups: Data
     splits: Sequence[Split]
-    fit_params: Mapping[str, Any]
+    # What the fit of each family gets.
+    fit_params: Sequence[Mapping[str, Any]]
     _: KW_ONLY
     scores_train: bool = False
     pre_dispatch: int | str = workers.PRE_DISPATCH
@@ -92,33 +111,43 @@ class Folds:
         code = describe_code((models, self.fit_params))
         return replace(self, memory=memory, key=fingerprint((data, settings, code)))
 
-    def run(
-        self, tasks: Sequence[tuple[Estimator, int, Task]], n_jobs: int | None
-    ) -> Iterator[FoldFit]:
-        """Yield a fit for each unfitted model and fold number, in order."""
-        # A worker could not name a class that the user's script defines, so keys are made here.
-        keyed = [(model, fold, task, self._key_of(model)) for model, fold, task in tasks]
-        if workers.count(n_jobs) == 1:
-            return (self.fit(*task) for task in keyed)
-        return workers.spread(Folds.fit, self, keyed, n_jobs, pre_dispatch=self.pre_dispatch)
+    def run(self, tasks: Sequence[FitTask], n_jobs: int | None) -> Iterator[FoldFit]:
+        """Yield a fit for each task, in order. Neighbours on one fold share their equal steps."""
+        if self.memory is not None:
+            # A worker could not name a class that the user's script defines, so keys are made here.
+            tasks = [task._replace(key=fingerprint((self.key, task.model))) for task in tasks]
+        n_workers = workers.count(n_jobs)
+        batches = _batches(tasks, n_workers)
+        if n_workers == 1:
+            return chain.from_iterable(map(self._fit_each, batches))
+        calls = [(batch,) for batch in batches]
+        results = workers.spread(
+            Folds._fit_all, self, calls, n_jobs, pre_dispatch=self.pre_dispatch
+        )
+        return chain.from_iterable(results)
 
-    def _key_of(self, model: Estimator) -> str:
-        return "" if self.memory is None else fingerprint((self.key, model))
+    def _fit_all(self, batch: Sequence[FitTask]) -> list[FoldFit]:
+        return list(self._fit_each(batch))
 
-    def fit(self, model: Estimator, fold: int, task: Task, key: str) -> FoldFit:
+    def _fit_each(self, batch: Sequence[FitTask]) -> Iterator[FoldFit]:
+        shared = SharedSteps()
+        return (self._fit(task, shared) for task in batch)
+
+    def _fit(self, task: FitTask, shared: SharedSteps) -> FoldFit:
         fit = FoldFit()
         began = time.perf_counter()
         try:
             if self.memory is None:
-                fit.fit_time, responses = self._train(model, fold, task)
+                fit.fit_time, responses = self._train(task, shared)
             else:
-                train = partial(self._train_to_keep, model, fold, task)
-                fit.fit_time, kept = self.memory.recall((key, self.splits[fold]), train)
+                split = self.splits[task.fold]
+                train = partial(self._train_to_keep, task, shared)
+                fit.fit_time, kept = self.memory.recall((task.key, split), train)
                 responses = {
-                    side: kept[side].given(self.rows(model, rows, self.splits[fold][0]))
-                    for side, rows in self._sides(fold).items()
+                    side: kept[side].given(self.rows(task.model, rows, split[0]))
+                    for side, rows in self._sides(task.fold).items()
                 }
-            self._score(responses, fold, fit)
+            self._score(responses, task.fold, fit)
         except Exception as error:
             if self.scoring.raises:
                 raise
@@ -127,44 +156,45 @@ class Folds:
             fit.is_type_error = isinstance(error, TypeError)
         return fit
 
-    def respond(self, model: Estimator, fold: int, methods: Sequence[str], where: str) -> Fitted:
+    def respond(self, task: FitTask, methods: Sequence[str], where: str) -> Fitted:
         """Fit a model on one fold, and return only its responses to the rows held out."""
         try:
-            responses = self._train(model, fold, Task())[1]["test"]
+            responses = self._train(task, SharedSteps())[1]["test"]
             for method in filter(responses.offers, methods):
                 responses.respond(method, self.scoring.eval_set.truth)
         except Exception as error:
             raise ValueError(f"{where}: {described(error)}") from error
         return responses.without_model(methods)
 
-    def params_for(self, model: Estimator) -> dict[str, Any]:
+    def params_for(self, model: Estimator, family: int) -> dict[str, Any]:
         """Return the model's fit parameters for all rows."""
-        return {**group_parameters(model, self.groups), **self.fit_params}
+        return {**group_parameters(model, self.groups), **self.fit_params[family]}
 
     def _sides(self, fold: int) -> dict[str, Ints]:
         train, test = self.splits[fold]
         return {"test": test, "train": train} if self.scores_train else {"test": test}
 
-    def _train(self, model: Estimator, fold: int, task: Task) -> tuple[float, dict[str, Fitted]]:
+    def _train(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
         """Return the time of the fit, and the responses to each side of the fold."""
         began = time.perf_counter()
-        train, _ = self.splits[fold]
-        model = clone(model)
-        params = cut(self.params_for(model), train, len(self.scoring.eval_set.truth))
-        train_on(model, self.rows(model, train, train), take_rows(self.y, train), params, task)
-        return time.perf_counter() - began, {
-            side: Fitted(model, self.rows(model, rows, train))
-            for side, rows in self._sides(fold).items()
+        train, _ = self.splits[task.fold]
+        model = clone(task.model)
+        params = cut(self.params_for(model, task.family), train, len(self.scoring.eval_set.truth))
+        X, y = self.rows(model, train, train), take_rows(self.y, train)
+        with shared.lent_to(model, task.step_ids):
+            train_on(model, X, y, params, task.callbacks)
+        seconds = time.perf_counter() - began + shared.saved_seconds
+        return seconds, {
+            side: shared.responses(model, self.rows(model, rows, train), side)
+            for side, rows in self._sides(task.fold).items()
         }
 
-    def _train_to_keep(
-        self, model: Estimator, fold: int, task: Task
-    ) -> tuple[float, dict[str, Fitted]]:
-        seconds, responses = self._train(model, fold, task)
+    def _train_to_keep(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
+        seconds, responses = self._train(task, shared)
         if (methods := self.scoring.reads()) is None:
             return seconds, {side: Fitted(each.estimator, None) for side, each in responses.items()}
         # Whatever raises here is not kept.
-        self._score(responses, fold, FoldFit())
+        self._score(responses, task.fold, FoldFit())
         return seconds, {side: each.without_model(methods) for side, each in responses.items()}
 
     def _score(self, responses: Mapping[str, Fitted], fold: int, fit: FoldFit) -> None:
@@ -181,6 +211,7 @@ class Folds:
                 if is_resampled or (is_test and scored.predictions):
                     fit.models[name] = scored
             if is_test:
+                fit.watched = self.scoring.run_watched(responses[side], rows)
                 fit.score_time = time.perf_counter() - began
 
     def rows(self, model: Estimator, rows: Ints, train: Ints) -> Data:
@@ -193,23 +224,22 @@ class Folds:
         return X[rows][:, train]
 
 
-def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
-    with task.running(X, y, params.get(weight_parameter(model)), model):
-        try:
-            model.fit(*([X] if y is None else [X, y]), **params)
-        except (ValueError, IndexError) as error:
-            _explain_resampled_weights(model, params, error)
-            raise
-
-
-def _explain_resampled_weights(
-    model: Estimator, params: Mapping[str, Any], error: Exception
-) -> None:
-    samplers = [step for _, step in getattr(model, "steps", ()) if hasattr(step, "fit_resample")]
-    if samplers and any(name.endswith("sample_weight") for name in params):
-        raise ValueError(
-            f"{type(samplers[0]).__name__} changes the training rows, so sample_weight no longer "
-            f"matches them ({error}). To weight the score alone, call "
-            "sklearn.set_config(enable_metadata_routing=True), and "
-            "set_fit_request(sample_weight=False) on each step that takes weights."
-        ) from error
+def _batches(tasks: Sequence[FitTask], n_workers: int) -> list[Sequence[FitTask]]:
+    """Keep together the tasks that can share steps, unless that would leave workers idle."""
+    batches: list[list[FitTask]] = []
+    for task in tasks:
+        last = batches[-1][-1] if batches else None
+        if (
+            last
+            and task.step_ids
+            and (task.fold, task.step_ids[:1]) == (last.fold, last.step_ids[:1])
+        ):
+            batches[-1].append(task)
+        else:
+            batches.append([task])
+    n_pieces = math.ceil(n_workers / max(len(batches), 1))
+    pieces: list[Sequence[FitTask]] = []
+    for batch in batches:
+        size = math.ceil(len(batch) / n_pieces)
+        pieces += [batch[start : start + size] for start in range(0, len(batch), size)]
+    return pieces

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from skeval._cv.fold_scoring import FoldScoring
-from skeval._cv.folds import Folds
+from skeval._cv.folds import FitTask, Folds
 from skeval._cv.setup import Setup, TrainingData, set_up
 from skeval._cv.splits import Shuffled, Split, as_repeats, keeps_neighbours_together
 from skeval._evidence import diagnostics
@@ -41,9 +41,9 @@ def cross_validated(
     assert plan.folds is not None
     models = {}
     with progress(options.verbose, "Fitting", len(estimators) * len(setup.splits)) as advance:
-        for (name, model), fit_params in zip(estimators.items(), setup.fit_params, strict=True):
+        for family, (name, model) in enumerate(estimators.items()):
             fits = []
-            for responses in _fit_folds(setup, name, model, fit_params, repeats):
+            for responses in _fit_folds(setup, name, model, family, repeats):
                 fits.append(responses)
                 advance(1)
             models[name] = [
@@ -103,18 +103,22 @@ def _fit_folds(
     setup: Setup,
     name: str,
     model: Estimator,
-    fit_params: Mapping[str, Data],
+    family: int,
     repeats: Sequence[Sequence[int]],
 ) -> Iterator[Fitted]:
     scoring = FoldScoring(setup.eval_set, setup.metrics)
     # The table of each class reads the labels, whatever the metrics read.
     methods = sorted({"predict", *(scoring.reads() or RESPONSE_METHODS)})
     tasks = [
-        (model, fold, methods, f"{name!r} failed on fold {place + 1} of repeat {number + 1}")
+        (
+            FitTask(model, fold, family),
+            methods,
+            f"{name!r} failed on fold {place + 1} of repeat {number + 1}",
+        )
         for number, repeat in enumerate(repeats)
         for place, fold in enumerate(repeat)
     ]
-    folds = setup.folds(scoring, fit_params)
+    folds = setup.folds(scoring)
     n_jobs = setup.plan.options.n_jobs
     if workers.count(n_jobs) == 1:
         return (folds.respond(*task) for task in tasks)

@@ -20,6 +20,9 @@ from skeval._notes import Note, Notes
 from skeval._scoring.scorer import Scorer, routing_is_on
 from skeval._typing import Data, Estimator
 
+# The query of each row goes by this name until the rows of a fit are known.
+QUERY_IDS = "query ids"
+
 
 def last_step(model: Estimator) -> Estimator:
     while isinstance(model, Pipeline):
@@ -42,6 +45,8 @@ def group_parameters(model: Estimator, groups: Data) -> dict[str, Data]:
     if isinstance(model, Pipeline) and not routing_is_on():
         steps = ((name, group_parameters(step, groups)) for name, step in model.steps)
         return {f"{name}__{key}": groups for name, keys in steps for key in keys}
+    if any(base.__name__ == "LGBMRanker" for base in type(last_step(model)).__mro__):
+        return {QUERY_IDS: groups}
     return {"groups": groups} if _wants_groups(model) else {}
 
 

@@ -58,8 +58,8 @@ class Setup:
     def tested_rows(self) -> Ints:
         return _tested_rows(self.splits)
 
-    def folds(self, scoring: FoldScoring, fit_params: Mapping[str, Any], **more: Any) -> Folds:
-        return Folds(scoring, self.data.y, self.data.groups, self.splits, fit_params, **more)
+    def folds(self, scoring: FoldScoring, **more: Any) -> Folds:
+        return Folds(scoring, self.data.y, self.data.groups, self.splits, self.fit_params, **more)
 
     def mean_score(self, metric: str, name: str, by_fold: Mapping[int, ScoredModel]) -> ModelScore:
         """Return a model's mean over some folds, as a score on all the rows."""

@@ -103,7 +103,11 @@ def pool(folds: Sequence[ScoredModel], eval_set: EvalSet) -> ScoredModel | None:
             )
     except ValueError:  # metadata that was cut to one fold, for instance
         return None
-    return pooled if np.isfinite(pooled.score) else None
+    # A total grows with the rows by its nature.
+    is_total = pooled.score and np.isclose(pooled.score, sum(fold.score for fold in folds))
+    if not np.isfinite(pooled.score) or (is_total and len(folds) > 1):
+        return None
+    return pooled
 
 
 def reads_only_order(bound: BoundMetric, models: Sequence[OutOfFold], eval_set: EvalSet) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skeval._cv.fold_scoring import ONLY
+from skeval._cv.splits import test_to_train
 from skeval._evidence import diagnostics
 from skeval._evidence.bootstrap import OverRace
 from skeval._evidence.scores import ModelScore
@@ -14,8 +15,8 @@ from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.small_samples import Concordance, Proportion
 from skeval._notes import Notes
 from skeval._scoring.multi import is_several
+from skeval._search.candidates import FAMILY
 from skeval._search.cv_results import a_fit_of_the_best, check_scored, cv_results, metric_names
-from skeval._search.lost_labels import lost_labels
 from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
 from skeval._search.selection_bias import corrected
@@ -33,21 +34,29 @@ def fitted_attributes(
     # A scorer that returns a dict is only now known to be several metrics.
     is_multimetric = is_several(search.scoring) or fit.lead != ONLY
     check_refit(search.refit, metric_names(race, fit) if is_multimetric else ())
-    results = cv_results(race, board, setup.candidates, search.error_score)
+    results = cv_results(race, board, setup.params, search.error_score)
+    if setup.families[0].name is not None:
+        results[FAMILY] = np.array([params[FAMILY] for params in results["params"]])
 
     scores, uncertainty = _mean_scores(race, board)
     intervals = np.full((len(setup.candidates), 2), np.nan)
     intervals[list(scores)] = [uncertainty.interval(score) for score in scores.values()]
     results[f"low_test_{fit.lead}"], results[f"high_test_{fit.lead}"] = intervals.T
-    notes += _notes_on_best(race, board, replace(scores[board.best], name="best candidate"))
-    score, interval = corrected(race, board, scores[board.best], uncertainty, notes)
     could_be_best = _could_be_best(scores, uncertainty, board, notes)
     results["tied"] = could_be_best & ~board.dropped
-    if "param_space_" in setup.attributes:
-        notes += lost_labels(race, board, setup.metric)
-    else:
-        notes += misread_ranges(search.param_grid, search.n_iter)
-        notes += unseen_parameters(race, board, setup.candidates)
+    folds = list(board.counted)
+    means = board.scores().observed
+    choices = race.safeguard.choices(np.flatnonzero(results["tied"]), means, folds)
+    winner = int(choices[means[choices].argmax()])
+    score, interval = corrected(
+        race, board, scores[winner], choices if winner != board.best else None, uncertainty, notes
+    )
+    notes += _notes_on_best(race, board, winner, replace(scores[winner], name="best candidate"))
+    notes += race.safeguard.notes(winner, folds, setup.metric)
+    for family in setup.families:
+        notes += misread_ranges(family.grid or {}, family.n_candidates)
+    if "param_space_" not in setup.attributes:
+        notes += unseen_parameters(race, board)
 
     found = setup.attributes | {
         "cv_results_": results,
@@ -61,16 +70,18 @@ def fitted_attributes(
         "_block_length": race.setup.plan.design.block_length,
         "_confidence_level": uncertainty.options.confidence_level,
         "_metric": fit.lead,
+        "_winner": winner,
+        "_test_to_train": test_to_train(race.folds.splits),
     }
     # As in GridSearchCV, which has no best among several metrics, nor a score for a rule's choice.
     if callable(search.refit):
         best = chosen_by(search.refit, results)
     elif search.refit or not is_multimetric:
-        best = board.best
+        best = winner
         found["best_score_"] = float(results[f"mean_test_{fit.lead}"][best])
     else:
         return found
-    return found | {"best_index_": best, "best_params_": setup.candidates[best]}
+    return found | {"best_index_": best, "best_params_": results["params"][best]}
 
 
 def _mean_scores(race: Race, board: Scoreboard) -> tuple[dict[int, ModelScore], Uncertainty]:
@@ -97,11 +108,11 @@ def _could_be_best(
     return could_be_best
 
 
-def _notes_on_best(race: Race, board: Scoreboard, best: ModelScore) -> Notes:
+def _notes_on_best(race: Race, board: Scoreboard, winner: int, best: ModelScore) -> Notes:
     _, test = race.folds.splits[next(iter(board.counted))]
     _, units = race.bootstrap.units(test)
     notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
-    by_fold = {fold: race.fits[board.best, fold].model for fold in board.counted}
+    by_fold = {fold: race.fits[winner, fold].model for fold in board.counted}
     notes += diagnostics.far_from_pooled(best.value, race.setup.pooled_score(best.name, by_fold))
     if best.kernel.is_size_free:
         notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)

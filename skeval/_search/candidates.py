@@ -1,19 +1,114 @@
 """Make the candidates of a search: from the user's grid, or from a built-in space."""
 
 import math
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
 
+import numpy as np
 from scipy.stats import qmc
+from sklearn.base import clone, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
+from skeval._inputs.options import listed
 from skeval._search.ranges import Range
-from skeval._search.spaces import SPACES, Sizes, Space
+from skeval._search.spaces import SPACES, WRAPPERS, Sizes, Space, text_space
 from skeval._typing import Data, Estimator, Ints
 
-Candidates: TypeAlias = list[dict[str, Any]]
-
 N_AUTOMATIC = 48
+# The parameter that names a candidate's family.
+FAMILY = "model"
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """One estimator of a search, and what to try on it."""
+
+    # None for a search's only estimator.
+    name: str | None
+    estimator: Estimator
+    # None stands for its built-in space.
+    grid: Any
+    # Its share of the candidates, unless it takes its whole grid.
+    n_candidates: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    # Its place among the search's families, and the parameters to set on that estimator.
+    family: int
+    params: dict[str, Any]
+    model: Estimator
+
+
+def read_families(estimator: Any, param_grid: Any, n_iter: int | None) -> list[Family]:
+    if param_grid is None:
+        raise TypeError("param_grid must be 'auto', a dict or a list of dicts; got None.")
+    estimators: dict[str | None, Estimator] = {None: estimator}
+    grids: dict[str | None, Any] = {None: param_grid}
+    if isinstance(estimator, Mapping):
+        estimators = dict(estimator)
+        grids = dict.fromkeys(estimators, "auto") | _grids_by_name(estimator, param_grid)
+    _check_estimators(list(estimators.values()))
+    automatic = [name for name, grid in grids.items() if isinstance(grid, str) and grid == "auto"]
+    sampled = automatic if n_iter is None else list(estimators)
+    if n_iter is not None and n_iter < len(sampled):
+        raise ValueError(f"n_iter={n_iter} is the total for all {len(sampled)} models. Raise it.")
+    # The candidates are dealt out in turn, so the first families may have one more.
+    total = n_iter or max(N_AUTOMATIC, len(sampled))
+    shares = {name: len(range(turn, total, len(sampled))) for turn, name in enumerate(sampled)}
+    return [
+        Family(name, model, None if name in automatic else grids[name], shares.get(name))
+        for name, model in estimators.items()
+    ]
+
+
+def _check_estimators(estimators: Sequence[Estimator]) -> None:
+    if not estimators:
+        raise ValueError("estimator is an empty dict. Pass at least one model.")
+    for model in estimators:
+        if not hasattr(model, "fit"):
+            raise TypeError(f"estimator must have a fit method; got {model!r}.")
+    if len({is_regressor(model) for model in estimators if hasattr(model, "__sklearn_tags__")}) > 1:
+        raise ValueError(
+            "estimator mixes regressors with other models. Search each kind by itself."
+        )
+
+
+def _grids_by_name(estimators: Mapping[Any, Estimator], param_grid: Any) -> dict[Any, Any]:
+    if not all(isinstance(name, str) for name in estimators):
+        raise TypeError(f"The names of the estimators must be strings; got {listed(estimators)}.")
+    if isinstance(param_grid, str) and param_grid == "auto":
+        return {}
+    if not isinstance(param_grid, Mapping) or not param_grid.keys() <= estimators.keys():
+        raise ValueError(
+            "With several estimators, param_grid is a dict with a grid for any of their names, "
+            f"{listed(estimators)}; got {param_grid!r}."
+        )
+    return {name: {} if grid is None else grid for name, grid in param_grid.items()}
+
+
+def in_turns(
+    families: Sequence[Family], settings: Sequence[Iterable[dict[str, Any]]]
+) -> list[Candidate]:
+    """Make the models, taking one from each family in turn."""
+    candidates = []
+    for turn in zip_longest(*settings):
+        for place, (family, params) in enumerate(zip(families, turn, strict=True)):
+            if params is None:
+                continue
+            if family.name is not None and FAMILY in params:
+                raise ValueError(
+                    f"The results name each candidate's estimator under {FAMILY!r}, so a grid "
+                    "cannot set a step of that name. Rename the step."
+                )
+            model = clone(family.estimator)
+            model.set_params(**clone(params, safe=False))
+            candidates.append(Candidate(place, params, model))
+    return candidates
 
 
 def from_grid(grid: Any, n_iter: int | None, seed: int) -> ParameterGrid | ParameterSampler:
@@ -32,24 +127,76 @@ def from_grid(grid: Any, n_iter: int | None, seed: int) -> ParameterGrid | Param
 
 
 def built_in_space(estimator: Estimator, X: Data, y: Data, train: Ints) -> Space:
-    """Return the space of an estimator or of a pipeline's last step, for these training rows."""
-    prefix, steps = "", list[Estimator]()
-    while isinstance(estimator, Pipeline):
-        *earlier, (name, estimator) = estimator.steps
-        prefix, steps = f"{prefix}{name}__", steps + [step for _, step in earlier]
-    kinds = [base.__name__ for base in type(estimator).__mro__ if base.__name__ in SPACES]
-    params = estimator.get_params(deep=False) if kinds else {}
-    space = SPACES[kinds[0]](params, Sizes(steps, X, y, train)) if kinds else {}
-    usable = [name for name in space if name in params and str(params[name]) != "deprecated"]
-    if not usable:
+    """Return the space of an estimator, for these training rows."""
+    space = _space_of(estimator, Sizes([], X, y, train))
+    if not space:
         raise ValueError(
             f"There is no built-in space for {estimator!r}. Pass a param_grid, or an estimator "
-            f"that has one, alone or at the end of a pipeline: {', '.join(sorted(SPACES))}."
+            "that has one, alone, in a wrapper or at the end of a pipeline: "
+            f"{', '.join(sorted(SPACES))}."
         )
-    return {prefix + name: space[name] for name in usable}
+    return space
 
 
-def from_space(space: Space, n_candidates: int, seed: int) -> Candidates:
+def _space_of(estimator: Estimator, data: Sizes) -> Space:
+    if isinstance(estimator, Pipeline):
+        *earlier, (name, last) = estimator.steps
+        space: Space = {}
+        for step_name, step in earlier:
+            space |= _prefixed(step_name, _space_of_vectorizers(step))
+        data = replace(data, steps=[*data.steps, *(step for _, step in earlier)])
+        return space | _prefixed(name, _space_of(last, data))
+    kinds = [base.__name__ for base in type(estimator).__mro__]
+    wrapped = next((WRAPPERS[kind] for kind in kinds if kind in WRAPPERS), None)
+    space = _own_space(estimator, data)
+    if wrapped is not None and getattr(estimator, wrapped, None) is not None:
+        if "TransformedTargetRegressor" in kinds:
+            data = replace(data, y=_transformed_target(estimator, data))
+        space |= _prefixed(wrapped, _space_of(getattr(estimator, wrapped), data))
+    return space
+
+
+def _own_space(estimator: Estimator, data: Sizes) -> Space:
+    kind = next(
+        (base.__name__ for base in type(estimator).__mro__ if base.__name__ in SPACES), None
+    )
+    if kind is None:
+        return {}
+    params = estimator.get_params(deep=False)
+    space = SPACES[kind](params, data)
+    if kind.startswith("CatBoost"):
+        # It lists only the parameters that have been set.
+        return space
+    return {
+        name: values
+        for name, values in space.items()
+        if str(params.get(name, "deprecated")) != "deprecated"
+    }
+
+
+def _space_of_vectorizers(step: Any) -> Space:
+    if isinstance(step, FrozenEstimator) or not hasattr(step, "get_params"):
+        return {}
+    space = text_space(step)
+    for name, part in step.get_params().items():
+        space |= _prefixed(name, text_space(part))
+    return space
+
+
+def _transformed_target(wrapper: Estimator, data: Sizes) -> Data:
+    """Return the target as the regressor inside will see it."""
+    y = np.asarray(data.y, dtype=np.float64)
+    table = y.reshape(len(y), -1)
+    if wrapper.transformer is not None:
+        return clone(wrapper.transformer).fit(table[data.rows]).transform(table)
+    return y if wrapper.func is None else wrapper.func(table)
+
+
+def _prefixed(prefix: str, space: Space) -> Space:
+    return {f"{prefix}__{name}": values for name, values in space.items()}
+
+
+def from_space(space: Space, n_candidates: int, seed: int) -> list[dict[str, Any]]:
     """Return the estimator as given, then distinct points that cover the space evenly.
 
     A longer list begins with the shorter one, so an extended search can reuse its fits.

@@ -1,4 +1,4 @@
-"""Test the winner of a fitted scikit-learn search against its rivals."""
+"""Test the winner of a fitted search against its rivals."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -20,7 +20,8 @@ from skeval._inputs.options import listed, one_of
 from skeval._notes import Note, Notes
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
-from skeval._search.summary import candidate_names
+from skeval._search.search import BootstrapSearchCV
+from skeval._search.summary import candidate_names, tuned_name
 from skeval._typing import Data, Floats
 
 
@@ -38,8 +39,8 @@ def compare_search(
 
     Parameters
     ----------
-    search : GridSearchCV or RandomizedSearchCV
-        A fitted search.
+    search : GridSearchCV, RandomizedSearchCV or BootstrapSearchCV
+        A fitted search that did not race.
     X : object
         The rows that the search was fitted on. Only the sizes of the folds are used.
     y : array-like, optional
@@ -81,13 +82,18 @@ def compare_search(
     """
     options = Options(correction=correction, confidence_level=confidence_level)
     one_of("holm", "fdr_bh", None)("correction, for folds,", correction)
-    if not isinstance(search, GridSearchCV | RandomizedSearchCV):
+    is_ours = isinstance(search, BootstrapSearchCV)
+    if not is_ours and not isinstance(search, GridSearchCV | RandomizedSearchCV):
         raise TypeError(
-            f"search must be a GridSearchCV or a RandomizedSearchCV; got {type(search).__name__}. "
-            "A halving search scores its candidates on different data, and a BootstrapSearchCV "
-            "has tied_indices_."
+            "search must be a GridSearchCV, a RandomizedSearchCV or a BootstrapSearchCV; got "
+            f"{type(search).__name__}. A halving search scores its candidates on different data."
         )
     check_is_fitted(search)
+    if is_ours and search.cv_results_["dropped"].any():
+        raise ValueError(
+            "This search raced, so some candidates lack folds. Read its tied_indices_, or fit it "
+            "again with race=False."
+        )
     metric, scores = _fold_scores(search, metric)
     names = candidate_names(search.cv_results_["params"])
     notes: Notes = []
@@ -103,10 +109,11 @@ def compare_search(
             Note("information", f"Candidates without a score are left out: {listed(failed)}.")
         )
     usable = usable[np.argsort(-scores[usable][:, counted].mean(axis=1), kind="stable")]
-    if callable(search.refit) and search.best_index_ in usable:
-        # A rule of the user's own chose the winner.
+    is_of_winner = callable(search.refit) or (is_ours and metric == tuned_name(search))
+    if is_of_winner and getattr(search, "best_index_", None) in usable:
+        # The winner need not have the highest score.
         usable = usable[np.argsort(usable != search.best_index_, kind="stable")]
-    ratio = _test_to_train(search, X, y, groups)
+    ratio = getattr(search, "_test_to_train", None) or _test_to_train(search, X, y, groups)
 
     # Every pair is tested for the correction. The winner's pairs come first.
     kept = scores[usable][:, counted]

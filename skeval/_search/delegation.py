@@ -1,6 +1,6 @@
 """Make a fitted search behave as the model that it chose."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -15,7 +15,9 @@ from skeval._typing import Data, Estimator
 def _has(method: str) -> Callable[["Delegating"], bool]:
     def check(search: "Delegating") -> bool:
         search._check_refit(method)
-        getattr(getattr(search, "best_estimator_", search.estimator), method)
+        is_fitted = hasattr(search, "best_estimator_")
+        for model in [search.best_estimator_] if is_fitted else search._estimators():
+            getattr(model, method)
         return True
 
     return check
@@ -26,6 +28,11 @@ class Delegating(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     refit: Any
     scoring: Any
     best_estimator_: Estimator
+
+    def _estimators(self) -> list[Estimator]:
+        if isinstance(self.estimator, Mapping) and self.estimator:
+            return list(self.estimator.values())
+        return [self.estimator]
 
     def _check_refit(self, wanted: str) -> None:
         if not self.refit:
@@ -90,7 +97,7 @@ class Delegating(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self._best("feature_names_in_").feature_names_in_
 
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self._estimators()[0]))
         tags.estimator_type = inner.estimator_type
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags

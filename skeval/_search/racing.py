@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from skeval._cv.callbacks import Task
-from skeval._cv.folds import FoldFit, Folds, level_precision
-from skeval._cv.setup import Setup
+from skeval._cv.folds import FitTask, FoldFit, Folds, level_precision
+from skeval._cv.shared_steps import step_ids
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inference.hypothesis import tolerance_between
@@ -18,26 +18,37 @@ from skeval._kernels.loops import divide
 from skeval._notes import Notes
 from skeval._resampling.progress import Advance
 from skeval._search.fold_bootstrap import FoldBootstrap
+from skeval._search.safeguard import Safeguard
 from skeval._search.scoreboard import FoldMeans, Scoreboard
-from skeval._typing import Bools, Estimator, Floats, Ints
+from skeval._search.setup import SearchSetup
+from skeval._typing import Bools, Floats, Ints
 
 # Nobody is stopped on less evidence than this, where the choice would be mostly luck.
 _LEAST_ROWS = 100
 _LEAST_GROUPS = 10
 # What a candidate must stand to gain over the leader, in the leader's final standard errors.
 _WORTHWHILE_GAIN = 0.02
+_SPARE = 2
 
 
 class Race:
-    def __init__(
-        self, setup: Setup, models: Sequence[Estimator], folds: Folds, advance: Advance, task: Task
-    ) -> None:
-        self.setup = setup
-        self.models = models
+    def __init__(self, search: SearchSetup, folds: Folds, advance: Advance, task: Task) -> None:
+        self.setup = search.cv
+        self.candidates = search.candidates
+        self.models = [each.model for each in search.candidates]
         self.folds = folds
         # The fits so far, by candidate and fold.
         self.fits: dict[tuple[int, int], FoldFit] = {}
         self.notes: Notes = []
+        # Each family's first candidate is its estimator as given, if it has a built-in space.
+        given = {
+            i: each.family
+            for i, each in enumerate(search.candidates)
+            if folds.scoring.watched and search.families[each.family].grid is None
+        }
+        self.safeguard = Safeguard(self.fits, given)
+        settings = [(each.family, each.params) for each in search.candidates]
+        self._step_ids = step_ids(self.models, settings)
         self._advance = advance
         self._task = task
 
@@ -90,18 +101,21 @@ class Race:
 
     def _fit(self, candidates: Iterable[int], folds: Sequence[int]) -> None:
         new = [(i, fold) for i in candidates for fold in folds if (i, fold) not in self.fits]
+        if any(self._step_ids):
+            new.sort(key=lambda pair: (pair[1], self._step_ids[pair[0]]))
         n_folds = len(self.folds.splits)
         tasks = [
-            (
-                self.models[i],
-                fold,
-                self._task.part("candidate-split-evaluation", i * n_folds + fold),
+            FitTask(
+                model=self.models[i],
+                fold=fold,
+                family=self.candidates[i].family,
+                step_ids=self._step_ids[i],
+                callbacks=self._task.part("candidate-split-evaluation", i * n_folds + fold),
             )
             for i, fold in new
         ]
-        for key, fit in zip(
-            new, self.folds.run(tasks, self.setup.plan.options.n_jobs), strict=True
-        ):
+        fits = self.folds.run(tasks, self.setup.plan.options.n_jobs)
+        for key, fit in zip(new, fits, strict=True):
             self.fits[key] = fit
             self._advance(1)
 
@@ -132,7 +146,8 @@ class Race:
         is_held_out = np.zeros(self.setup.plan.design.n_rows, dtype=bool)
         for fold, (_, test) in enumerate(splits):
             running = board.alive.tolist()
-            self._fit(running, [fold])
+            given = {self.safeguard.given.get(i, i) for i in running}
+            self._fit(sorted({*running, *given}), [fold])
             fits = {i: self.fits[i, fold] for i in running}
             scored = {i: fit for i, fit in fits.items() if fit.is_defined}
             if scored or self._only_others_can_run(fold, board):
@@ -150,10 +165,22 @@ class Race:
             is_held_out[test] = True
             n_done = fold + 1
             if stops and n_done < len(splits) and self._is_enough(is_held_out):
-                running_scores = board.scores()[board.alive]
-                contenders = _contenders(running_scores, len(self.models), n_done, len(splits))
-                board.keep(board.alive[contenders])
+                board.keep(self._who_goes_on(board, n_done))
         return board
+
+    def _who_goes_on(self, board: Scoreboard, n_done: int) -> Ints:
+        def contenders_among(candidates: Ints) -> Ints:
+            scores = board.scores()[candidates]
+            return candidates[_contenders(scores, len(self.models), n_done, len(self.folds.splits))]
+
+        going_on = contenders_among(board.alive)
+        if not self.safeguard.given:
+            return going_on
+        # The leaders may yet prove harmful, so the best of the harmless go on beside them.
+        for is_harmless in self.safeguard.harmless(board.alive, list(board.counted)):
+            if is_harmless.any():
+                going_on = np.union1d(going_on, contenders_among(board.alive[is_harmless])[:_SPARE])
+        return going_on
 
     def _only_others_can_run(self, fold: int, board: Scoreboard) -> bool:
         """Tell whether the fault is with those still running, or with a fold that none can run."""

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skeval._cv.callbacks import CallbackSupportMixin, Task, with_callbacks
 from skeval._cv.fold_scoring import ONLY, entry_of
-from skeval._cv.folds import train_on
 from skeval._cv.memory import Memory
 from skeval._cv.routing import add_routes, score_weight, weight_request
 from skeval._cv.setup import TrainingData, check_truth
+from skeval._cv.training import train_on
 from skeval._evidence.plan import Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
@@ -33,7 +33,7 @@ from skeval._scoring.scorer import Scorer, Scoring
 from skeval._search.attributes import fitted_attributes
 from skeval._search.delegation import Delegating
 from skeval._search.racing import Race
-from skeval._search.setup import check_refit, set_up_search
+from skeval._search.setup import check_refit, routed_estimators, set_up_search
 from skeval._search.summary import summarize
 from skeval._typing import Data, Estimator, Ints, Label, Seed
 
@@ -46,12 +46,13 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
 
     Parameters
     ----------
-    estimator : estimator
-        The model or pipeline to tune. It is cloned, never changed.
+    estimator : estimator or dict
+        The model or pipeline to tune, or a dict of several by name. They are cloned, never changed.
     param_grid : "auto", dict or list of dicts, default="auto"
         The values to try for each parameter. With ``n_iter``, distributions too. "auto" is a
-        built-in space for the estimator or a pipeline's last step, scaled to the data; the
-        estimator as given is then the first candidate.
+        built-in space, scaled to the data. The estimator as given is then the first candidate, and
+        of the tied candidates, one that keeps its log loss and macro-F1 is preferred. For several
+        estimators, a dict with a grid for any of their names.
     scoring : str, callable, list, dict or None, default="roc_auc"
         The metric to tune on, or several. Multiclass AUC is the one-vs-rest mean. None is the
         estimator's ``score``.
@@ -59,7 +60,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         A number of folds, stratified for a classifier and with any groups kept whole; or any
         scikit-learn splitter.
     n_iter : int, optional
-        Try this many random candidates, not the whole grid. A built-in space gets 48 by default.
+        Try this many random candidates, not the whole grid. Built-in spaces get 48 by default.
+        Several estimators share this number.
     race : bool, default=False
         After each fold, stop the candidates that stand to gain little over the leader.
     confidence_level : float, default=0.95
@@ -103,9 +105,10 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
     undecided_indices_ : ndarray of int
         The candidates that a race stopped without ruling them out.
     param_space_ : dict
-        With no grid, the :class:`Range` or list that each parameter was drawn from.
+        With no grid, the :class:`Range` or list that each parameter was drawn from. For
+        several estimators, a dict of those by name.
     best_params_, best_index_, best_score_, best_estimator_
-        As in ``GridSearchCV``.
+        As in ``GridSearchCV``. For several estimators, ``best_params_["model"]`` is the name.
     scorer_, multimetric_, n_splits_, refit_time_
         As in ``GridSearchCV``.
     cv_results_ : dict
@@ -231,29 +234,30 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         BootstrapSearchCV
             This object, fitted. If ``fit`` raises, it is unchanged.
         """
-        chosen = self._check_options()
+        checked = self._check_options()
         memory = Memory.at(self.memory)
         if memory is not None and self.random_state is None:
             seed = memory.recall("seed", lambda: options.as_seed(None))
         else:
             seed = options.as_seed(self.random_state)
         data = TrainingData(X, y, groups, sample_weight, fit_params)
-        setup = set_up_search(self, replace(chosen, random_state=seed), data)
-        folds = setup.folds.remembering(memory, setup.models)
+        setup = set_up_search(self, replace(checked, random_state=seed), data)
+        folds = setup.folds.remembering(memory, [each.model for each in setup.candidates])
         notes = setup.cv.notes
-        n_fits = len(setup.models) * len(folds.splits)
+        n_fits = len(setup.candidates) * len(folds.splits)
         task = Task.of(self, 1 + bool(self.refit))
         with task.running(X, y, sample_weight):
             search = task.part("search", n_parts=n_fits)
             with search.running(), progress(self.verbose, "Fitting", n_fits) as advance:
-                race = Race(setup.cv, setup.models, folds, advance, search)
+                race = Race(setup, folds, advance, search)
                 board = race.run(self.race)
             found = fitted_attributes(self, setup, race, board, notes)
             if self.refit:
                 began = time.perf_counter()
-                best = setup.models[found["best_index_"]]
+                chosen = setup.candidates[found["best_index_"]]
+                best = chosen.model
                 refit = task.part("refit-with-best-params")
-                train_on(best, protected(X), y, folds.params_for(best), refit)
+                train_on(best, protected(X), y, folds.params_for(best, chosen.family), refit)
                 found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in [name for name in vars(self) if name.endswith("_")]:
@@ -311,7 +315,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         """Return how metadata reaches the search itself, the estimator, splitter and scorers."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         scorers = {} if self.scoring is None else named_scorers(self.scoring)
-        return add_routes(router, {"estimator": self.estimator}, self.cv, scorers)
+        return add_routes(router, routed_estimators(self.estimator), self.cv, scorers)
 
     def _check_options(self) -> Options:
         options.optional(options.count)("n_iter", self.n_iter)
@@ -322,8 +326,6 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             options.count("pre_dispatch, unless it is a string,", self.pre_dispatch)
         if not isinstance(self.error_score, Real):
             options.one_of("raise")("error_score, unless it is a number,", self.error_score)
-        if not hasattr(self.estimator, "fit"):
-            raise TypeError(f"estimator must have a fit method; got {self.estimator!r}.")
         return Options(
             confidence_level=self.confidence_level,
             n_resamples=self.n_resamples,
@@ -338,7 +340,7 @@ def _migrated(state: dict[str, Any]) -> dict[str, Any]:
     """Give a search that an earlier release stored what has been added since."""
     state = {"block_length": None, "pos_label": None} | state
     if "cv_results_" in state:
-        state = {"_block_length": None} | state
+        state = {"_block_length": None, "_winner": None, "_test_to_train": None} | state
     if "memory" in state:
         return state
     # The rest was added after version 0.1.

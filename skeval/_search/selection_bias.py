@@ -14,18 +14,29 @@ from skeval._notes import Note, Notes, UndefinedError
 from skeval._results.records import ConfidenceInterval
 from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
-from skeval._typing import Floats
+from skeval._typing import Floats, Ints
 
 # A size effect below this share of the score is never a reason to give up.
 _MINOR_SIZE_EFFECT = 0.05
 
 
 def corrected(
-    race: Race, board: Scoreboard, best: ModelScore, uncertainty: Uncertainty, notes: Notes
+    race: Race,
+    board: Scoreboard,
+    best: ModelScore,
+    choices: Ints | None,
+    uncertainty: Uncertainty,
+    notes: Notes,
 ) -> tuple[float, ConfidenceInterval]:
-    """Return what the winner should score on new data, and the interval of that."""
+    """Return what the winner should score on new data, and the interval of that.
+
+    ``choices`` are the candidates that it was the best of, if it was not the best of all.
+    """
     try:
-        scores = _scores_of_winners(race, board, best)
+        scores = _scores_of_winners(race, board, best, np.flatnonzero(~board.failed))
+        if choices is not None:
+            # These were picked on the same rows, so they cannot be better than all of them are.
+            scores = min(scores, _scores_of_winners(race, board, best, choices), key=np.mean)
     except UndefinedError as error:
         notes.append(Note("undefined value", f"corrected_score_ is NaN: {error.reason}."))
         return math.nan, ConfidenceInterval(math.nan, math.nan)
@@ -43,7 +54,7 @@ def corrected(
     return value, ConfidenceInterval(min(low, own.low), max(high, own.high - optimism))
 
 
-def _scores_of_winners(race: Race, board: Scoreboard, best: ModelScore) -> Floats:
+def _scores_of_winners(race: Race, board: Scoreboard, best: ModelScore, entered: Ints) -> Floats:
     """Score each resample's winner on the rows left out of it.
 
     This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
@@ -52,7 +63,6 @@ def _scores_of_winners(race: Race, board: Scoreboard, best: ModelScore) -> Float
         raise UndefinedError(
             "a fixed k on one list means something else on the fewer rows left out of a resample"
         )
-    entered = np.flatnonzero(~board.failed)
     candidates = board.completed()[entered]
     chosen = np.nan_to_num(candidates.values, nan=-math.inf).argmax(axis=0)
     winners, place, n_wins = np.unique(chosen, return_inverse=True, return_counts=True)

@@ -1,12 +1,12 @@
 """Everything about a search that is settled before any candidate is fitted."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from skeval._cv.fold_scoring import ONLY, FoldScoring
@@ -20,53 +20,67 @@ from skeval._resampling.engine import check_size
 from skeval._scoring.multi import is_several, named_scorers
 from skeval._scoring.scorer import Scorer, get_scorer, with_pos_label
 from skeval._search.candidates import (
-    N_AUTOMATIC,
-    Candidates,
+    FAMILY,
+    Candidate,
+    Family,
     built_in_space,
     from_grid,
     from_space,
+    in_turns,
+    read_families,
 )
+from skeval._search.safeguard import watched_metrics
 from skeval._typing import Estimator
 
 
 @dataclass(frozen=True, eq=False)
 class SearchSetup:
     cv: Setup
-    candidates: Candidates
-    models: list[Estimator]
+    families: list[Family]
+    candidates: list[Candidate]
     folds: Folds
     # The name of the metric that is raced, chosen and corrected on.
     metric: str
     # The attributes of the fitted search that are known already.
     attributes: dict[str, Any]
 
+    @property
+    def params(self) -> list[dict[str, Any]]:
+        """Return each candidate's parameters as the results show them."""
+        names = [self.families[each.family].name for each in self.candidates]
+        return [
+            each.params if name is None else {FAMILY: name, **each.params}
+            for name, each in zip(names, self.candidates, strict=True)
+        ]
+
 
 def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSetup:
-    estimator = search.estimator
     seed = as_seed(options.random_state)
-    is_automatic = isinstance(search.param_grid, str) and search.param_grid == "auto"
-    if is_automatic:
-        # The space depends on the folds, so until they are made the estimator stands in for it.
-        grid: Any = [{}]
-        n_candidates = search.n_iter or N_AUTOMATIC
-    else:
-        grid = from_grid(search.param_grid, search.n_iter, seed)
-        n_candidates = len(grid)
+    families = read_families(search.estimator, search.param_grid, search.n_iter)
+    # A built-in space depends on the folds, so until they are made the estimator stands in for it.
+    settings: list[Any] = [
+        [{}] if each.grid is None else from_grid(each.grid, each.n_candidates, seed)
+        for each in families
+    ]
+    n_candidates = sum(
+        each.n_candidates if each.grid is None and each.n_candidates else len(own)
+        for each, own in zip(families, settings, strict=True)
+    )
     check_size(n_candidates, options.n_resamples, ", or try fewer candidates with n_iter")
-    candidates = list(grid)
-    models = _models(estimator, candidates)
+    settings = list(map(list, settings))
+    candidates = in_turns(families, settings)
+    models = [each.model for each in candidates]
 
     scorers = read_scorers(search.scoring, models)
     scorers = {name: with_pos_label(each, options.pos_label) for name, each in scorers.items()}
     refit_name = search.refit if isinstance(search.refit, str) else None
     tuned = refit_name if refit_name in scorers else next(iter(scorers))
-    options = replace(options, scoring=scorers)
     cv = set_up(
         type(search).__name__,
-        {"estimator": estimator},
+        routed_estimators(search.estimator),
         data,
         search.cv,
-        options,
+        replace(options, scoring=scorers),
         candidates=models,
         resampled=tuned,
     )
@@ -74,25 +88,28 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     attributes: dict[str, Any] = {
         "scorer_": scorers if is_several(search.scoring) else scorers[ONLY]
     }
-    if is_automatic:
-        smallest = min((train for train, _ in cv.splits), key=len)
-        attributes["param_space_"] = built_in_space(estimator, data.X, data.y, smallest)
-        candidates = from_space(attributes["param_space_"], n_candidates, seed)
-        models = _models(estimator, candidates)
+    smallest = min((train for train, _ in cv.splits), key=len)
+    spaces = {}
+    for place, family in enumerate(families):
+        if family.grid is None and family.n_candidates:
+            spaces[family.name] = built_in_space(family.estimator, data.X, data.y, smallest)
+            settings[place] = from_space(spaces[family.name], family.n_candidates, seed)
+    scoring = FoldScoring(cv.eval_set, cv.metrics, refit_name, raises=search.error_score == "raise")
+    if spaces:
+        attributes["param_space_"] = spaces.get(None, spaces)
+        candidates = in_turns(families, settings)
+        if not callable(search.refit):
+            scoring = replace(scoring, watched=watched_metrics(cv.metrics[tuned], cv.eval_set))
     folds = cv.folds(
-        FoldScoring(cv.eval_set, cv.metrics, refit_name, raises=search.error_score == "raise"),
-        cv.fit_params[0],
-        scores_train=search.return_train_score,
-        pre_dispatch=search.pre_dispatch,
+        scoring, scores_train=search.return_train_score, pre_dispatch=search.pre_dispatch
     )
-    return SearchSetup(cv, candidates, models, folds, scorers[tuned].name, attributes)
+    return SearchSetup(cv, families, candidates, folds, scorers[tuned].name, attributes)
 
 
-def _models(estimator: Estimator, candidates: Candidates) -> list[Estimator]:
-    models = [clone(estimator) for _ in candidates]
-    for model, params in zip(models, candidates, strict=True):
-        model.set_params(**clone(params, safe=False))
-    return models
+def routed_estimators(estimator: Any) -> dict[str, Estimator]:
+    if isinstance(estimator, Mapping):
+        return {f"estimator {name}": model for name, model in estimator.items()}
+    return {"estimator": estimator}
 
 
 def _own_score(model: Estimator) -> str | None:

@@ -254,7 +254,53 @@ def _xgboost(params: Params, data: Sizes) -> Space:
     }
 
 
-# By the name of the class, or of one that it derives from.
+def _catboost(params: Params, data: Sizes) -> Space:
+    rounds = _name_in_use(params, "iterations", "n_estimators", "num_boost_round", "num_trees")
+    return {
+        _name_in_use(params, "learning_rate", "eta"): _learning_rate(params.get(rounds, 1000)),
+        _name_in_use(params, "depth", "max_depth"): Range(2, 8, log=False),
+        _name_in_use(params, "l2_leaf_reg", "reg_lambda"): Range(0.3, 100.0),
+    }
+
+
+def _perceptron(params: Params, data: Sizes) -> Space:
+    widths = np.atleast_1d(params["hidden_layer_sizes"])
+    layers = [tuple(max(int(width * factor), 2) for width in widths) for factor in (0.25, 1, 2)]
+    space: Space = {"alpha": Range(1e-4, 1e1), "hidden_layer_sizes": layers}
+    if params.get("solver") == "lbfgs":
+        return space
+    return space | {"learning_rate_init": Range(3e-4, 3e-2)}
+
+
+def _bagging(params: Params, data: Sizes) -> Space:
+    return {"max_samples": Range(0.3, 1.0, log=False), "max_features": _FEATURES}
+
+
+def text_space(step: Any) -> Space:
+    """Return the space of a text vectorizer. It is small, so that candidates can share its fits."""
+    kinds = {base.__name__ for base in type(step).__mro__}
+    space: Space = {}
+    if "CountVectorizer" in kinds and step.vocabulary is None:
+        shortest, longest = step.ngram_range
+        if not callable(step.analyzer):
+            space["ngram_range"] = [(shortest, longest), (shortest, longest + 1)]
+        if step.min_df == 1:
+            space["min_df"] = [1, 2]
+    if kinds & {"TfidfVectorizer", "TfidfTransformer"}:
+        space["sublinear_tf"] = [False, True]
+    return space
+
+
+# Both tables go by the name of the class, or of one that it derives from. This one has the
+# parameter that holds the estimator inside each wrapper.
+WRAPPERS = {"TransformedTargetRegressor": "regressor"} | dict.fromkeys(
+    [
+        *("CalibratedClassifierCV", "FixedThresholdClassifier", "TunedThresholdClassifierCV"),
+        *("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"),
+        *("MultiOutputClassifier", "MultiOutputRegressor", "BaggingClassifier", "BaggingRegressor"),
+    ],
+    "estimator",
+)
 SPACES: dict[str, Callable[[Params, Sizes], Space]] = {
     name: space
     for names, space in {
@@ -277,6 +323,9 @@ SPACES: dict[str, Callable[[Params, Sizes], Space]] = {
         "AdaBoostClassifier AdaBoostRegressor": _ada_boost,
         "LGBMClassifier LGBMRegressor LGBMRanker": _lightgbm,
         "XGBClassifier XGBRegressor XGBRanker": _xgboost,
+        "CatBoostClassifier CatBoostRegressor": _catboost,
+        "MLPClassifier MLPRegressor": _perceptron,
+        "BaggingClassifier BaggingRegressor": _bagging,
     }.items()
     for name in names.split()
 }

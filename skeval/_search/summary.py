@@ -29,12 +29,19 @@ def tuned_name(search: Any) -> str:
     return str(search._metric if search.multimetric_ else search.scorer_.name)
 
 
+def winner_of(search: Any) -> int:
+    """Return the candidate that the corrected score describes."""
+    if search._winner is not None:
+        return int(search._winner)
+    return int(search.cv_results_[f"rank_test_{search._metric}"].argmin())
+
+
 def summarize(search: Any) -> Report:
     results = search.cv_results_
     names = candidate_names(results["params"])
     means = results[f"mean_test_{search._metric}"]
     ranks = results[f"rank_test_{search._metric}"]
-    top = int(ranks.argmin())
+    top = winner_of(search)
     chosen = getattr(search, "best_index_", None)
     digits = rounding.decimals_for(search.corrected_interval_, search.corrected_score_)
     score = "undefined"
@@ -53,6 +60,11 @@ def summarize(search: Any) -> Report:
     tied = sorted(search.tied_indices_.tolist(), key=ranks.__getitem__)
     rows = [[Figure(i), rounding.number(means[i], digits), names[i]] for i in tied[:_MOST_TIED]]
     notes = _verdicts(len(tied), len(search.undecided_indices_), results["failed"])
+    if ranks[top] > 1:
+        notes.append(
+            "A tied candidate with a higher CV score was passed over, since its probabilities or "
+            "labels were worse than those of the estimator as given."
+        )
     if chosen not in (None, top):
         head.append(["Chosen by refit:", names[chosen]])
         notes.append("The corrected score is for taking the best CV score, not for this choice.")

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier
 
 from skeval._notes import Note, Notes
-from skeval._search.candidates import Candidates
 from skeval._search.racing import Race
 from skeval._search.ranges import Range
 from skeval._search.scoreboard import Scoreboard
@@ -48,7 +47,7 @@ def _looks_like_a_range(values: Any) -> bool:
     return bool(low < high and has_gap)
 
 
-def unseen_parameters(race: Race, board: Scoreboard, candidates: Candidates) -> Notes:
+def unseen_parameters(race: Race, board: Scoreboard) -> Notes:
     """Note parameters that the metric cannot see, so that the first value wins by default."""
     fold = next(iter(board.counted))
     bound = race.fits[board.best, fold].model.bound
@@ -62,14 +61,15 @@ def unseen_parameters(race: Race, board: Scoreboard, candidates: Candidates) -> 
             f"grid changes the model. {fix}"
         )
         return [Note("information", text.strip())]
-    for name, owner in {"": race.models[0], **race.models[0].get_params()}.items():
-        parameter = f"{name}__threshold".removeprefix("__")
-        n_values = len({repr(candidate.get(parameter)) for candidate in candidates})
-        if reads_scores and isinstance(owner, FixedThresholdClassifier) and n_values > 1:
-            text = (
-                f"All candidates that differ only in {parameter} have the same {bound.name}. {fix}"
-            )
-            return [Note("information", text)]
+    for family in {each.family for each in race.candidates} if reads_scores else ():
+        candidates = [each for each in race.candidates if each.family == family]
+        model = candidates[0].model
+        for name, owner in {"": model, **model.get_params()}.items():
+            parameter = f"{name}__threshold".removeprefix("__")
+            n_values = len({repr(each.params.get(parameter)) for each in candidates})
+            if isinstance(owner, FixedThresholdClassifier) and n_values > 1:
+                text = f"All candidates that differ only in {parameter} have the same {bound.name}."
+                return [Note("information", f"{text} {fix}")]
     return []
 
 

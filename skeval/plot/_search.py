@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skeval._results.rounding import Style
 from skeval._results.wording import interval_header
 from skeval._search.search import BootstrapSearchCV
-from skeval._search.summary import candidate_names, tuned_name
+from skeval._search.summary import candidate_names, tuned_name, winner_of
 from skeval._typing import Array, Bools, Floats, Ints
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
@@ -116,11 +116,11 @@ class SearchDisplay(Display):
             "failed": results["failed"][order],
             "undecided": np.isin(order, found["undecided_indices_"]),
             "dropped": results["dropped"][order],
-            "best": order == order[0],
+            "best": order == winner_of(search),
             "tied": np.isin(order, found["tied_indices_"]),
         }
         scores = np.column_stack([results[f"{end}_{key}"] for end in ("mean", "low", "high")])
-        scores += _offsets_of_stopped(results, key, found["n_splits_"], order[0])[:, None]
+        scores += _offsets_of_stopped(results, key, found["n_splits_"], winner_of(search))[:, None]
         scores[results["failed"]] = np.nan
         names = candidate_names(results["params"])
         return cls(

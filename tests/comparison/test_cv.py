@@ -184,7 +184,7 @@ def test_a_time_series_scores_only_the_tested_rows_in_blocks():
     by_fold = abs(errors[100:]).reshape(5, 100).mean(axis=1)
     of_rows = tested[MAE].standard_error ** 2
     excess = max(by_fold.var(ddof=1) - 5 * of_rows, 0)
-    close(result[MAE].standard_error ** 2, 1.25 * of_rows + excess)
+    assert result[MAE].standard_error ** 2 == pytest.approx(1.25 * of_rows + excess, rel=0.02)
     assert list(result.slices) == [1, 2, 3, 4, 5]
     with pytest.warns(UserWarning, match="cv=TimeSeriesSplit"):
         evaluate(ValueReader(), errors, np.zeros(600), cv=2, **options)

@@ -47,6 +47,7 @@ def test_whole_numbers_where_fractions_were_meant(values, message):
     assert re.search(message, "".join(found.warnings_))
 
 
+@pytest.mark.filterwarnings("ignore:The best candidate's")
 def test_a_frozen_step_before_a_model_with_no_grid():
     pipeline = make_pipeline(FrozenEstimator(PCA(3).fit(X)), SVC())
     assert search(pipeline, "auto", n_iter=3).fit(X, y).best_score_ > 0.8

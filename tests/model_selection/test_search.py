@@ -208,6 +208,7 @@ def test_groups_are_what_is_resampled():
 
 
 @pytest.mark.filterwarnings("ignore:Every row is relevant")
+@few_rows
 def test_a_splitter_that_cuts_queries_warns():
     scorer, table = make_scorer("mean_hit@2", query_column=-1), np.column_stack([X, groups])
     assert not search(scoring=scorer).fit(table, y).warnings_

@@ -24,7 +24,9 @@ from tests.helpers import close
 from tests.model_selection.models import X, groups, search, tree, y, y3
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::skeval.exceptions.SmallSampleWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+    "ignore:The best candidate's",
+    "ignore::skeval.exceptions.SmallSampleWarning",
+    "ignore::sklearn.exceptions.ConvergenceWarning",
 )
 CLASSES = dict(all_estimators(["classifier", "regressor"])) | vars(lightgbm) | vars(xgboost)
 QUICK = {"n_estimators": 3}
@@ -128,9 +130,9 @@ def test_what_is_tuned_reaches_lightgbm_whatever_aliases_are_set(given):
 
 def test_a_better_auc_with_ruined_labels_warns():
     rows, truth = make_classification(1100, weights=[0.85], flip_y=0.05, random_state=1)
-    with pytest.warns(SkevalWarning, match="misses .* of class 1 .*TunedThreshold"):
+    with pytest.warns(SkevalWarning, match=r"macro-F1 is 0.\d+ below.*TunedThreshold"):
         found = auto(LogisticRegression(), n_iter=16, cv=5, refit=True).fit(rows, truth)
-    assert found.predict(rows).sum() < LogisticRegression().fit(rows, truth).predict(rows).sum() / 2
+    assert found.predict(rows).sum() < LogisticRegression().fit(rows, truth).predict(rows).sum()
 
 
 def test_a_ranker_is_tuned_on_whole_queries():

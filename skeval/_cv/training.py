@@ -1,0 +1,61 @@
+"""Call a model's fit, with what some other libraries' models need for that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from skeval._cv.callbacks import Task
+from skeval._cv.fold_scoring import cut
+from skeval._cv.routing import QUERY_IDS, weight_parameter
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.copies import take_rows
+from skeval._typing import Data, Estimator
+
+
+def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
+    _keep_catboost_from_writing(model)
+    X, y, params = _with_query_sizes(X, y, params)
+    with task.running(X, y, params.get(weight_parameter(model)), model):
+        try:
+            model.fit(*([X] if y is None else [X, y]), **params)
+        except (ValueError, IndexError) as error:
+            _explain_resampled_weights(model, params, error)
+            raise
+
+
+def _explain_resampled_weights(
+    model: Estimator, params: Mapping[str, Any], error: Exception
+) -> None:
+    samplers = [step for _, step in getattr(model, "steps", ()) if hasattr(step, "fit_resample")]
+    if samplers and any(name.endswith("sample_weight") for name in params):
+        raise ValueError(
+            f"{type(samplers[0]).__name__} changes the training rows, so sample_weight no longer "
+            f"matches them ({error}). To weight the score alone, call "
+            "sklearn.set_config(enable_metadata_routing=True), and "
+            "set_fit_request(sample_weight=False) on each step that takes weights."
+        ) from error
+
+
+def _keep_catboost_from_writing(model: Estimator) -> None:
+    """By default each fit would write its logs to the working folder."""
+    for part in (model, *model.get_params().values()):
+        is_catboost = any(base.__module__.startswith("catboost") for base in type(part).__mro__)
+        if is_catboost and part.get_params().keys().isdisjoint(
+            ["allow_writing_files", "train_dir"]
+        ):
+            part.set_params(allow_writing_files=False)
+
+
+def _with_query_sizes(
+    X: Data, y: Data, params: Mapping[str, Any]
+) -> tuple[Data, Data, Mapping[str, Any]]:
+    """LightGBM's ranker takes its rows sorted by query, and the size of each query."""
+    name = next((name for name in params if name.endswith(QUERY_IDS)), None)
+    if name is None:
+        return X, y, params
+    queries = InputArray(params[name], "groups").ids
+    order = np.argsort(queries.codes, kind="stable")
+    others = cut({key: value for key, value in params.items() if key != name}, order, len(order))
+    sizes = {name.replace(QUERY_IDS, "group"): queries.counts}
+    return take_rows(X, order), take_rows(y, order), sizes | others
