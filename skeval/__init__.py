@@ -1,6 +1,7 @@
 """How good is this model, and is it really better than that one?"""
 
 from skeval import exceptions, metrics
+from skeval._compare.align_scores import align_scores
 from skeval._compare.comparator import PairedBootstrapComparator
 from skeval._compare.compare import compare, compare_predictions
 from skeval._compare.compare_cv import compare_cv
@@ -43,6 +44,7 @@ __all__ = [
     "Standing",
     "__version__",
     "align_rankings",
+    "align_scores",
     "compare",
     "compare_cv",
     "compare_predictions",

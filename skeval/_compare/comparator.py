@@ -15,7 +15,7 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_models,
 )
-from skeval._evidence.plan import Options, make_plan
+from skeval._evidence.plan import Average, Options, make_plan
 from skeval._inference.corrections import Correction
 from skeval._inference.hypothesis import Alternative
 from skeval._inference.significance import MethodName
@@ -38,6 +38,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     cv : int, splitter or list of splits, optional
         Cross-validate clones of the models, in the place of scoring them as they are fitted. An
         int is that many shuffled folds, repeated five times, stratified for a classifier and with
@@ -102,6 +105,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         scoring: Scoring | Several | None = None,
         *,
         pos_label: Label = None,
+        average: Average = "rows",
         cv: Any = None,
         method: MethodName = "percentile",
         alternative: Alternative = "two-sided",
@@ -118,6 +122,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.scoring = scoring
         self.pos_label = pos_label
+        self.average = average
         self.cv = cv
         self.method = method
         self.alternative = alternative
@@ -134,7 +139,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release stored none of these.
-        super().__setstate__({"pos_label": None, "cv": None} | state)
+        super().__setstate__({"pos_label": None, "average": "rows", "cv": None} | state)
 
     def fit(
         self,

@@ -12,7 +12,7 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_runs,
 )
-from skeval._evidence.plan import Options, make_plan
+from skeval._evidence.plan import Average, Options, make_plan
 from skeval._inference.hypothesis import Alternative
 from skeval._inference.significance import MethodName
 from skeval._inputs.options import two_names
@@ -27,6 +27,7 @@ class _Options(TypedDict, total=False):
     names: Sequence[str] | None
     groups: Data
     sample_weight: Data
+    average: Average
     pos_label: Label
     method: MethodName
     alternative: Alternative
@@ -88,6 +89,7 @@ def compare(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     cv: Any = None,
@@ -126,6 +128,9 @@ def compare(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -243,6 +248,7 @@ def compare_predictions(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     method: MethodName = "percentile",
@@ -280,6 +286,9 @@ def compare_predictions(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels

@@ -16,7 +16,7 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_runs,
 )
-from skeval._evidence.plan import Options, Plan, make_plan
+from skeval._evidence.plan import Average, Options, Plan, make_plan
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.significance import IntervalMethod
 from skeval._inputs.options import flag
@@ -37,6 +37,7 @@ def evaluate(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     cv: Any = None,
@@ -72,6 +73,9 @@ def evaluate(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -144,6 +148,7 @@ def evaluate_predictions(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     per_class: bool = True,
@@ -177,6 +182,9 @@ def evaluate_predictions(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels

@@ -19,7 +19,7 @@ from skeval._evidence.models import (
     stored_eval_set,
     stored_models,
 )
-from skeval._evidence.plan import Options, Plan, make_plan
+from skeval._evidence.plan import Average, Options, Plan, make_plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.hypothesis import tolerance_between
@@ -42,6 +42,7 @@ def leaderboard(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     cv: Any = None,
@@ -74,6 +75,9 @@ def leaderboard(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels
@@ -133,6 +137,7 @@ def leaderboard_predictions(
     groups: Data = None,
     sample_weight: Data = None,
     by: Data = None,
+    average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     method: IntervalMethod = "percentile",
@@ -163,6 +168,9 @@ def leaderboard_predictions(
         Each row's slice, such as its region, to report on as well as on the whole. Each
         column of a table gives its own slices. Where ``X`` is a DataFrame, names of its
         columns work too.
+    average : {"rows", "slices"}, default="rows"
+        With one column as ``by``, "slices" makes the overall score the unweighted mean of the
+        slices' scores, as on most benchmark suites.
     scoring : str, callable, list or dict, optional
         A scorer name, a scorer of skeval or scikit-learn, a function of ``(y_true, y_pred)`` or
         of ``(estimator, X, y)``, or several of these. The default is "f1_macro" for class labels

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from skeval._evidence import diagnostics
-from skeval._evidence.evidence import Evidence, parts_of
+from skeval._evidence.evidence import Evidence
+from skeval._evidence.over_slices import resamples_of_mean
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.uncertainty import Uncertainty
@@ -16,7 +17,7 @@ from skeval._inference.resampled import Resampled, SamplingDistribution
 from skeval._inference.significance import TestResult, run_test
 from skeval._inference.small_samples import Adjustment
 from skeval._inference.training import Training, with_training
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Kernel, MeanOverSlices, parts_of
 from skeval._notes import Notes
 from skeval._resampling import engine
 from skeval._resampling.progress import progress
@@ -31,9 +32,10 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
     The first part is the whole test set. ``extras`` has further kernels for each part.
     """
     whole = parts[0].plan
+    means = [kernel for kernel in _kernels(parts[0]) if isinstance(kernel, MeanOverSlices)]
     together, apart = [], []
     for part, own_extras in zip(parts, extras, strict=True):
-        n_values = {kernel: 1 for score in part.all_scores for kernel in parts_of(score.kernel)}
+        n_values = {kernel: 1 for kernel in _kernels(part) if kernel not in means}
         n_values |= {
             kernel: len(kernel.score([])) for each in own_extras for kernel in parts_of(each)
         }
@@ -45,14 +47,21 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
     design = whole.design
     if design.cells and extras[0]:
         design = design.pooling(list(n_values))
-    job = design.job(list(n_values), whole.seed, [rows for rows, own in together for _ in own])
-    resamples = _run(replace(job, has_delta=_delta_would_serve(parts[0])), n_values, whole.options)
+    resamples: dict[Kernel, Floats] = {}
+    if n_values:
+        slices = [rows for rows, own in together for _ in own]
+        job = design.job(list(n_values), whole.seed, slices)
+        job = replace(job, has_delta=_delta_would_serve(parts[0]))
+        resamples |= _run(job, n_values, whole.options)
     for number, (design, n_values) in enumerate(apart, start=1):
         if n_values:
-            resamples |= _run(
-                design.job(list(n_values), whole.seed + number), n_values, whole.options
-            )
-    return resamples
+            job = design.job(list(n_values), whole.seed + number)
+            resamples |= _run(job, n_values, whole.options)
+    return resamples | {mean: resamples_of_mean(mean, resamples) for mean in means}
+
+
+def _kernels(part: Evidence) -> list[Kernel]:
+    return [kernel for score in part.all_scores for kernel in parts_of(score.kernel)]
 
 
 def _run(job: engine.Job, n_values: Mapping[Kernel, int], options: Options) -> dict[Kernel, Floats]:

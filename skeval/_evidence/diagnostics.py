@@ -121,6 +121,23 @@ def undefined_in_slice(metric: str, bound: BoundMetric, error: ValueError) -> No
     return [Note("undefined slice", text, metric)]
 
 
+def undefined_mean(metric: str, slices: Sequence[str]) -> Notes:
+    text = (
+        f"The mean of {metric} over slices is undefined, because {metric} is undefined on "
+        f"{listed(slices)}. Merge such a slice with another, leave its rows out, or pass "
+        "average='rows'."
+    )
+    return [Note("undefined slice", text)]
+
+
+def about_mean_over_slices(n_slices: int) -> Notes:
+    text = (
+        f"The overall score is the unweighted mean of {n_slices:,} slices. Its interval is for "
+        "new rows of these slices, not for other slices."
+    )
+    return [Note("remark", text)]
+
+
 def rows_of_one_group() -> Notes:
     text = "It has only one group, so its rows are resampled. The result is about that group alone."
     return [Note("remark", text)]
@@ -241,7 +258,7 @@ def fixed_classes(score: ModelScore, distribution: SamplingDistribution) -> Note
 
 def small_classes(score: ModelScore) -> Notes:
     """Without resamples, nothing measures the bias of a mean of many small ratios."""
-    if not score.n_biases:
+    if not score.kernel.is_biased:
         return []
     truth = score.eval_set.truth
     sizes = truth.indicator.sum(axis=0) if truth.is_matrix else truth.labels.counts

@@ -8,11 +8,12 @@ import numpy as np
 from skeval._evidence import diagnostics
 from skeval._evidence.influence import derivatives, jackknife
 from skeval._evidence.models import Models, every_run
+from skeval._evidence.over_slices import mean_over_slices, plan_of_mean
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inputs.slices import Slice
-from skeval._kernels.base import Kernel, MeanOfKernels
+from skeval._kernels.base import parts_of
 from skeval._notes import Notes, UndefinedError, in_slice, muted
 from skeval._resampling.engine import check_size
 from skeval._results.records import slice_name
@@ -67,12 +68,10 @@ def gather(
         check_size(n_kept, plan.options.n_resamples, fix)
     whole = _of_whole(replace(plan, notes=plan.notes + notes), models, is_sliced=bool(slices))
     whole = _with_blocks_settled(whole, pairs, slices)
-    return [whole, *(_of_slice(whole, each) for each in slices)]
-
-
-def parts_of(kernel: Kernel) -> Sequence[Kernel]:
-    """Return the kernel of each run or repeat that a mean is over, or else the kernel itself."""
-    return kernel.parts if isinstance(kernel, MeanOfKernels) else [kernel]
+    parts = [_of_slice(whole, each) for each in slices]
+    if plan.options.average == "slices":
+        whole = _averaged(whole, parts)
+    return [whole, *parts]
 
 
 def _of_whole(plan: Plan, models: Models, is_sliced: bool) -> Evidence:
@@ -116,6 +115,23 @@ def _of_slice(whole: Evidence, part: Slice) -> Evidence:
         except ValueError as error:
             undefined[metric] = diagnostics.undefined_in_slice(metric, plan.metrics[metric], error)
     return Evidence(plan, models, scores, undefined, part)
+
+
+def _averaged(whole: Evidence, slices: Sequence[Evidence]) -> Evidence:
+    """Replace each score of the whole test set with the mean of the slices' scores."""
+    plan = plan_of_mean(whole.plan, {part.label: part.plan for part in slices})
+    scores, undefined = {}, {}
+    for metric, by_name in whole.scores.items():
+        lacking = [slice_name(part.label) for part in slices if metric in part.undefined]
+        if lacking:
+            undefined[metric] = diagnostics.undefined_mean(metric, lacking)
+            continue
+        means = {
+            name: mean_over_slices(pooled.model, [part.scores[metric][name] for part in slices])
+            for name, pooled in by_name.items()
+        }
+        scores[metric] = _scores(plan, metric, means)
+    return replace(whole, plan=plan, scores=scores, undefined=undefined)
 
 
 def _scores_of_slice(plan: Plan, metric: str, models: Models) -> dict[str, ModelScore]:

@@ -57,6 +57,8 @@ def _why_unfit(name: str, plan: Plan) -> str | None:
     for bound in metrics:
         if method.only_for and (bound.metric.test != name or bound.sign < 0):
             return f"is only for skeval's {method.only_for}, not for {bound.name}"
+    if plan.options.average == "slices" and name in ("permutation", "mcnemar", "delong"):
+        return "cannot allow for average='slices'"
     is_used = {
         "null_difference": plan.options.null_difference != 0,
         "stratify": plan.options.stratify,

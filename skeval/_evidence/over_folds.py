@@ -6,13 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from skeval._evidence.bootstrap import Bootstrap
-from skeval._evidence.evidence import parts_of
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._inference.ranks import Round
 from skeval._inference.repeats import Repeats
 from skeval._inference.resampled import Resampled, UnseenUnit
-from skeval._kernels.base import Kernel, Units
+from skeval._kernels.base import Kernel, Units, parts_of
 from skeval._typing import Floats, Ints
 
 

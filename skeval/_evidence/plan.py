@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from sklearn.base import is_regressor
@@ -32,7 +32,8 @@ from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
 from skeval._typing import Data, Estimator, Ints, Label, Seed
-from skeval.metrics._custom import MadeMetric
+
+Average: TypeAlias = Literal["rows", "slices"]
 
 
 def _check_block_length(name: str, value: Any) -> None:
@@ -44,6 +45,7 @@ def _check_block_length(name: str, value: Any) -> None:
 
 _CHECKS = {
     "pos_label": options.optional(options.one_label),
+    "average": options.one_of(*get_args(Average)),
     "method": options.one_of(*get_args(MethodName)),
     "alternative": options.one_of(*get_args(Alternative)),
     "confidence_level": options.probability,
@@ -61,6 +63,7 @@ _CHECKS = {
 class Options:
     scoring: Any = None
     pos_label: Label = None
+    average: str = "rows"
     method: str = "percentile"
     alternative: str = "two-sided"
     confidence_level: float = 0.95
@@ -170,9 +173,11 @@ class Plan:
         return responses
 
     def read_slices(self, by: Data) -> tuple[list[Slice], Notes]:
+        slices, notes = read_slices(by, self.eval_set if self.folds is None else self.folds.given)
+        if self.options.average == "slices":
+            _check_one_column(slices)
         if self.folds is None:
-            return read_slices(by, self.eval_set)
-        slices, notes = read_slices(by, self.folds.given)
+            return slices, notes
         tested = self.folds.tested
         slices = [each._replace(rows=np.flatnonzero(np.isin(tested, each.rows))) for each in slices]
         return [each for each in slices if each.rows.size], notes
@@ -211,6 +216,7 @@ class Plan:
             block_length=self.design.block_length,
             effective_groups=self.design.n_groups,
             weighted=self.eval_set.weight is not None,
+            average=self.options.average,
             seed=self.seed,
         )
         if self.folds is not None:
@@ -246,14 +252,25 @@ def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
     return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
 
 
+def _check_one_column(slices: Sequence[Slice]) -> None:
+    columns = dict.fromkeys(each.column for each in slices)
+    if not columns:
+        raise ValueError("average='slices' needs the slices. Pass each row's, as in by=tasks.")
+    if len(columns) > 1:
+        raise ValueError(
+            f"average='slices' needs one column as by, which has {options.listed(columns)}. Pass "
+            "the one to average over."
+        )
+
+
 def _check_per_item(metrics: Sequence[BoundMetric], options: Options) -> None:
-    need_truth = [each.name for each in metrics if not isinstance(each.function, MadeMetric)]
+    need_truth = [each.name for each in metrics if each.metric.needs_truth]
     if options.stratify:
         need_truth.append("stratify=True")
     if need_truth:
         raise ValueError(
             f"{need_truth[0]} needs y_true, which is None. Pass the truth or, for one score an "
-            "item, use scoring='mean' or 'neg_mean' alone."
+            "item, use scoring='mean', 'neg_mean' or 'pass@1' alone."
         )
 
 

@@ -12,7 +12,7 @@ from skeval._evidence.influence import Influence
 from skeval._inference.resampled import UnseenUnit
 from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary, kish
 from skeval._inputs.eval_set import EvalSet
-from skeval._kernels.base import Kernel, MeanOfKernels
+from skeval._kernels.base import Kernel, MeanOfKernels, MeanOverSlices, parts_of
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Array, Bools
@@ -137,11 +137,15 @@ def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> 
     So the bootstrap bias is subtracted twice. But the bias comes from class counts that vary, so
     where those were fixed, only the resamples are biased.
     """
-    if not model.kernel.is_biased:
+    # The biases of many small slices do not average out, as their random errors do.
+    is_over_slices = isinstance(parts_of(model.kernel)[0], MeanOverSlices)
+    if not model.kernel.is_biased and not is_over_slices:
         return 0
     if model.kernel.is_maximum:
         # This bias grows as the variance to the power 2/3, and resampling doubles the variance.
         return float(1 + 1 / (2 ** (2 / 3) - 1))
+    if is_over_slices:
+        return 2
     if model.bound.response != "label" or eval_set.truth.is_matrix or design.unit != "rows":
         return 2
     labels = eval_set.truth.labels

@@ -92,6 +92,12 @@ class Adjustment:
     def with_sizes(self, sizes: Sequence[float]) -> Self:
         return self
 
+    @classmethod
+    def of_mean(cls, slices: Sequence[Self]) -> "Adjustment":
+        """Return the adjustment of the unweighted mean of several slices' scores."""
+        by_kind = zip(*(each.sizes for each in slices), strict=True)
+        return slices[0].with_sizes([size_of_mean(sizes) for sizes in by_kind])
+
     def negated(self) -> "Adjustment":
         """Return the adjustment of minus this score."""
         return Adjustment()
@@ -462,6 +468,14 @@ def kish(weights: Any) -> float:
     """Return how many equal weights would give a mean as precise as these do."""
     shares = weights / weights.sum()
     return round(float(1 / np.square(shares).sum()), 6)
+
+
+def size_of_mean(sizes: Sequence[float]) -> float:
+    """Return how many rows in one sample are as precise as the mean of samples of these sizes."""
+    counted = np.array([size for size in sizes if size > 0])
+    if not counted.size:
+        return 0.0
+    return float(len(counted) ** 2 / (1 / counted).sum())
 
 
 def degrees_of_freedom(influence: Floats, sizes: Ints | None = None) -> float:

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from skeval._inference.resampled import few_groups_factor
 from skeval._inference.small_samples import Adjustment
 from skeval._inputs.encoding import Encoded
 from skeval._notes import Notes
@@ -247,3 +248,47 @@ class MeanOfKernels(Kernel):
         for part, rows in zip(self.parts, self.rows, strict=True):
             of_row = rows if units.of_row is None else units.of_row[rows]
             yield part, Units(units.count, of_row)
+
+
+@dataclass(frozen=True, eq=False)
+class MeanOverSlices(MeanOfKernels):
+    """The unweighted mean of one metric over slices, which share no row."""
+
+    # The number of independent rows or groups in each slice.
+    n_units: Sequence[float]
+
+    def influence(self, rows: Ints | None = None) -> Floats | None:
+        influence = super().influence()
+        if influence is None:
+            return None
+        # Each slice's rows are measured from its own score, which makes their variance too small.
+        for own_rows, n_units in zip(self.rows, self.n_units, strict=True):
+            influence[own_rows] *= few_groups_factor(n_units)
+        return influence if rows is None else influence[rows]
+
+    def adjustment(self) -> Adjustment:
+        adjustments = [part.adjustment() for part in self.parts]
+        if len(set(map(type, adjustments))) > 1:
+            return Adjustment()
+        return adjustments[0].of_mean(adjustments)
+
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        by_part = [part.denominators(own) for part, own in self._with_units(units)]
+        for of_slices in zip(*by_part, strict=False):
+            yield np.sum([each / (each.sum() or 1) for each in of_slices], axis=0)
+
+    def row_values(self) -> Floats | None:
+        values = np.empty(self.n_rows)
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            own = part.row_values()
+            if own is None:
+                return None
+            values[rows] = own
+        return values
+
+
+def parts_of(kernel: Kernel) -> Sequence[Kernel]:
+    """Return the kernel of each run, repeat or fold that a mean is over, or else the kernel."""
+    if isinstance(kernel, MeanOfKernels) and not isinstance(kernel, MeanOverSlices):
+        return kernel.parts
+    return [kernel]

@@ -217,7 +217,8 @@ class Evaluation(Result, Mapping[str, Estimate]):
         for metric in self:
             is_loss = metric in self._losses
             for label, part in ((None, self), *self._slices):
-                where = [wording.place(label), amount(part.n_samples)] if self._slices else []
+                place = wording.place(label, self.settings.average)
+                where = [place, amount(part.n_samples)] if self._slices else []
                 score, interval = _cells(part[metric], style, is_loss=is_loss)
                 rows.append([style.metric(metric, is_loss), *where, score or "undefined", interval])
         where = ["slice", "rows"] if self._slices else []

@@ -143,7 +143,7 @@ class Gate(Result):
             style.metric(row.metric, is_loss),
             row.name_a,
             row.name_b,
-            wording.place(row.slice),
+            wording.place(row.slice, self.settings.average),
             style.score(row.score_a, None, digits, is_loss)[0],
             style.score(row.score_b, None, digits, is_loss)[0],
             rounding.number(style.scale * row.difference, digits, signed=True),

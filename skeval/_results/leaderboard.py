@@ -15,6 +15,7 @@ from skeval._typing import Label
 if TYPE_CHECKING:
     from skeval.plot import LeaderboardDisplay
 
+_SLICES_ON_A_SCREEN = 20
 _TRACKED = ("score", "low", "high", "rank", "tied_for_best")
 
 
@@ -153,14 +154,6 @@ class Leaderboard(Result):
                     yield (each.metric, each.name, label, name), row[name]
 
     def _report(self, style: Style) -> Report:
-        columns: list[Sequence[str]] = [
-            [Figure(each.rank or "") for each in self],
-            [each.name for each in self],
-            *(self._scores(metric, style) for metric in self.metrics),
-            [Figure("[{}, {}]".format(*each.rank_interval)) for each in self],
-        ]
-        titles = [style.metric(metric, metric in self._losses) for metric in self.metrics]
-        table = Table(["rank", "model", *titles, "could rank"], list(zip(*columns, strict=True)))
         level = rounding.percent(self.confidence_level)
         source = f"{self.n_resamples:,} shared resamples"
         if not METHODS[self.method].is_bootstrap:
@@ -170,22 +163,64 @@ class Leaderboard(Result):
             "Scores in bold, or starred, are tied for best: these data cannot rule those models "
             "out.",
         ]
-        if self._slices:
-            notes.append(f"The boards of {len(self._slices):,} slices are in .slices.")
         test_set = wording.test_set(self.n_samples, self.n_units, self.settings)
         title = f"{len(self):,} models on {test_set}"
-        return Report(title, [table], [*notes, *self._remarks], self.warnings)
+        if not self._slices:
+            columns = [
+                (self._title(each, style), self._cells(each, style)) for each in self.metrics
+            ]
+            tables = [self._table(self.metrics[0], columns)]
+            return Report(title, tables, [*notes, *self._remarks], self.warnings)
+        shown = self._slices[:_SLICES_ON_A_SCREEN] if style.is_brief else self._slices
+        tables = [self._table_by_slice(metric, shown, style) for metric in self.metrics]
+        if len(shown) < len(self._slices):
+            notes.append(
+                f"{len(shown)} of {len(self._slices):,} slices are shown; exports have all."
+            )
+        title += f", ranked by {self._title(self.metrics[0], style)}"
+        return Report(title, tables, [*notes, *self._remarks], self.warnings)
 
-    def _scores(self, metric: str, style: Style) -> list[str]:
+    def _title(self, metric: str, style: Style) -> str:
+        return style.metric(metric, metric in self._losses)
+
+    def _table(self, ranked_by: str, columns: Sequence[tuple[str, Mapping[str, str]]]) -> Table:
+        """Lay out columns, each of which has a title and a cell for every model's name."""
+        rows = []
+        for each in self._column(ranked_by):
+            scores = [cells[each.name] for _, cells in columns]
+            could_rank = Figure("[{}, {}]".format(*each.rank_interval))
+            rows.append([Figure(each.rank or ""), each.name, *scores, could_rank])
+        return Table(["rank", "model", *(title for title, _ in columns), "could rank"], rows)
+
+    def _table_by_slice(
+        self, metric: str, slices: Sequence[tuple[Label, "Leaderboard"]], style: Style
+    ) -> Table:
+        columns = [
+            (records.slice_name(label), board._cells(metric, style, self._digits(metric, style)))
+            for label, board in slices
+        ]
+        overall = wording.place(None, self.settings.average)
+        if len(self.metrics) > 1:
+            overall = f"{self._title(metric, style)}, {overall}"
+        return self._table(metric, [*columns, (overall, self._cells(metric, style))])
+
+    def _digits(self, metric: str, style: Style) -> int:
         column = self._column(metric)
-        cells: list[str] = []
-        digits = min(style.decimals(each.confidence_interval, each.score) for each in column)
-        for each in column:
-            parts = style.score(
+        return min(style.decimals(each.confidence_interval, each.score) for each in column)
+
+    def _cells(self, metric: str, style: Style, digits: int | None = None) -> dict[str, str]:
+        """Return each model's score with its interval or, if ``digits`` is given, without it."""
+        has_interval = digits is None
+        if digits is None:
+            digits = self._digits(metric, style)
+        cells: dict[str, str] = {}
+        for each in self._column(metric):
+            score, interval = style.score(
                 each.score, each.confidence_interval, digits, metric in self._losses
             )
+            text = f"{score} {interval}" if has_interval else score
             kind = Strong if each.tied_for_best else Figure
-            cells.append(kind(" ".join(parts)) if parts[0] else "undefined")
+            cells[each.name] = kind(text) if score else "undefined"
         return cells
 
 

@@ -53,6 +53,8 @@ class Settings:
         How many equal groups the groups or blocks count as, which widens the result.
     weighted : bool
         Whether the metric used ``sample_weight``.
+    average : str
+        Whether the overall score is of all "rows" together, or the mean over "slices".
     correction : str or None
         The correction behind ``pvalue_adjusted``.
     instead_of : str or None
@@ -74,6 +76,7 @@ class Settings:
     block_length: int | None = None
     effective_groups: float | None = None
     weighted: bool = False
+    average: str = "rows"
     correction: str | None = None
     instead_of: str | None = None
     n_comparisons: int = 1

@@ -82,8 +82,10 @@ def _comparatives(result: "Comparison") -> tuple[str, str]:
     return ("higher", "lower") if result._greater_is_better is None else ("better", "worse")
 
 
-def place(label: Label) -> str:
-    return "all rows" if label is None else slice_name(label)
+def place(label: Label, average: str = "rows") -> str:
+    if label is not None:
+        return slice_name(label)
+    return "mean of slices" if average == "slices" else "all rows"
 
 
 def more_resamples(needed: float) -> str:
@@ -216,7 +218,8 @@ def of_many(
         difference, bounds = _difference(result, max(shared, min(wanted, shared + 1)), style)
         row = {"metric": metrics[result.metric]} if len(metrics) > 1 else {}
         if is_sliced:
-            row |= {"slice": place(result.slice), "rows": Figure(f"{result.n_samples:,}")}
+            row["slice"] = place(result.slice, result.settings.average)
+            row["rows"] = Figure(f"{result.n_samples:,}")
         if not has_one_pair:
             row |= {"A": result.name_a, "B": result.name_b}
         row |= {

@@ -145,6 +145,7 @@ class MadeMetric:
             test="mcnemar" if self.formula is None else None,
             methods=named or (self.response_method,),
             scorer_defaults={} if self.pos_label is None else {"pos_label": self.pos_label},
+            needs_truth=False,
             is_builtin=True,
         )
 

@@ -65,6 +65,8 @@ class Metric:
     methods: tuple[str, ...] | None = None
     # Whether it clips probabilities by their precision, which must then be one for all models.
     clips: bool = False
+    # Whether it must be given y_true, which a score of each item is not.
+    needs_truth: bool = True
     is_builtin: bool = False
 
     @cached_property

@@ -111,7 +111,8 @@ def _draw_metrics(result: Evaluation, where: Where) -> Panels:
 
 def _draw_slices(result: Evaluation, where: Where) -> Panels:
     parts = {None: result, **result.slices}
-    places, labels = intervals.spaced(list(map(wording.place, parts)), _MOST_NAMED)
+    every_name = [wording.place(label, result.settings.average) for label in parts]
+    places, labels = intervals.spaced(every_name, _MOST_NAMED)
     names = [text.wrap(each, 36) for each in labels]
     size = text.width_of(names) + 1 + 3 * len(result), 1.3 + intervals.height_of(names)
     axes = panels(where, size, [1] * len(result))

@@ -74,13 +74,10 @@ def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[Any, ...], str],
     """Name each pair. Where that takes several lines, a model in every pair goes in a title."""
     pairs = {_key(each): pair_name(each, 64) for each in table}
     if any(each.slice is not None for each in table):
+        places = {key: wording.place(key[2], table[0].settings.average) for key in pairs}
         if len(set(pairs.values())) == 1:
-            return {key: text.wrap(wording.place(key[2]), 64) for key in pairs}, pair_name(
-                table[0], 50
-            )
-        return {
-            key: f"{name}, {text.wrap(wording.place(key[2]), 40)}" for key, name in pairs.items()
-        }, ""
+            return {key: text.wrap(places[key], 64) for key in pairs}, pair_name(table[0], 50)
+        return {key: f"{name}, {text.wrap(places[key], 40)}" for key, name in pairs.items()}, ""
     if len(pairs) > 1 and max(map(text.n_lines, pairs.values())) > 1:
         for shared, title in enumerate(["{}\nminus each row", "Each row minus\n{}"]):
             if len(names := {pair[shared] for pair in pairs}) == 1:

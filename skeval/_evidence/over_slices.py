@@ -1,0 +1,80 @@
+"""The unweighted mean over slices, which is the overall score of most benchmark suites.
+
+The slices are fixed. Only their rows, or groups, could have been others.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skeval._evidence import diagnostics
+from skeval._evidence.plan import Plan
+from skeval._evidence.scores import ModelScore
+from skeval._inference.small_samples import size_of_mean
+from skeval._kernels.base import Kernel, MeanOverSlices
+from skeval._results.records import slice_name
+from skeval._scoring.scored_model import ScoredModel
+from skeval._typing import Floats, Label
+
+
+def plan_of_mean(whole: Plan, slices: Mapping[Label, Plan]) -> Plan:
+    """Return the whole test set's plan, with each group weighing what it does in the mean."""
+    for label, plan in slices.items():
+        if plan.design.is_drawn_apart:
+            raise ValueError(
+                f"The slice {slice_name(label)!r} has only one group, so nothing shows how its "
+                "groups vary, which average='slices' needs. Merge it with another. If the groups "
+                "are the slices themselves, leave groups out."
+            )
+    notes = whole.notes + diagnostics.about_mean_over_slices(len(slices))
+    design = whole.design
+    if design.n_groups is not None:
+        n_groups = size_of_mean([plan.design.n_groups or 0 for plan in slices.values()])
+        # A group that has rows in several slices still counts only once.
+        design = replace(design, effective_groups=min(n_groups, design.n_groups))
+        notes += diagnostics.few_groups(design, whole.eval_set.weight)
+    return replace(whole, design=design, notes=notes)
+
+
+def mean_over_slices(pooled: ScoredModel, slices: Sequence[ModelScore]) -> ScoredModel:
+    """Return a model's mean over slices, from its score on all the rows and on each slice."""
+    if not pooled.parts:
+        return _of_one_run(pooled, [score.model for score in slices], slices)
+    runs = [
+        _of_one_run(run, [score.model.parts[number] for score in slices], slices)
+        for number, run in enumerate(pooled.parts)
+    ]
+    n_rows = sum(score.design.n_rows for score in slices)
+    mean = ScoredModel.mean_of(runs, [np.arange(n_rows)] * len(runs), n_rows)
+    return replace(mean, notes=pooled.notes)
+
+
+def _of_one_run(
+    pooled: ScoredModel, by_slice: Sequence[ScoredModel], slices: Sequence[ModelScore]
+) -> ScoredModel:
+    designs = [score.design for score in slices]
+    kernel = MeanOverSlices(
+        parts=[model.kernel for model in by_slice],
+        rows=[np.asarray(design.origin) for design in designs],
+        n_rows=sum(design.n_rows for design in designs),
+        n_units=[design.n_groups or design.n_rows for design in designs],
+        **pooled.kernel.traits,
+    )
+    return replace(pooled, score=float(np.mean([each.score for each in by_slice])), kernel=kernel)
+
+
+def resamples_of_mean(mean: MeanOverSlices, resamples: Mapping[Kernel, Floats]) -> Floats:
+    """Average the slices' resamples.
+
+    Of many small slices, one or another has no value on most resamples. It keeps its own score
+    there, since the mean would otherwise have no interval at all.
+    """
+    total: Floats = np.zeros_like(resamples[mean.parts[0]])
+    for part in mean.parts:
+        values = resamples[part]
+        is_undefined = np.isnan(values)
+        if is_undefined.any():
+            values = np.where(is_undefined, part.score([]), values)
+        total += values
+    return total / len(mean.parts)
