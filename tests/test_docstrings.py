@@ -72,9 +72,10 @@ def test_a_docstring_describes_its_signature(name):
         "(gain|lift)_.*",
         ".*_at_(specificity|fpr|sensitivity|recall|precision)|(gini|ks)_score",
         "log_loss|brier_score_loss",
-        ".*_error",
+        ".*(absolute|squared)_error",
+        "calibration_.*|observed_expected_ratio",
         "Scorer|make_scorer",
-        r"(Roc|PrecisionRecall|Gain|Lift)Display\..*",
+        r"(Roc|PrecisionRecall|Gain|Lift|Calibration|DecisionCurve)Display\..*",
         r"AtKDisplay\..*",
     ],
 )

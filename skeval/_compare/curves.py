@@ -193,7 +193,9 @@ class CurveInputs:
         emit(notes)
         return curves
 
-    def binary(self, pos_label: Label, notes: Notes) -> tuple[dict[str, Predictions], float]:
+    def binary(
+        self, scoring: str, pos_label: Label, notes: Notes
+    ) -> tuple[dict[str, Predictions], float]:
         """Return what the curves of one class are made of, and its share of the rows."""
         optional(one_label)("pos_label", pos_label)
         truth = self.eval_set.truth
@@ -202,7 +204,7 @@ class CurveInputs:
                 f"A curve is for one class against the rest, but {truth.name} has shape "
                 f"{truth.shape}. Pass one of its columns, with the scores for that label."
             )
-        by_model = self.by_model("roc_auc", notes)
+        by_model = self.by_model(scoring, notes)
         notes += [
             note for predictions in by_model.values() for note in _models_as_classes(predictions)
         ]
@@ -262,7 +264,7 @@ def measure(
     )
     check_size(len(inputs.models) * (1 + len(GRID)), options.n_resamples)
     notes: Notes = []
-    by_model, prevalence = inputs.binary(pos_label, notes)
+    by_model, prevalence = inputs.binary("roc_auc", pos_label, notes)
     curves, areas, kernels = {}, {}, {}
     for name, predictions in by_model.items():
         is_positive, scores = positive_scores(predictions, pos_label)

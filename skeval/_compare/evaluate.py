@@ -266,7 +266,11 @@ def _evaluation(
     notes = list(plan.notes)
     estimates = dict.fromkeys(plan.metrics, NO_ESTIMATE)
     for score in evidence.all_scores:
-        estimates[score.metric] = uncertainty.estimate(score)
+        estimate = uncertainty.estimate(score)
+        # Each of several runs has a threshold of its own.
+        if estimate.training_share is None:
+            estimate = replace(estimate, threshold=score.kernel.threshold())
+        estimates[score.metric] = estimate
         notes += uncertainty.notes_on_score(score)
     for reasons in evidence.undefined.values():
         notes += reasons
@@ -275,6 +279,7 @@ def _evaluation(
         name=name,
         _metrics=tuple(estimates.items()),
         _losses=plan.losses,
+        _ideals=plan.ideals,
         _classes=table.rows(plan.design, uncertainty),
         confusion_matrix=table.matrix,
         labels=table.labels,

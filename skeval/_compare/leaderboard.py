@@ -29,6 +29,7 @@ from skeval._resampling.engine import check_size
 from skeval._results.evaluation import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._results.records import lines_of
+from skeval._scoring.bound_metric import check_has_direction
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Label, Seed
@@ -234,6 +235,8 @@ def _check_count(models: Mapping[str, Any]) -> None:
 
 
 def _rank(plan: Plan, models: Models, by: Data) -> Leaderboard:
+    for metric, bound in plan.metrics.items():
+        check_has_direction(metric, bound.ideal, "A leaderboard")
     check_method(plan, models, get_args(IntervalMethod))
     check_size(len(models), plan.options.n_resamples)
     whole, *slices = gather(plan, models, by)

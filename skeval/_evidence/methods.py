@@ -55,6 +55,8 @@ def _why_unfit(name: str, plan: Plan) -> str | None:
     method = METHODS[name]
     metrics = plan.metrics.values()
     for bound in metrics:
+        if name in bound.metric.unfit_methods:
+            return f"does not hold for {bound.name}"
         if method.only_for and (bound.metric.test != name or bound.sign < 0):
             return f"is only for skeval's {method.only_for}, not for {bound.name}"
     if plan.options.average == "slices" and name in ("permutation", "mcnemar", "delong"):

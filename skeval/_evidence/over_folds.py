@@ -68,5 +68,7 @@ class OverFolds(Bootstrap):
                 counts = np.ones((design.n_rows, 1 + len(self._repeat_of_fold)), dtype=np.int16)
                 counts[np.arange(design.n_rows), 1 + folds] = 0
                 values = np.atleast_2d(kernel.bind(Units(design.n_rows))(counts))
+                # The calibration error subtracts its sampling variance only from its own score.
+                values = values - values[:, :1] + np.reshape(kernel.score([]), (-1, 1))
             self._leaving_out[kernel] = values
         return self._leaving_out[kernel]

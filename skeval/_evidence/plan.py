@@ -145,6 +145,11 @@ class Plan:
         return tuple(name for name, bound in self.metrics.items() if bound.sign < 0)
 
     @property
+    def ideals(self) -> tuple[tuple[str, float], ...]:
+        metrics = self.metrics.items()
+        return tuple((name, bound.ideal) for name, bound in metrics if bound.ideal is not None)
+
+    @property
     def method(self) -> Method:
         return METHODS[self.options.method]
 

@@ -104,7 +104,7 @@ class ModelScore(Score):
             bounds=model.kernel.bounds or adjustment.bounds or model.bound.bounds,
             counted_groups=next(iter(_counted_groups(model.kernel, design)), None),
             influence=influence,
-            n_biases=_n_biases(model, eval_set, design),
+            n_biases=_n_biases(model, adjustment, eval_set, design),
         )
 
     @property
@@ -131,12 +131,16 @@ class ModelScore(Score):
         return merits[self.eval_set.weight > 0]
 
 
-def _n_biases(model: ScoredModel, eval_set: EvalSet, design: SamplingDesign) -> float:
+def _n_biases(
+    model: ScoredModel, adjustment: Adjustment, eval_set: EvalSet, design: SamplingDesign
+) -> float:
     """The estimate is biased, and the resamples are biased again relative to it.
 
     So the bootstrap bias is subtracted twice. But the bias comes from class counts that vary, so
     where those were fixed, only the resamples are biased.
     """
+    if not adjustment.resamples_show_bias:
+        return 0
     # The biases of many small slices do not average out, as their random errors do.
     is_over_slices = isinstance(parts_of(model.kernel)[0], MeanOverSlices)
     if not model.kernel.is_biased and not is_over_slices:

@@ -35,6 +35,8 @@ MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
 # About how much a ranking metric changes when a query's best result drops a few places.
 _USUAL_CHANGE_OF_A_QUERY = 0.5
+# A calibrated model's calibration error is about this share of its noise, on average.
+_BIAS_OF_CALIBRATION_ERROR = 0.25
 
 
 class NormalChange(NamedTuple):
@@ -73,6 +75,8 @@ class Adjustment:
     is_reliable: ClassVar[bool] = False
     # Whether two models' biases can be so unlike that their difference needs correcting too.
     biases_differences: ClassVar[bool] = False
+    # Whether the mean of the resamples, less the score, estimates the score's bias.
+    resamples_show_bias: ClassVar[bool] = True
 
     @property
     def sizes(self) -> tuple[float, ...]:
@@ -204,6 +208,62 @@ class LogLoss(Adjustment):
 
 
 @dataclass(frozen=True)
+class EventRatio(Adjustment):
+    """The observed events over the expected ones. There could always have been one more."""
+
+    is_reliable = True
+
+    n_expected: float
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return (self.n_expected,)
+
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, n_expected=sizes[0])
+
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        return UnseenUnit(above=max(influence.most_up, 1 / self.n_expected))
+
+
+@dataclass(frozen=True)
+class CalibrationError(Adjustment):
+    """Its resamples allow for the sampling noise already, and so are not centred on the score."""
+
+    is_reliable = True
+    resamples_show_bias = False
+
+    # The error that sampling alone would show in a calibrated model.
+    noise: float
+    # How far the bias of many slices, which does not average out, could move their mean.
+    shared_bias: float = 0.0
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        return self.noise, self.shared_bias
+
+    def with_sizes(self, sizes: Sequence[float]) -> Self:
+        return replace(self, noise=sizes[0], shared_bias=sizes[1])
+
+    @classmethod
+    def of_mean(cls, slices: Sequence[Self]) -> Adjustment:
+        noise = float(np.mean([each.noise for each in slices]))
+        return cls(noise, shared_bias=_BIAS_OF_CALIBRATION_ERROR * noise)
+
+    def negated(self) -> Adjustment:
+        return self
+
+    def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
+        return UnseenUnit(self.shared_bias, self.shared_bias)
+
+    def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
+        return super().unseen_in_difference(shown, own).joined(self.unseen_in_score(own))
+
+    def reach(self, influence: InfluenceSummary) -> float:
+        return math.inf
+
+
+@dataclass(frozen=True)
 class MeanOverQueries(Adjustment):
     """Two rankers that differ on few queries may differ by much more on one that was not seen."""
 
@@ -324,6 +384,24 @@ class Proportion(Adjustment):
         else:
             most = math.inf
         return max(min(float(self.size), most), 1e-9)
+
+
+@dataclass(frozen=True)
+class BinProportion(Proportion):
+    """The share of events in one of several bins, whose intervals must all hold together."""
+
+    n_bins: int = 1
+
+    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+        """Return Clopper and Pearson's interval, at Šidák's level for the number of bins."""
+        tail = (1 - (1 - 2 * tail) ** (1 / self.n_bins)) / 2
+        size = self.size if score.n_groups is None else self._effective_size(score)
+        events = min(score.value, 1) * size
+        others = size - events
+        tail = narrow(tail, score.n_groups)
+        low = special.betaincinv(events, others + 1, tail) if events > 0 else 0.0
+        high = 1 - special.betaincinv(others, events + 1, tail) if others > 0 else 1.0
+        return float(low), float(high)
 
 
 class CurveProportion(Proportion):

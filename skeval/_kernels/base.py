@@ -112,6 +112,10 @@ class Kernel(ABC):
         """Mark the positive rows of a single curve, which DeLong's test needs."""
         return None
 
+    def threshold(self) -> float | None:
+        """Return the threshold at which the value is reached, for a metric that finds one."""
+        return None
+
     def row_values(self) -> Floats | None:
         """Return each row's value, or NaN, if the metric rises with the mean of these."""
         return None
@@ -221,6 +225,10 @@ class MeanOfKernels(Kernel):
         by_part = [part.denominators(own) for part, own in self._with_units(units)]
         return (np.sum(each, axis=0) for each in zip(*by_part, strict=False))
 
+    def threshold(self) -> float | None:
+        thresholds = [each for part in self.parts if (each := part.threshold()) is not None]
+        return float(np.median(thresholds)) if thresholds else None
+
     def reads(self) -> Bools | bool:
         reads = np.zeros(self.n_rows, dtype=bool)
         for part, rows in zip(self.parts, self.rows, strict=True):
@@ -276,6 +284,9 @@ class MeanOverSlices(MeanOfKernels):
         by_part = [part.denominators(own) for part, own in self._with_units(units)]
         for of_slices in zip(*by_part, strict=False):
             yield np.sum([each / (each.sum() or 1) for each in of_slices], axis=0)
+
+    def threshold(self) -> None:
+        """Each slice has a threshold of its own."""
 
     def row_values(self) -> Floats | None:
         values = np.empty(self.n_rows)

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from skeval._inference.small_samples import Adjustment, kish
 from skeval._kernels.base import Kernel, RowCounts
-from skeval._kernels.loops import descending, running_total, starts, twice
+from skeval._kernels.loops import descending, divide, running_total, starts, twice
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints
@@ -52,6 +52,8 @@ class Curve(SumKernel):
     # From the effective numbers of positives and negatives to the rule's adjustment.
     adjustment_of: Callable[[float, float], Adjustment] | None = None
     limiting_counts: Callable[[], Sequence[RowCounts]] = tuple
+    # From each step's recall and precision, and the value, to the steps that reach that value.
+    reaches: Callable[[Floats, Floats, float], Bools] | None = None
     _: KW_ONLY
     why_undefined: str = "it needs a positive and a negative class, and y_true has only one"
     is_relative: bool = True
@@ -145,6 +147,17 @@ class Curve(SumKernel):
             return self.adjustment_of(*(float(each.sum()) for each in self.totals))
         weight = self.weight if self.rows is None else self.weight[self.rows]
         return self.adjustment_of(*(kish(weight[side]) for side in self._sides()))
+
+    def threshold(self) -> float | None:
+        if self.reaches is None:
+            return None
+        steps = self._steps(replace(self, merge=False).totals)
+        found = running_total(steps.tp)
+        # Above every score, no row is positive.
+        levels = np.append(np.inf, np.unique(self.scores[self.is_positive])[::-1])
+        recall = np.append(0, found / steps.positives)
+        precision = np.append(0, divide(found, found + steps.passed, 0.0))
+        return float(levels[np.argmax(self.reaches(recall, precision, float(self.score([]))))])
 
     def positives(self) -> Bools | None:
         return self.is_positive if self.rows is None else None

@@ -181,9 +181,14 @@ class Formula(SumKernel):
     formula: Finish
     # What each row adds to the value, for a formula that only rises with their sum.
     values: Floats | None = None
+    _: KW_ONLY
+    usual_adjustment: Adjustment = field(default_factory=Adjustment)
 
     def sums(self) -> Sequence[Sum]:
         return self.terms
+
+    def adjustment(self) -> Adjustment:
+        return self.usual_adjustment
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         return self.formula(totals, notes)

@@ -116,6 +116,8 @@ class Comparison(Result):
     _doubt: GateEffect | None = None
     # The direction of the metric before any negation, or None if nobody has declared one.
     _greater_is_better: bool | None = True
+    # The metric's best value, where that is neither the highest nor the lowest.
+    _ideal: float | None = None
     # The lines of the report that are not warnings.
     _remarks: tuple[str, ...] = ()
 
@@ -326,6 +328,7 @@ def assemble(
         _bias=float(difference.bias),
         _doubt=gate_effect(notes),
         _greater_is_better=True if bound is None else bound.greater_is_better,
+        _ideal=None if bound is None else bound.ideal,
         **records.lines_of(notes),
         **fields,
     )

@@ -39,6 +39,11 @@ class Estimate:
         On how many resamples it is not.
     training_share : float or None
         For :class:`Runs`, the share of the variance that comes from training.
+    threshold : float or None
+        For an operating point such as "sensitivity@specificity=95%", the threshold that gives the
+        score, where a row at or above it is positive. It is on the scale of ``predict_proba``, or
+        of ``decision_function`` for a model without that. With ``cv``, it is the median over the
+        repeats.
     """
 
     score: float
@@ -46,6 +51,7 @@ class Estimate:
     standard_error: float
     n_undefined: int = 0
     training_share: float | None = None
+    threshold: float | None = None
 
 
 NO_ESTIMATE = Estimate(math.nan, ConfidenceInterval(math.nan, math.nan), math.nan)
@@ -93,6 +99,8 @@ class Evaluation(Result, Mapping[str, Estimate]):
     _slices: tuple[tuple[Label, "Evaluation"], ...] = ()
     # The metrics that are negated losses.
     _losses: tuple[str, ...] = ()
+    # The metrics that have an ideal value, each with that value.
+    _ideals: tuple[tuple[str, float], ...] = ()
     # The lines of the report that are not warnings.
     _remarks: tuple[str, ...] = ()
 
@@ -177,6 +185,7 @@ class Evaluation(Result, Mapping[str, Estimate]):
                 for row in content.pop("per_class")
             )
             content["_losses"] = tuple(content.get("_losses", ()))
+            content["_ideals"] = tuple(map(tuple, content.get("_ideals", ())))
             content["_slices"] = records.read_slices(content, cls.from_dict)
             content["gaps"] = content.get("gaps") and ComparisonTable.from_dict(content["gaps"])
             content["labels"] = tuple(content["labels"])
@@ -199,6 +208,11 @@ class Evaluation(Result, Mapping[str, Estimate]):
         else:
             method = "over runs and rows" if notes else "percentile bootstrap"
             notes.append(f"Intervals: {method}, two-sided, {self.n_resamples:,} resamples.")
+        notes += [
+            f"{metric} is reached at a threshold of {estimate.threshold:.4g}."
+            for metric, estimate in self._metrics
+            if estimate.threshold is not None
+        ]
         n_shown = _CLASSES_ON_A_SCREEN if style.is_brief else len(self._classes)
         if self._classes:
             tables.append(self._class_table(n_shown, style))
@@ -216,11 +230,12 @@ class Evaluation(Result, Mapping[str, Estimate]):
         rows = []
         for metric in self:
             is_loss = metric in self._losses
+            title = style.metric(metric, is_loss, dict(self._ideals).get(metric))
             for label, part in ((None, self), *self._slices):
                 place = wording.place(label, self.settings.average)
                 where = [place, amount(part.n_samples)] if self._slices else []
                 score, interval = _cells(part[metric], style, is_loss=is_loss)
-                rows.append([style.metric(metric, is_loss), *where, score or "undefined", interval])
+                rows.append([title, *where, score or "undefined", interval])
         where = ["slice", "rows"] if self._slices else []
         header = ["metric", *where, "score", wording.interval_header(self.confidence_level)]
         return Table(header, rows)
@@ -253,8 +268,12 @@ def _cells(
 
 
 def _read(stored: Mapping[str, Any]) -> Estimate:
-    bounds = records.read_interval(stored["confidence_interval"])
-    error = float(stored["standard_error"])
+    threshold = stored.get("threshold")
     return Estimate(
-        float(stored["score"]), bounds, error, stored["n_undefined"], stored.get("training_share")
+        score=float(stored["score"]),
+        confidence_interval=records.read_interval(stored["confidence_interval"]),
+        standard_error=float(stored["standard_error"]),
+        n_undefined=stored["n_undefined"],
+        training_share=stored.get("training_share"),
+        threshold=None if threshold is None else float(threshold),
     )

@@ -14,6 +14,7 @@ from skeval._inference.small_samples import unseen_sizes
 from skeval._inputs import options
 from skeval._inputs.options import listed
 from skeval._results.gate import Decision, Gate, Outcome, SliceRule
+from skeval._scoring.bound_metric import check_has_direction
 
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
@@ -39,6 +40,8 @@ def decide(
             "slices='veto' needs a comparison on the whole test set, and these are all of slices. "
             "Call gate on the whole table, or leave slices out."
         )
+    for each in comparisons:
+        check_has_direction(each.metric, each._ideal, "A gate")
     margins = _margins(margin, list(dict.fromkeys(each.metric for each in comparisons)))
     pvalues_of_worse = [_pvalue_of_worse(each, margins[each.metric]) for each in comparisons]
     decisions = []

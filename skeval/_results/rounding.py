@@ -86,9 +86,12 @@ class Style(NamedTuple):
         shown = bounds and sorted(factor * bound for bound in bounds)
         return number(factor * value, decimals), interval(shown, decimals)
 
-    def metric(self, name: str, is_loss: bool) -> str:
-        remarks = [
-            text for text, holds in (("%", self.percent), ("lower is better", is_loss)) if holds
-        ]
-        name = name.removeprefix("neg_") if is_loss else name
+    def metric(self, name: str, is_loss: bool, ideal: float | None = None) -> str:
+        remarks = ["%"] if self.percent else []
+        if ideal is not None:
+            remarks.append(f"ideal: {self.scale * ideal:g}")
+        elif is_loss:
+            remarks.append("lower is better")
+        if is_loss:
+            name = name.removeprefix("neg_")
         return f"{name} ({', '.join(remarks)})" if remarks else name

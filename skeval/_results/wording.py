@@ -189,7 +189,7 @@ def of_one(result: "Comparison", style: Style) -> Report:
     if result.slice is not None:
         rows_used += f" of slice {place(result.slice)}"
     return Report(
-        f"{style.metric(result.metric, is_loss)} on {rows_used}",
+        f"{style.metric(result.metric, is_loss, result._ideal)} on {rows_used}",
         [Table(header[:width], [row[:width] for row in rows])],
         [*notes, verdict(result, style.scale), *result._remarks],
         result.warnings,
@@ -200,7 +200,9 @@ def of_many(
     results: Sequence["Comparison"], warnings: Sequence[str], remarks: Sequence[str], style: Style
 ) -> Report:
     first = results[0]
-    metrics = {each.metric: style.metric(each.metric, _is_loss(each)) for each in results}
+    metrics = {
+        each.metric: style.metric(each.metric, _is_loss(each), each._ideal) for each in results
+    }
     own_digits = [style.decimals(each.confidence_interval, each.difference) for each in results]
     digits = {
         metric: min(

@@ -47,8 +47,21 @@ class BoundMetric:
         return None if self.metric.greater_is_better is None else self.sign > 0
 
     @property
+    def ideal(self) -> float | None:
+        return None if self.metric.ideal is None else self.sign * self.metric.ideal
+
+    @property
     def is_ranking(self) -> bool:
         return self.metric.is_builtin and self.response == "ranking"
 
     def takes(self, argument: str) -> bool:
         return inspection.takes(self.function, argument)
+
+
+def check_has_direction(metric: str, ideal: float | None, user: str) -> None:
+    """Refuse a metric with an ideal value where greater must mean better."""
+    if ideal is not None:
+        raise ValueError(
+            f"{user} needs a metric on which greater is better, but {metric} is best at "
+            f"{ideal:g}. Use 'neg_calibration_error' here, and report {metric} with evaluate."
+        )

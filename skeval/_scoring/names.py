@@ -34,6 +34,7 @@ _MEANT = {
         "f1_micro": "micro_f1",
         "neg_log_loss": "logloss cross_entropy",
         "neg_brier_score": "brier",
+        "neg_calibration_error": "ece expected_calibration_error",
         "neg_mean_absolute_error": "mae",
         "neg_mean_absolute_percentage_error": "mape",
         "neg_mean_squared_error": "mse",
@@ -48,7 +49,7 @@ def _stems() -> Iterator[tuple[str, BoundMetric]]:
     """Yield every name without its cutoff. A plain metric comes before a namesake that has one."""
     metrics = [*METRICS.values(), *(each.metric for each in PER_ITEM)]
     for metric in sorted(metrics, key=lambda each: each.cutoff is not None):
-        sign = "" if metric.greater_is_better else "neg_"
+        sign = "neg_" if metric.greater_is_better is False else ""
         for stem in (metric.name, *metric.aliases):
             for suffix, params in {"": {}, **metric.suffixes}.items():
                 yield sign + stem + suffix, BoundMetric(metric, dict(params))

@@ -114,6 +114,8 @@ def reads_only_order(bound: BoundMetric, models: Sequence[OutOfFold], eval_set: 
     """Whether a metric depends only on how the scores of different rows are ordered."""
     if bound.threshold is not None or bound.response in ("label", "probability"):
         return False
+    if bound.metric.finds_threshold:
+        return False
     if bound.is_ranking:
         # A query lies within one fold already.
         return not bound.per_query and not eval_set.truth.is_matrix

@@ -125,7 +125,8 @@ class Fitted(Responses):
                 "clusterings."
             )
             return [Note("suspect input", text)]
-        if truth.is_matrix or bound.metric.greater_is_better is None or bound.response == "label":
+        is_undeclared = bound.metric.greater_is_better is None and not bound.metric.is_builtin
+        if truth.is_matrix or is_undeclared or bound.response == "label":
             return []
         if self._is_outlier_detector and self._outlier_classes(truth) is None:
             return [

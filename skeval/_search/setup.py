@@ -17,6 +17,7 @@ from skeval._evidence.plan import Options
 from skeval._inputs import options
 from skeval._inputs.options import as_seed
 from skeval._resampling.engine import check_size
+from skeval._scoring.bound_metric import check_has_direction
 from skeval._scoring.multi import is_several, named_scorers
 from skeval._scoring.scorer import Scorer, get_scorer, with_pos_label
 from skeval._search.candidates import (
@@ -75,6 +76,7 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     scorers = {name: with_pos_label(each, options.pos_label) for name, each in scorers.items()}
     refit_name = search.refit if isinstance(search.refit, str) else None
     tuned = refit_name if refit_name in scorers else next(iter(scorers))
+    check_has_direction(scorers[tuned].name, scorers[tuned]._bound.ideal, "A search")
     cv = set_up(
         type(search).__name__,
         routed_estimators(search.estimator),

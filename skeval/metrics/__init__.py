@@ -9,6 +9,12 @@ from skeval.metrics._accuracy import (
     odds_ratio_score,
 )
 from skeval.metrics._auc import average_precision_score, gini_score, ks_score, roc_auc_score
+from skeval.metrics._calibration import (
+    calibration_error,
+    calibration_intercept,
+    calibration_slope,
+    observed_expected_ratio,
+)
 from skeval.metrics._confusion_matrix import confusion_matrix
 from skeval.metrics._costs import mean_cost, net_benefit_score
 from skeval.metrics._lift import gain_curve, gain_score, lift_curve, lift_score
@@ -44,6 +50,7 @@ from skeval.metrics._regression import (
     r2_score,
     root_mean_squared_error,
 )
+from skeval.metrics._threshold import threshold_at
 
 __all__ = [
     "accuracy_score",
@@ -51,6 +58,9 @@ __all__ = [
     "average_precision_score",
     "balanced_accuracy_score",
     "brier_score_loss",
+    "calibration_error",
+    "calibration_intercept",
+    "calibration_slope",
     "confusion_matrix",
     "f1_score",
     "fbeta_at_k",
@@ -70,6 +80,7 @@ __all__ = [
     "ndcg_at_k",
     "net_benefit_score",
     "npv_score",
+    "observed_expected_ratio",
     "odds_ratio_score",
     "precision_at_k",
     "precision_at_recall",
@@ -86,6 +97,7 @@ __all__ = [
     "sensitivity_at_specificity",
     "specificity_at_sensitivity",
     "specificity_score",
+    "threshold_at",
 ]
 
 _publish(globals())

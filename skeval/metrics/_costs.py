@@ -1,6 +1,7 @@
 """What acting on a model's predictions costs or gains."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +27,16 @@ def _cost(predictions: Predictions, *, fp: float, fn: float, pos_label: Label) -
     return Mean(len(true), predictions.weight, np.where(true, fn, fp) * (true != predicted) * 1.0)
 
 
+def harm_of_false_positive(threshold: Any) -> Any:
+    """Whoever acts from this probability holds a false positive to cost this many true ones."""
+    return threshold / (1 - threshold)
+
+
 def _net_benefit(predictions: Predictions, *, threshold: float, pos_label: Label) -> Kernel:
     check_probabilities(predictions.output)
     is_positive, chance = positive_scores(predictions, pos_label)
     is_treated = chance >= predictions.output.at_own_precision(threshold)
-    benefit = np.where(is_positive, 1, -threshold / (1 - threshold)) * is_treated
+    benefit = np.where(is_positive, 1, -harm_of_false_positive(threshold)) * is_treated
     return Mean(len(chance), predictions.weight, benefit + 0.0)
 
 

@@ -48,8 +48,10 @@ class Metric:
     # Takes Predictions and every option of the function.
     prepare: Callable[..., Kernel]
     checks: Mapping[str, Check] = field(default_factory=dict)
-    # None for a user's function, which has not said.
+    # None for a user's function, which has not said, and for a metric with an ideal value.
     greater_is_better: bool | None = True
+    # The best value, where that is neither the highest nor the lowest.
+    ideal: float | None = None
     # The range of its values, or a function from its options to that.
     bounds: Bounds | Callable[[Mapping[str, Any]], Bounds] = (0.0, 1.0)
     # Endings of scorer names, and the options that they stand for.
@@ -61,6 +63,10 @@ class Metric:
     scorer_defaults: Mapping[str, Any] = field(default_factory=dict)
     # The analytic test that fits it.
     test: Literal["mcnemar", "delong"] | None = None
+    # The methods of testing that do not hold for it.
+    unfit_methods: tuple[str, ...] = ()
+    # Whether it finds a threshold, which only means something on the model's own scale.
+    finds_threshold: bool = False
     # The model's methods to read, where the response leaves that open.
     methods: tuple[str, ...] | None = None
     # Whether it clips probabilities by their precision, which must then be one for all models.

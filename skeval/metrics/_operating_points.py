@@ -14,11 +14,15 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import divide, running_total
-from skeval._typing import Data, Floats, Label
+from skeval._typing import Bools, Data, Floats, Label
 from skeval.metrics._definition import Cutoff, Function, metric
 
 # Keeps a rate that exactly meets its condition from being rounded past it.
 _NUDGE = 1e-12
+
+
+def _has_recall(recall: Floats, precision: Floats, score: float) -> Bools:
+    return recall >= score - _NUDGE
 
 
 class _Point(NamedTuple):
@@ -27,6 +31,8 @@ class _Point(NamedTuple):
     rows_at_cut: Callable[[float, float, float], float]
     # How many rows the score is a share of, given the same two numbers.
     size: Callable[[float, float], float]
+    # Which thresholds reach the score, given their recall and their precision.
+    reaches: Callable[[Floats, Floats, float], Bools] = _has_recall
 
 
 def _recall_at_fpr(fpr: float) -> _Point:
@@ -49,7 +55,12 @@ def _specificity_at_sensitivity(sensitivity: float) -> _Point:
         passed = steps.passed[first, np.arange(len(first))] if len(is_short) else np.nan
         return 1 - divide(passed, steps.negatives * (steps.positives > 0))
 
-    return _Point(rule, lambda p, _, score: min(sensitivity, 1 - sensitivity) * p, lambda _, n: n)
+    return _Point(
+        rule,
+        rows_at_cut=lambda p, _, score: min(sensitivity, 1 - sensitivity) * p,
+        size=lambda _, n: n,
+        reaches=lambda recall, precision, score: recall >= sensitivity - _NUDGE,
+    )
 
 
 def _precision_at_recall(recall: float) -> _Point:
@@ -59,7 +70,15 @@ def _precision_at_recall(recall: float) -> _Point:
         precision *= found >= (recall - _NUDGE) * steps.positives
         return np.where(steps.positives > 0, precision.max(axis=0, initial=0), np.nan)
 
-    return _Point(rule, lambda p, _, score: min(recall, 1 - recall) * p, lambda p, _: recall * p)
+    def reaches(recalls: Floats, precisions: Floats, score: float) -> Bools:
+        return (recalls >= recall - _NUDGE) & (precisions >= score - _NUDGE)
+
+    return _Point(
+        rule,
+        rows_at_cut=lambda p, _, score: min(recall, 1 - recall) * p,
+        size=lambda p, _: recall * p,
+        reaches=reaches,
+    )
 
 
 def _recall_at_precision(precision: float) -> _Point:
@@ -85,6 +104,7 @@ def _prepare(
         adjustment_of=lambda positives, negatives: CurveProportion(
             point.size(positives, negatives)
         ),
+        reaches=point.reaches,
     )
 
     def limiting_counts() -> Sequence[RowCounts]:
@@ -99,8 +119,17 @@ def _operating_point(
     name: str, cutoff: Cutoff, make: Callable[..., _Point], **more: Any
 ) -> Callable[[Function], Function]:
     check = options.rate if cutoff.option == "fpr" else options.share
-    checks = {cutoff.option: check}
-    return metric(name, "score", partial(_prepare, make), checks=checks, cutoff=cutoff, **more)
+    return metric(
+        name,
+        "score",
+        partial(_prepare, make),
+        checks={cutoff.option: check},
+        cutoff=cutoff,
+        finds_threshold=True,
+        # FixedThresholdClassifier reads them in this order, and must get a threshold on its scale.
+        methods=("predict_proba", "decision_function"),
+        **more,
+    )
 
 
 @_operating_point(

@@ -14,12 +14,15 @@ from skeval.plot._comparison import ComparisonDisplay
 from skeval.plot._evaluation import EvaluationDisplay
 from skeval.plot._gain import GainDisplay, LiftDisplay
 from skeval.plot._leaderboard import LeaderboardDisplay
+from skeval.plot._probabilities import CalibrationDisplay, DecisionCurveDisplay
 from skeval.plot._search import SearchDisplay
 from skeval.plot._thresholds import PrecisionRecallDisplay, RocDisplay
 
 __all__ = [
     "AtKDisplay",
+    "CalibrationDisplay",
     "ComparisonDisplay",
+    "DecisionCurveDisplay",
     "EvaluationDisplay",
     "GainDisplay",
     "LeaderboardDisplay",

@@ -21,6 +21,8 @@ class Banded(Display):
     confidence_level: float = 0.95
 
     _trace: ClassVar[Trace]
+    _kind_of_band: ClassVar[str] = "pointwise"
+    _marks_points: ClassVar[bool] = False
 
     @classmethod
     def from_estimator(
@@ -76,8 +78,7 @@ class Banded(Display):
             first of them.
         """
         check_axes(ax)
-        fields = measure(
-            cls._trace,
+        fields = cls._measure(
             CurveInputs.fitted(estimator, X, y, name, sample_weight=sample_weight, groups=groups),
             pos_label,
             n_resamples,
@@ -139,8 +140,7 @@ class Banded(Display):
             first of them.
         """
         check_axes(ax)
-        fields = measure(
-            cls._trace,
+        fields = cls._measure(
             CurveInputs.stored(y_true, y_score, name, sample_weight=sample_weight, groups=groups),
             pos_label,
             n_resamples,
@@ -167,7 +167,8 @@ class Banded(Display):
         """
         labels = list(map(self._label, self.curves))
         (axes,) = panels(ax, lines.figure_size(labels))
-        drawn = lines.draw_models(axes, labels, list(map(self._path, self.curves.values())))
+        paths = list(map(self._path, self.curves.values()))
+        drawn = lines.draw_models(axes, labels, paths, mark_all=self._marks_points)
         for name, line in zip(self.curves, drawn, strict=True):
             if name in self.bands:
                 shade = 0.2 if len(drawn) <= 3 else 0.1
@@ -175,7 +176,7 @@ class Banded(Display):
                     *self.bands[name], color=line.get_color(), alpha=shade, linewidth=0
                 )
         if self.bands:
-            level = f"{rounding.percent(self.confidence_level)} pointwise band"
+            level = f"{rounding.percent(self.confidence_level)} {self._kind_of_band} band"
             axes.fill([], [], color=style.GREY, alpha=0.25, linewidth=0, label=level)
         axes.set_xlim(lines.UNIT_RANGE)
         self._finish(axes)
@@ -184,6 +185,12 @@ class Banded(Display):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Version 0.1 stored gain and lift without bands.
         vars(self).update({"bands": {}} | state)
+
+    @classmethod
+    def _measure(
+        cls, inputs: CurveInputs, pos_label: Label, n_resamples: int | None, **chosen: Any
+    ) -> dict[str, Any]:
+        return measure(cls._trace, inputs, pos_label, n_resamples, **chosen)
 
     @classmethod
     def _of(cls, measured: dict[str, Any]) -> Self:

@@ -71,6 +71,11 @@ def draw_guide(ax: Axes, label: str, x: Any, y: Any, look: Mapping[str, Any]) ->
         ax.plot(x, y, label=label, gid=f"{_GUIDE}{len(guides)}", zorder=1.5, **look)
 
 
+def highest(ax: Axes) -> list[float]:
+    """Return the largest coordinate of each model's line."""
+    return [float(np.max(line.get_xydata())) for line in _drawn(ax, _MODEL)]
+
+
 def add_legend(ax: Axes, corner: str) -> None:
     """List the models, then all else that has a label: in ``corner`` if there is room."""
     models = _drawn(ax, _MODEL)

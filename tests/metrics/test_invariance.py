@@ -44,6 +44,8 @@ class Case:
             return y, noisy_labels(rng, y, 0.6)
         if self.task == "scores":
             return y, np.round((y + 2 * rng.random(n)) / 3, 1 if n < 100 else 4)
+        if self.task == "chances":
+            return y, (1 + y + 6 * rng.random(n) ** 3) / 9
         if self.task == "class scores":
             votes = rng.integers(1, 5, size=(n, 3)) + np.eye(3)[y]
             return y, votes / votes.sum(axis=1, keepdims=True)
@@ -60,6 +62,7 @@ RATIOS = {f"{name}_score": {} for name in ("precision", "recall", "specificity",
 RATIOS["fbeta_score"] = {"beta": 2}
 AVERAGES = ["macro", "micro", "weighted"]
 AREAS = ["roc_auc_score", "average_precision_score"]
+ERRORS = ["mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "r2_score"]
 RANKED = [name for name in metrics.__all__ if name.endswith("_at_k")]
 POINTS = {
     "sensitivity_at_specificity": {"specificity": 0.8},
@@ -91,9 +94,14 @@ CASES = [
     *(Case(AREAS[0], "class scores", {"multi_class": "ovo", "average": a}) for a in AVERAGES[::2]),
     *(Case(name, "grades", {"k": k}) for name in RANKED for k in (None, 5)),
     *(Case(name, "label scores", {"k": 2}) for name in RANKED),
-    *(Case(name, "values") for name in metrics.__all__ if name.endswith(("_error", "r2_score"))),
+    *(Case(name, "values") for name in ERRORS),
+    Case("observed_expected_ratio", "scores"),
 ]
-WEIGHTED = [case for case in CASES if case.name not in RANKED]
+# A resample of these keeps the fit, or the bins, of the whole test set.
+FITTED = [Case("calibration_slope", "chances"), Case("calibration_intercept", "chances")]
+BINNED = [Case("calibration_error", "chances"), Case("calibration_error", "class scores")]
+EVERY_CASE = [*CASES, *FITTED, *BINNED]
+WEIGHTED = [case for case in CASES + FITTED if case.name not in RANKED]
 
 
 def every(cases):
@@ -107,10 +115,11 @@ def kernel_of(case, y, output, weight=None):
 
 
 def test_no_metric_is_left_out():
-    assert {case.function for case in CASES} == set(METRICS)
+    public = {function for function in METRICS if function.__name__ in metrics.__all__}
+    assert {case.function for case in EVERY_CASE} == public
 
 
-@every(CASES)
+@every(EVERY_CASE)
 def test_row_order(case):
     y, output = case.inputs()
     order = np.random.default_rng(0).permutation(len(y))
@@ -128,7 +137,7 @@ def test_label_renaming(case, names):
     close(case(names[y], renamed, **more.get(case.task, {})), case(y, output))
 
 
-@every(CASES)
+@every(EVERY_CASE)
 def test_containers(case):
     y, output = case.inputs()
     for wrap in (np.ndarray.tolist, pd.DataFrame, pl.DataFrame, np.asfortranarray):
@@ -175,7 +184,7 @@ def test_pooling_two_models_keeps_each_ones_score(case):
     close(pooled.bind(Units(2 * len(y)))(halves), [case(y, output), case(y, other)])
 
 
-@every(CASES)
+@every(CASES + FITTED)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_influence_is_what_leaving_a_row_out_takes_away(case, weighted):
     n, rng = 600, np.random.default_rng(0)

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 
 from skeval import BootstrapSearchCV, compare_predictions, evaluate_predictions, plot
+from skeval.exceptions import SkevalWarning
 
 # Mathtext would fail on the first and rewrite the second; a legend would drop the underscore.
 NAMES = ["_<b>a|b_$1&^^$", "$x$"]
@@ -25,9 +27,9 @@ class Tagged(DummyClassifier):
         self.tag = tag
 
 
-def curves(display, **options):
+def curves(display, link=np.asarray, **options):
     return lambda task, ax: display.from_predictions(
-        task.y, dict(zip(NAMES, task.scores.values(), strict=True)), ax=ax, **options
+        task.y, dict(zip(NAMES, map(link, task.scores.values()), strict=True)), ax=ax, **options
     )
 
 
@@ -42,7 +44,9 @@ def evaluated(task, ax):
 
 def searched(task, ax):
     search = BootstrapSearchCV(Tagged(), {"tag": NAMES}, cv=2, n_resamples=99)
-    return plot.SearchDisplay.from_search(search.fit(task.good[:, None], task.y), ax=ax)
+    with pytest.warns(SkevalWarning, match="All candidates have the same"):
+        search.fit(task.good[:, None], task.y)
+    return plot.SearchDisplay.from_search(search, ax=ax)
 
 
 DRAW = {
@@ -50,6 +54,8 @@ DRAW = {
     "precision-recall": curves(plot.PrecisionRecallDisplay, n_resamples=99),
     "gain": curves(plot.GainDisplay),
     "lift": curves(plot.LiftDisplay),
+    "calibration": curves(plot.CalibrationDisplay, expit, n_resamples=99),
+    "decision curve": curves(plot.DecisionCurveDisplay, expit, n_resamples=99),
     "at-k": curves(plot.AtKDisplay, k=10),
     "comparison": compared("accuracy"),
     "forest": compared(["accuracy", "f1"]),

@@ -1,0 +1,149 @@
+"""A threshold that meets a target on new data, and not only on the rows that chose it."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from skeval._inference.small_samples import kish
+from skeval._inputs import options
+from skeval._inputs.arrays import InputArray
+from skeval._inputs.class_scores import positive_scores
+from skeval._inputs.predictions import Predictions
+from skeval._inputs.suspicions import hard_labels
+from skeval._notes import emit
+from skeval._typing import Data, Floats, Ints, Label
+
+# Keeps a rate that exactly meets its target from being rounded past it.
+_NUDGE = 1e-9
+
+
+def threshold_at(
+    y_true: Data,
+    y_score: Data,
+    *,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    confidence_level: float | None = 0.95,
+    pos_label: Label = None,
+    groups: Data = None,
+) -> float:
+    """Return a threshold that reaches a sensitivity, or a specificity, on new data.
+
+    A row is positive if its score is at or above the threshold. The rows must be held out from
+    training, and come from the same population as the new ones.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true classes, of any type.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores for the positive class, or a column for each class in sorted order.
+    sensitivity : float, optional
+        The least share of the positive rows to find. Pass either this or ``specificity``.
+    specificity : float, optional
+        The least share of the negative rows to leave out.
+    confidence_level : float or None, default=0.95
+        The chance that the threshold meets the target on new data. None gives the plain threshold
+        that just meets it on these rows, which falls short on new data about half the time.
+    pos_label : label, optional
+        The positive class. It is 1 for labels within {0, 1} or {-1, 1}; others need it named.
+    groups : array-like of shape (n_samples,), optional
+        The independent unit of each row, such as its patient. Rows that are alike within a group
+        count for less.
+
+    Returns
+    -------
+    float
+        The threshold, for ``FixedThresholdClassifier`` or :func:`skeval.make_scorer`.
+
+    See Also
+    --------
+    specificity_at_sensitivity : What the plain threshold costs in specificity.
+
+    Examples
+    --------
+    >>> from skeval.metrics import threshold_at
+    >>> y, scores = [0] * 100 + [1] * 100, range(200)
+    >>> threshold_at(y, scores, sensitivity=0.9, confidence_level=None)
+    110.0
+    >>> threshold_at(y, scores, sensitivity=0.9)
+    104.0
+    """
+    if (sensitivity is None) == (specificity is None):
+        raise ValueError("Pass one target: either sensitivity or specificity, such as 0.95.")
+    name = "specificity" if sensitivity is None else "sensitivity"
+    target = specificity if sensitivity is None else sensitivity
+    options.share(name, target)
+    assert target is not None
+    options.optional(options.probability)("confidence_level", confidence_level)
+    options.optional(options.one_label)("pos_label", pos_label)
+    output = InputArray(y_score, "y_score")
+    predictions = Predictions.read("score", y_true, output, groups=groups)
+    is_positive, scores = positive_scores(predictions, pos_label)
+    emit(predictions.notes + hard_labels(predictions.truth, output))
+
+    # For either target, the rows that the threshold gets wrong are those with the lowest merit.
+    is_counted = is_positive if name == "sensitivity" else ~is_positive
+    merits = scores[is_counted] if name == "sensitivity" else -scores[is_counted]
+    kind = "positive" if name == "sensitivity" else "negative"
+    if not merits.size:
+        raise ValueError(f"A {name} needs {kind} rows, and y_true has none. Check pos_label.")
+    n_wrong = math.floor(len(merits) * (1 - target) + _NUDGE)
+    if confidence_level is not None:
+        size = len(merits)
+        if predictions.queries is not None:
+            size = _effective_size(merits, predictions.queries.codes[is_counted], n_wrong)
+        n_wrong = _most_wrong(size, target, confidence_level)
+        if n_wrong < 0:
+            raise _too_few(f"{name}={target:g}", kind, len(merits), size, target, confidence_level)
+        n_wrong = n_wrong * len(merits) // size
+    worst_right = np.partition(merits, n_wrong)[n_wrong]
+    if name == "sensitivity":
+        return float(worst_right)
+    # The negative row at the cut must stay below the threshold, in the scores' own precision.
+    precision = output.array.dtype.type if output.array.dtype.kind == "f" else np.float64
+    return float(np.nextafter(precision(-worst_right), precision(np.inf)))
+
+
+def _most_wrong(size: int, target: float, confidence_level: float) -> int:
+    """Return how many errors a threshold that just misses the target would seldom stay within."""
+    chances = stats.binom.cdf(np.arange(size), size, 1 - target)
+    return int(np.count_nonzero(chances <= 1 - confidence_level)) - 1
+
+
+def _effective_size(merits: Floats, groups: Ints, n_wrong: int) -> int:
+    """Return how many independent rows these count as, and at least the number of groups.
+
+    Groups may differ throughout, or only in who is at the very bottom, so both are measured.
+    """
+    ranks = stats.rankdata(merits)
+    is_at_bottom = merits <= np.partition(merits, n_wrong)[n_wrong]
+    n_groups = kish(np.bincount(groups))
+    size = float(len(merits))
+    for values in (ranks, is_at_bottom):
+        centred = values - values.mean()
+        between_groups = np.square(np.bincount(groups, centred)).sum()
+        if between_groups > 0:
+            design_effect = between_groups / np.square(centred).sum()
+            size = min(size, len(merits) / design_effect * (1 - 1 / n_groups))
+    return math.floor(max(size if n_groups > 1 else 1, n_groups))
+
+
+def _too_few(
+    wanted: str, kind: str, n_rows: int, size: int, target: float, confidence_level: float
+) -> ValueError:
+    if target == 1:
+        return ValueError(
+            f"No test set can guarantee {wanted} on new data. Lower it, or pass "
+            "confidence_level=None for the threshold that reaches it on these rows."
+        )
+    needed = math.ceil(math.log(1 - confidence_level) / math.log(target))
+    found = f"there are {n_rows:,}"
+    if size < n_rows:
+        found += f", which in their groups count as {size:,}"
+    return ValueError(
+        f"{wanted} with confidence_level={confidence_level:g} needs at least {needed:,} {kind} "
+        f"rows, and {found}. Collect more, lower the target, or pass confidence_level=None for a "
+        "threshold with no guarantee."
+    )
