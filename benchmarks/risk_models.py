@@ -55,7 +55,7 @@ def two_views(rng, n_rows, prevalence):
 
 def trial(n_rows, prevalence, model, seed):
     rng = np.random.default_rng(seed)
-    options = {"n_resamples": 999, "random_state": seed}
+    options = {"n_resamples": 499, "random_state": seed}
     margin = level_for(prevalence) + SPREAD * rng.normal(size=n_rows)
     y = rng.random(n_rows) < special.expit(margin)
     chance = predicted(margin, model)
@@ -95,7 +95,7 @@ def ties(n_sets):
             for seed in range(n_sets):
                 y, margins = two_views(np.random.default_rng(seed), n_rows, prevalence)
                 chances = dict(zip("ab", predicted(margins, model), strict=True))
-                options = {"scoring": SCORING[3], "n_resamples": 999, "random_state": seed}
+                options = {"scoring": SCORING[3], "n_resamples": 499, "random_state": seed}
                 held.append("a" in leaderboard_predictions(y, chances, **options).tied_for_best)
             timing.row(f"{n_rows:,}", f"{prevalence:.0%}", model, f"{100 * np.mean(held):.1f}")
 
@@ -115,13 +115,13 @@ def positive_scores(kind, rng, count):
 
 
 def thresholds(n_sets):
-    print(
-        "| Positives | Scores | Target | Met | Refused | Plain threshold met |\n" + "|---" * 6 + "|"
-    )
+    print("| Positives | Scores | Target | Met | Plain threshold met |\n" + "|---" * 5 + "|")
     for n_rows, prevalence in SETTINGS:
         count = round(n_rows * prevalence)
-        target = {15: 0.8, 100: 0.9}.get(count, 0.95)
         for kind in ("independent", "ties", "groups of 5", "groups that fail whole"):
+            n_units = count // 5 if "groups" in kind else count
+            # The highest of these targets that so many rows or groups can guarantee.
+            target = max(each for each in (0.3, 0.8, 0.9, 0.95) if each**n_units <= 0.05)
             met, plain = [], []
             for seed in range(n_sets):
                 scores, groups, sensitivity = positive_scores(
@@ -129,12 +129,8 @@ def thresholds(n_sets):
                 )
                 rows = {"y_true": np.ones(count), "y_score": scores, "sensitivity": target}
                 plain.append(sensitivity(metrics.threshold_at(**rows, confidence_level=None)))
-                try:
-                    met.append(sensitivity(metrics.threshold_at(**rows, groups=groups)) >= target)
-                except ValueError:
-                    continue
-            of_plain = np.mean(np.array(plain) >= target)
-            shares = np.mean(met) if met else np.nan, 1 - len(met) / n_sets, of_plain
+                met.append(sensitivity(metrics.threshold_at(**rows, groups=groups)))
+            shares = np.mean(np.array([met, plain]) >= target, axis=1)
             timing.row(f"{count:,}", kind, f"{target:.0%}", *(f"{100 * s:.1f}" for s in shares))
 
 

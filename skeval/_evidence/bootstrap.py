@@ -19,8 +19,7 @@ from skeval._inference.small_samples import Adjustment
 from skeval._inference.training import Training, with_training
 from skeval._kernels.base import Kernel, MeanOverSlices, parts_of
 from skeval._notes import Notes
-from skeval._resampling import engine
-from skeval._resampling.progress import progress
+from skeval._resampling.bootstrap import Request, Resampler
 from skeval._results.evaluation import Estimate
 from skeval._results.records import within
 from skeval._typing import Floats
@@ -32,44 +31,38 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
     The first part is the whole test set. ``extras`` has further kernels for each part.
     """
     whole = parts[0].plan
+    options = whole.options
+    resampler = Resampler(
+        options.n_resamples, options.n_jobs, options.verbose, _delta_would_serve(parts[0])
+    )
     means = [kernel for kernel in _kernels(parts[0]) if isinstance(kernel, MeanOverSlices)]
-    together, apart = [], []
+    together: list[Request] = []
+    apart = []
     for part, own_extras in zip(parts, extras, strict=True):
-        n_values = {kernel: 1 for kernel in _kernels(part) if kernel not in means}
-        n_values |= {
-            kernel: len(kernel.score([])) for each in own_extras for kernel in parts_of(each)
-        }
-        if part.plan.design.is_drawn_apart:
-            apart.append((part.plan.design, n_values))
+        design = part.plan.design
+        rows = None if design.is_drawn_apart else design.origin
+        requests = [Request(kernel, 1, rows) for kernel in _kernels(part) if kernel not in means]
+        requests += [
+            Request(kernel, len(kernel.score([])), rows)
+            for each in own_extras
+            for kernel in parts_of(each)
+        ]
+        if design.is_drawn_apart:
+            apart.append((design, requests))
         else:
-            together.append((part.plan.design.origin, n_values))
-    n_values = {kernel: size for _, own in together for kernel, size in own.items()}
+            together += requests
     design = whole.design
     if design.cells and extras[0]:
-        design = design.pooling(list(n_values))
+        design = design.pooling([each.kernel for each in together])
     resamples: dict[Kernel, Floats] = {}
-    if n_values:
-        slices = [rows for rows, own in together for _ in own]
-        job = design.job(list(n_values), whole.seed, slices)
-        job = replace(job, has_delta=_delta_would_serve(parts[0]))
-        resamples |= _run(job, n_values, whole.options)
-    for number, (design, n_values) in enumerate(apart, start=1):
-        if n_values:
-            job = design.job(list(n_values), whole.seed + number)
-            resamples |= _run(job, n_values, whole.options)
+    for number, (own_design, requests) in enumerate([(design, together), *apart]):
+        values = resampler.run(own_design, requests, whole.seed + number)
+        resamples |= zip((each.kernel for each in requests), values, strict=True)
     return resamples | {mean: resamples_of_mean(mean, resamples) for mean in means}
 
 
 def _kernels(part: Evidence) -> list[Kernel]:
     return [kernel for score in part.all_scores for kernel in parts_of(score.kernel)]
-
-
-def _run(job: engine.Job, n_values: Mapping[Kernel, int], options: Options) -> dict[Kernel, Floats]:
-    with progress(options.verbose, "Resampling", options.n_resamples) as advance:
-        values = engine.run(job, options.n_resamples, options.n_jobs, advance)
-    values[np.isinf(values)] = np.nan
-    ends = np.cumsum(list(n_values.values()))
-    return dict(zip(n_values, np.split(values, ends[:-1]), strict=True))
 
 
 def _delta_would_serve(whole: Evidence) -> bool:
@@ -115,7 +108,15 @@ class Bootstrap(Uncertainty):
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         observed = np.array([score.value for score in scores])
         values = np.array([self._resampled(score).values for score in scores])
-        return [Round(np.arange(len(scores)), Resampled(observed, values))]
+        return [Round(np.arange(len(scores)), as_errors(scores, Resampled(observed, values)))]
+
+
+def as_errors(scores: Sequence[ModelScore], resampled: Resampled) -> Resampled:
+    """Return draws that differ from the scores as the scores would from the truth."""
+    if scores[0].adjustment.resamples_show_bias:
+        return resampled
+    # These resamples stand for the truth, so the error points the other way.
+    return Resampled(resampled.observed, 2 * resampled.observed[:, None] - resampled.values)
 
 
 class OverRuns(Bootstrap):

@@ -444,6 +444,9 @@ def far_from_pooled(mean: float, pooled: ModelScore | None) -> Notes:
     """Note a metric that means something else on small folds, as RMSE on one row is the MAE."""
     if pooled is None or pooled.influence is None:
         return []
+    if isinstance(pooled.adjustment, Concordance):
+        # An AUC is a mean over pairs, and so means the same on a fold of any size.
+        return []
     if not abs(mean - pooled.value) > max(
         pooled.influence.standard_error, 0.01 * abs(pooled.value)
     ):

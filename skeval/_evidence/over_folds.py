@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from skeval._evidence.bootstrap import Bootstrap
+from skeval._evidence.bootstrap import Bootstrap, as_errors
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._inference.ranks import Round
@@ -46,7 +46,8 @@ class OverFolds(Bootstrap):
             errors[a, b] = errors[b, a] = (repeats[a] - repeats[b]).widened().standard_error
         observed = np.array([score.value for score in scores])
         values = np.array([each.of_rows().values for each in repeats])
-        return [Round(np.arange(len(scores)), Resampled(observed, values), standard_errors=errors)]
+        draws = as_errors(scores, Resampled(observed, values))
+        return [Round(np.arange(len(scores)), draws, standard_errors=errors)]
 
     def _repeats(self, score: Score) -> Repeats:
         kernels = parts_of(score.kernel)

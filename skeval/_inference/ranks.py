@@ -7,6 +7,7 @@ for best when there are none.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ from skeval._typing import Bools, Floats, Ints
 
 # This many rows of a matrix stay in the processor's cache.
 _BLOCK = 64
+_VALUES_IN_CACHE = 2**15
 # A distance that is computed from products is lost in rounding below this share of the lengths.
 _RESOLUTION = 1e-7
 # One fold shows no training noise. This allows for that of a shallow tree on random features.
@@ -101,7 +103,8 @@ class JointScores:
         ]
         n_rivals = sum(len(each.rows) for each in rounds)
         rounds = [each.on_normal_scale(n_rivals) for each in rounds]
-        while (critical := self._critical_value(rounds)) < math.inf:
+        at_most = reduce(np.maximum, (each.bound_on_leads() for each in rounds), np.zeros(1))
+        while (critical := self._critical_value(rounds, at_most)) < math.inf:
             for each in rounds:
                 for place in each.beyond(critical):
                     # An unseen unit is costly to find, and can only matter for these few rivals.
@@ -114,28 +117,45 @@ class JointScores:
                         yield rival
             rounds = [each.up_to(critical) for each in rounds]
 
-    def _critical_value(self, rounds: Sequence["_Rivals"]) -> float:
-        """Return the lead that chance seldom gives any rival, or infinity if none has more."""
+    def _critical_value(self, rounds: Sequence["_Rivals"], at_most: Floats) -> float:
+        """Return the lead that chance seldom gives any rival, or infinity if none has more.
+
+        ``at_most`` bounds the largest lead in each resample. Only the resamples with a high bound
+        need a closer look, which then tightens their bounds in place.
+        """
         strongest = max((each.statistics.max(initial=0) for each in rounds), default=0)
         if strongest <= 0:
             return math.inf
-        largest = np.zeros(self.n_resamples - self.n_undefined)
-        for each in rounds:
-            for leads in each.leads_by_chance():
-                np.maximum(largest, leads, out=largest)
-                if np.count_nonzero(largest >= strongest) >= self._n_enough:
-                    return math.inf
-        return float(np.partition(largest, -self._n_enough)[-self._n_enough])
+        n_first = min(2 * self._n_enough, len(at_most))
+        unsure = np.argpartition(at_most, -n_first)[-n_first:]
+        is_exact = np.zeros(len(at_most), dtype=bool)
+        critical = 0.0
+        while unsure.size:
+            at_most[unsure] = np.max([each.largest_leads(unsure) for each in rounds], axis=0)
+            is_exact[unsure] = True
+            critical = np.partition(at_most[is_exact], -self._n_enough)[-self._n_enough]
+            if critical >= strongest:
+                return math.inf
+            unsure = np.flatnonzero((at_most > critical) & ~is_exact)
+        return float(critical)
+
+
+class _Errors(NamedTuple):
+    """The members' resampled errors, with a row for each resample, and each row's extremes."""
+
+    table: Floats
+    lowest: Floats
+    highest: Floats
 
 
 class _Rivals(NamedTuple):
     """One model's rivals in one round."""
 
-    # Every member of the round, their resampled errors, and the model's own row among them.
+    # Every member of the round, their resampled errors, and the model's own place among them.
     members: Ints
-    errors: Floats
+    errors: _Errors
     own: int
-    # The other fields have an entry for each rival. The first is its row among the members.
+    # The other fields have an entry for each rival. The first is its place among the members.
     rows: Ints
     leads: Floats
     standard_errors: Floats
@@ -166,14 +186,25 @@ class _Rivals(NamedTuple):
         members, errors, own, *by_rival = self
         return _Rivals(members, errors, own, *(np.asarray(field)[kept] for field in by_rival))
 
-    def leads_by_chance(self) -> Iterator[Floats]:
-        """Yield the largest standardised lead in each resample, for some rivals at a time."""
-        for start in range(0, len(self.rows), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            leads = self.errors[self.rows[block]]
-            leads -= self.errors[self.own]
-            leads *= self.factors[block, None]
-            yield leads.max(axis=0)
+    def bound_on_leads(self) -> Floats:
+        """Return, for each resample, a number that no rival's standardised lead exceeds."""
+        own = self.errors.table[:, self.own].copy()
+        above = (self.errors.highest - own) * self.factors.max(initial=0)
+        below = (self.errors.lowest - own) * self.factors.min(initial=0)
+        return np.asarray(np.maximum(above, below))
+
+    def largest_leads(self, resamples: Ints) -> Floats:
+        """Return the largest standardised lead in some resamples, or 0 if no rival leads."""
+        factors = np.zeros(len(self.members))
+        factors[self.rows] = self.factors
+        largest = np.empty(len(resamples))
+        step = max(_VALUES_IN_CACHE // len(factors), 1)
+        for start in range(0, len(resamples), step):
+            leads = self.errors.table[resamples[start : start + step]]
+            leads -= leads[:, [self.own]]
+            leads *= factors
+            largest[start : start + step] = leads.max(axis=1)
+        return largest
 
 
 class _Pairs:
@@ -185,13 +216,16 @@ class _Pairs:
         self._round = played
         self._n_groups = n_groups
         self._observed = played.scores.observed
-        self._errors = np.ascontiguousarray(played.scores.values[:, is_defined])
-        self._errors -= self._observed[:, None]
-        self._of_rows = _Distances(_centred(self._errors))
+        errors = np.ascontiguousarray(played.scores.values[:, is_defined])
+        errors -= self._observed[:, None]
+        self._of_rows = _Distances(_centred(errors))
         self._of_errors = self._of_rows
         if played.training_noise is not None:
-            self._errors += played.training_noise[:, is_defined]
-            self._of_errors = _Distances(_centred(self._errors))
+            errors += played.training_noise[:, is_defined]
+            self._of_errors = _Distances(_centred(errors))
+        self._errors = _Errors(
+            np.ascontiguousarray(errors.T), errors.min(axis=0), errors.max(axis=0)
+        )
         self._of_folds: _Distances | None = None
         self._widening: float = later._widening if later else 1.0
         if played.by_fold is None:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from skeval._inference.small_samples import Adjustment
 from skeval._inputs.encoding import Encoded
 from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints, Label
+
+if TYPE_CHECKING:
+    from skeval._kernels.sums import Sum
 
 # Counts of shape (n_units, batch) in; values of shape (batch,) or (n_values, batch) out.
 Statistic: TypeAlias = Callable[[Array], Floats]
@@ -31,6 +34,13 @@ class Units:
     of_row: Ints | None = None
     # The rows in every resample, where that is fixed.
     n_drawn: int | None = None
+
+
+class FewSums(NamedTuple):
+    """A metric as a few sums over rows, weights included, and the formula of their totals."""
+
+    sums: Sequence["Sum"]
+    finish: Callable[[list[Floats]], Floats]
 
 
 class RowCounts(NamedTuple):
@@ -84,6 +94,10 @@ class Kernel(ABC):
     @abstractmethod
     def pooled(self, other: Self) -> "Kernel":
         """Return the metric over this model's rows followed by the same rows of another's."""
+
+    def few_sums(self) -> FewSums | None:
+        """Return the metric as sums, if they are few enough to compute for all shifts at once."""
+        return None
 
     def cell_codes(self) -> Sequence[Encoded] | None:
         """Return codes such that rows which share them all are alike, if the metric has any."""
@@ -152,6 +166,12 @@ class Negated(Kernel):
 
     def pooled(self, other: Self) -> Kernel:
         return self.of(self.loss.pooled(other.loss))
+
+    def few_sums(self) -> FewSums | None:
+        of_loss = self.loss.few_sums()
+        if of_loss is None:
+            return None
+        return FewSums(of_loss.sums, lambda totals: 0.0 - of_loss.finish(totals))
 
     def cell_codes(self) -> Sequence[Encoded] | None:
         return self.loss.cell_codes()

@@ -10,7 +10,15 @@ from scipy.stats import rankdata
 
 from skeval._inference.small_samples import Adjustment, kish
 from skeval._kernels.base import Kernel, RowCounts
-from skeval._kernels.loops import descending, divide, running_total, starts, twice
+from skeval._kernels.loops import (
+    before_each_round,
+    dealt,
+    descending,
+    divide,
+    running_total,
+    starts,
+    twice,
+)
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints
@@ -29,9 +37,55 @@ class Steps(NamedTuple):
     passed: Floats
     positives: Floats
     negatives: Floats
+    # Positives that score the same or higher. It is only given where the steps have gaps.
+    found: Floats | None = None
 
 
 Rule: TypeAlias = Callable[[Steps], Floats]
+# This many values of each of a few arrays stay in the processor's cache.
+_VALUES_IN_A_LOT = 2**14
+_MIN_LOTS = 4
+
+
+@dataclass(frozen=True)
+class Additive:
+    """A rule that adds up a term for each step, and so can take the steps in any order."""
+
+    add_up: Rule
+    # From the sum of the terms, and the numbers of positives and negatives, to the value.
+    finish: Callable[[Floats, Floats, Floats], Floats]
+    needs_found: bool = False
+
+    def __call__(self, steps: Steps) -> Floats:
+        return self.finish(self.add_up(steps), steps.positives, steps.negatives)
+
+    def in_lots(self, tp: Array, negatives: Array, n_lots: int) -> Floats:
+        """Return the same value from a curve's totals, several times as fast.
+
+        Each lot holds the steps that follow those of the lot before. So the running totals of a
+        whole lot take one addition, where NumPy would accumulate one value at a time.
+        """
+        n_steps = len(tp)
+        tp_lots = dealt(tp, n_lots)
+        negative_lots = dealt(negatives[:n_steps], n_lots)
+        tied_lots = None
+        if len(negatives) > n_steps + 1:
+            tied_lots = dealt(negatives[n_steps + 1 :], n_lots)
+            negative_lots = negative_lots + tied_lots.astype(
+                np.promote_types(tied_lots.dtype, np.int32)
+            )
+        found, n_positives = before_each_round(tp_lots)
+        passed, n_passed = before_each_round(negative_lots)
+        n_negatives = n_passed + negatives[n_steps]
+        total = np.zeros(len(n_positives))
+        for lot in range(n_lots):
+            own = tp_lots[lot].astype(np.float64, copy=False)
+            tied = None if tied_lots is None else tied_lots[lot].astype(np.float64, copy=False)
+            passed += negative_lots[lot]
+            if self.needs_found:
+                found += own
+            total += self.add_up(Steps(own, tied, passed, n_positives, n_negatives, found))
+        return self.finish(total, n_positives, n_negatives)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,18 +168,22 @@ class Curve(SumKernel):
         return [(each if self.rows is None else self.rows[each]).astype(np.int32) for each in sides]
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        tp, negatives = totals
+        n_lots = tp.size // _VALUES_IN_A_LOT
+        # The score of the whole test set takes the plain way, which is as fast for one column.
+        if isinstance(self.rule, Additive) and n_lots >= _MIN_LOTS and tp.shape[1] > 1:
+            return self.rule.in_lots(tp, negatives, n_lots)
         return self.rule(self._steps(totals))
 
     def widened(self, totals: list[Array]) -> list[Floats]:
-        # The negatives are only summed, which is faster in integers.
-        tp, negatives = totals
-        is_tied = len(negatives) > len(tp) + 1
-        return (
-            super().widened(totals) if is_tied else [tp.astype(np.float64, copy=False), negatives]
-        )
+        # Running totals are faster in integers, so only what needs it is widened, and later.
+        return totals
 
     def _steps(self, totals: list[Floats]) -> Steps:
         tp, negatives = totals
+        tp = tp.astype(np.float64, copy=False)
+        if len(negatives) > len(tp) + 1:
+            negatives = negatives.astype(np.float64, copy=False)
         between, tied = negatives[: len(tp) + 1], negatives[len(tp) + 1 :]
         if len(tied):
             between = between.copy()

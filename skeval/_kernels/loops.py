@@ -116,6 +116,29 @@ def running_total(values: Array) -> Floats:
     return totals.astype(np.float64, copy=False)
 
 
+def as_rows(values: Array) -> Array:
+    """View each row as one element. NumPy copies those several times as fast as short rows."""
+    return values.view(f"V{values.shape[-1] * values.itemsize}")[..., 0]
+
+
+def dealt(values: Array, n_lots: int) -> Array:
+    """Deal the rows into lots in turn, as cards are dealt. Rows of zeros fill the last round."""
+    n_rounds, n_left = divmod(len(values), n_lots)
+    lots = np.zeros((n_lots, n_rounds + 1, values.shape[1]), dtype=values.dtype)
+    rows = as_rows(np.ascontiguousarray(values))
+    as_rows(lots)[:, :n_rounds] = rows[: n_rounds * n_lots].reshape(n_rounds, n_lots).T
+    lots[:n_left, n_rounds] = values[n_rounds * n_lots :]
+    return lots
+
+
+def before_each_round(lots: Array) -> tuple[Floats, Floats]:
+    """Return the total of the rows that were dealt before each round, and the total of all."""
+    by_round = lots.sum(axis=0, dtype=np.promote_types(lots.dtype, np.int32))
+    before = np.zeros((len(by_round) + 1, by_round.shape[1]))
+    before[1:] = running_total(by_round)
+    return before[:-1], before[-1]
+
+
 def column_dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ij,ij->j", left, right)  # type: ignore[no-any-return]
 

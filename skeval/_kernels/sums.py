@@ -12,7 +12,7 @@ from scipy import sparse
 from skeval._inference.small_samples import Adjustment, Proportion, kish
 from skeval._inputs.encoding import Encoded, encode
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel, RowCounts, Statistic, Units
+from skeval._kernels.base import FewSums, Kernel, RowCounts, Statistic, Units
 from skeval._kernels.loops import STEP, differentiate, divide, multiplier, sum_by, twice
 from skeval._notes import Notes
 from skeval._typing import Array, Floats, Ints
@@ -21,6 +21,8 @@ from skeval._typing import Array, Floats, Ints
 Finish: TypeAlias = Callable[[list[Floats], Notes | None], Floats]
 _MAX_TOTALS = 2**23
 _GLANCE = 512
+# With more totals than this, a transform for each is slower than a sparse product for all.
+_FEW_TOTALS = 64
 # Differentiating a formula numerically costs the square of its number of totals.
 _MAX_DIFFERENTIATED = 1024
 
@@ -37,6 +39,10 @@ class Sum:
     rows: Ints | None = None
     values: Floats | None = None
     weighted: bool = True
+
+    @property
+    def counts_rows(self) -> bool:
+        return self.bins is None and self.rows is None and self.values is None
 
     def entries(self, n_rows: int) -> tuple[Ints, Ints, Floats]:
         """Return bins, rows and values with the defaults filled in."""
@@ -59,15 +65,13 @@ class Sum:
         else:
             np.add.at(influence, self.rows, effects)
 
-    def bind(self, n_rows: int, units: Units) -> Callable[[Array], Array]:
-        """Return the totals as a function of the units' counts."""
-        if units.n_drawn and all(each is None for each in (self.bins, self.rows, self.values)):
-            return lambda counts: np.full((1, counts.shape[1]), units.n_drawn)
+    def by_unit(self, n_rows: int, units: Units) -> Any:
+        """Return the sparse matrix that turns the units' counts into the totals."""
         bins, rows, values = self.entries(n_rows)
         columns = rows if units.of_row is None else units.of_row[rows]
         # Entries that share a bin and a cluster are added up here, once.
         where = bins.astype(np.int32), columns.astype(np.int32)
-        return multiplier(sparse.csr_array((values, where), shape=(self.size, units.count)))
+        return sparse.csr_array((values, where), shape=(self.size, units.count))
 
     def by_row(self, n_rows: int) -> Any:
         bins, rows, values = self.entries(n_rows)
@@ -78,6 +82,25 @@ class Sum:
             return sum_by(self.bins, self.values, self.size)[:, None]
         count = n_rows if self.rows is None else len(self.rows)
         return np.full((1, 1), count if self.values is None else self.values.sum(), dtype=float)
+
+
+def _totals_by_counts(
+    sums: Sequence[Sum], n_rows: int, units: Units
+) -> Callable[[Array], list[Array]]:
+    """Return the totals of each sum, as a function of the units' counts."""
+    if all(each.values is None and each.rows is not None for each in sums):
+        # Sums that count different rows take one pass over the units between them.
+        multiply = multiplier(sparse.vstack([each.by_unit(n_rows, units) for each in sums], "csr"))
+        edges = np.cumsum([each.size for each in sums])[:-1]
+        return lambda counts: np.split(multiply(counts), edges)
+
+    def bind(total: Sum) -> Callable[[Array], Array]:
+        if units.n_drawn and total.counts_rows:
+            return lambda counts: np.full((1, counts.shape[1]), units.n_drawn)
+        return multiplier(total.by_unit(n_rows, units))
+
+    multipliers = list(map(bind, sums))
+    return lambda counts: [multiply(counts) for multiply in multipliers]
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,18 +167,25 @@ class SumKernel(Kernel):
 
     def bind(self, units: Units) -> Statistic:
         sums = self.sums()
-        multipliers = [each.times(self.weight).bind(self.n_rows, units) for each in sums]
+        totals_of = _totals_by_counts(
+            [each.times(self.weight) for each in sums], self.n_rows, units
+        )
         width = max(1, _MAX_TOTALS // (sum(each.size for each in sums) + self.footprint()))
 
         def statistic(counts: Array) -> Floats:
             parts = []
             for start in range(0, counts.shape[1], width):
-                part = counts[:, start : start + width]
-                totals = [multiply(part) for multiply in multipliers]
+                totals = totals_of(counts[:, start : start + width])
                 parts.append(self.finish(self.widened(totals), None))
             return np.concatenate(parts, axis=-1)
 
         return statistic
+
+    def few_sums(self) -> FewSums | None:
+        if sum(len(each) for each in self.totals) + self.footprint() > _FEW_TOTALS:
+            return None
+        sums = [each.times(self.weight) for each in self.sums()]
+        return FewSums(sums, lambda totals: self.finish(totals, None))
 
     def widened(self, totals: list[Array]) -> list[Floats]:
         """Return totals that may be narrow integers as ``finish`` takes them."""

@@ -1,23 +1,26 @@
-"""Decide what is resampled, and tie kernels to it."""
+"""Decide what is resampled, and how it is drawn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from skeval._inference.small_samples import kish
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
-from skeval._kernels.base import Kernel, Statistic, Units
+from skeval._kernels.base import Kernel, Units
 from skeval._resampling import draws
 from skeval._resampling.cells import Cells, arrange, find_cells
-from skeval._resampling.engine import Job
-from skeval._typing import Array, Floats, Ints
+from skeval._resampling.rotation import Rotated
+from skeval._typing import Ints
 
-_ALWAYS_DRAWN = 200
+
+class Layout(NamedTuple):
+    draw: draws.Draw
+    units: Units
+    # Where alike rows are drawn as cells, the row that stands for each unit.
+    stand_ins: Ints | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,40 +135,24 @@ class SamplingDesign:
             return self
         return replace(self, cells=find_cells(kernels))
 
-    def job(self, kernels: Sequence[Kernel], seed: int, slices: Sequence[Ints | None] = ()) -> Job:
-        """Return the bootstrap of all the kernels on shared resamples.
-
-        ``slices`` has the rows of each kernel that is not of all rows.
-        """
+    def layout(self, n_resamples: int, seed: int) -> Layout:
+        """Return how the bootstrap draws these rows."""
         units = self.units
-        size = self.n_rows
         draw = self.draw
+        stand_ins = None
         if self.cells:
             first = self.cells.first_rows
-            rows, draw = arrange(self.cells, self.strata.codes[first] if self.strata else 0 * first)
-            kernels = [kernel.take(rows) for kernel in kernels]
-            units, size = Units(len(rows)), len(rows)
+            strata = self.strata.codes[first] if self.strata else 0 * first
+            stand_ins, draw = arrange(self.cells, strata)
+            units = Units(len(stand_ins))
         elif self.strata is not None:
-            rows, draw = arrange(Cells(np.arange(size), np.ones(size, np.intp)), self.strata.codes)
-            units = Units(size, np.argsort(rows))
+            single = Cells(np.arange(self.n_rows), np.ones(self.n_rows, np.intp))
+            rows, draw = arrange(single, self.strata.codes)
+            units = Units(self.n_rows, np.argsort(rows))
+        elif self.block_length is None and Rotated.suits(units.count, n_resamples):
+            draw = Rotated(units.count, n_resamples, seed)
+            places = draw.place if units.of_row is None else draw.place[units.of_row]
+            units = Units(units.count, places)
         if self.groups is None:
             units = replace(units, n_drawn=self.n_rows)
-        statistic = partial(
-            _stacked, [_bind(kernel, units, rows) for kernel, rows in zip_longest(kernels, slices)]
-        )
-        return Job(draw, statistic, size, seed, any(kernel.is_slow for kernel in kernels))
-
-
-def _bind(kernel: Kernel, units: Units, rows: Ints | None) -> Statistic:
-    if rows is None:
-        return kernel.bind(units)
-    of_row = rows if units.of_row is None else units.of_row[rows]
-    statistic, members = kernel.bind(Units(units.count, of_row)), np.unique(of_row)
-    if len(members) > _ALWAYS_DRAWN:
-        return statistic
-    # A resample with none of a slice's rows has no value for it, whatever 0/0 is taken to be.
-    return lambda counts: np.where(counts[members].any(axis=0), statistic(counts), np.nan)
-
-
-def _stacked(statistics: Sequence[Statistic], counts: Array) -> Floats:
-    return np.vstack([statistic(counts) for statistic in statistics])
+        return Layout(draw, units, stand_ins)

@@ -5,8 +5,9 @@ how it is batched depend on the data alone; only the handing out of batches depe
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -23,6 +24,10 @@ _BATCH_COUNTS = 2**18
 _MAX_BLOCK_COUNTS = 2**25
 _SECONDS_PER_TASK = 0.25
 _LONG_SECONDS = 30
+_STEPS_PER_TIMED = 50
+_LOTS_PER_WORKER = 8
+# Multiples of this number, less their whole part, are spread evenly.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Less work than this is over before the workers have paid for their start.
 _WORTH_SECONDS = {"threads": 0.1, "processes": 3.0}
 
@@ -42,7 +47,7 @@ class Job:
     @property
     def block(self) -> int:
         """Return how many resamples share a random stream: a power of two."""
-        width = max(_BATCH_COUNTS // self.size, 32 if self.size <= 2**16 else 16)
+        width = max(_BATCH_COUNTS // self.size, 32 if self.size <= 2**18 else 16)
         width = min(width, self.draw.widest, _MAX_BLOCK_COUNTS // self.size)
         return 1 << (max(width, 2).bit_length() - 1)
 
@@ -88,7 +93,6 @@ def run(
 
     A notice is given if ``n_jobs_ahead`` jobs like this one would take long. Pass 0 for none.
     """
-    _keep_freed_memory()
     done, n_workers = min(job.batch, n_resamples), workers.count(n_jobs)
     first, seconds = _timed(job, done)
     to_whole = n_jobs_ahead * n_resamples / done / n_workers
@@ -96,7 +100,7 @@ def run(
         # The first batch of a process also pays for warming up.
         seconds = _timed(job, done)[1]
     if seconds * to_whole > _LONG_SECONDS:
-        emit([_notice(seconds * to_whole, job, n_workers)])
+        emit([_notice(seconds * to_whole, n_workers, job.has_delta, job.is_slow)])
     values = np.empty((len(first), n_resamples))
     values[:, :done] = first
     advance(done)
@@ -118,30 +122,64 @@ def run(
     return values
 
 
+def run_each(
+    steps: Sequence[Callable[[], Floats]],
+    n_resamples: int,
+    n_jobs: int | None,
+    advance: Advance,
+    has_delta: bool,
+) -> list[Floats]:
+    """Return the results of some steps, each of which covers all the resamples by itself."""
+    n_workers = workers.count(n_jobs)
+    results: list[Floats] = []
+
+    def keep(values: Floats) -> None:
+        before = n_resamples * len(results) // len(steps)
+        results.append(values)
+        advance(n_resamples * len(results) // len(steps) - before)
+
+    # The steps differ in size, so the time is read off a spread of them. The first also pays for
+    # what all of them share.
+    order = np.argsort(np.arange(len(steps)) * _GOLDEN_RATIO % 1).tolist()
+    keep(steps[order[0]]())
+    began = time.perf_counter()
+    timed = order[1 : 2 + len(steps) // _STEPS_PER_TIMED]
+    for number in timed:
+        keep(steps[number]())
+    rest = order[len(results) :]
+    seconds = (time.perf_counter() - began) / max(len(timed), 1) * len(rest)
+    if seconds / n_workers > _LONG_SECONDS:
+        emit([_notice(seconds / n_workers, n_workers, has_delta)])
+    is_worth_it = workers.chosen_backend() or seconds > _WORTH_SECONDS["threads"]
+    if n_workers > 1 and rest and is_worth_it:
+        lots = np.array_split(rest, min(len(rest), _LOTS_PER_WORKER * n_workers))
+        parts = workers.spread(_run_steps, steps, [(lot,) for lot in lots], n_jobs, "threads")
+    else:
+        parts = (_run_steps(steps, [number]) for number in rest)
+    for values in chain.from_iterable(parts):
+        keep(values)
+    return [results[place] for place in np.argsort(order)]
+
+
+def _run_steps(steps: Sequence[Callable[[], Floats]], numbers: Iterable[int]) -> list[Floats]:
+    return [steps[number]() for number in numbers]
+
+
 def _timed(job: Job, n_resamples: int) -> tuple[Floats, float]:
     began = time.perf_counter()
     return job.evaluate(0, n_resamples), max(time.perf_counter() - began, 1e-6)
 
 
-def _notice(seconds: float, job: Job, n_workers: int) -> Note:
+def _notice(seconds: float, n_workers: int, has_delta: bool, is_slow: bool = False) -> Note:
     ways = ["lower n_resamples"]
     if n_workers == 1:
         ways.append("pass n_jobs=-1")
-    if job.has_delta:
+    if has_delta:
         ways.append("pass method='delta', which needs no resamples")
-    if job.is_slow:
+    if is_slow:
         ways.append("write the metric with make_metric, so that it is not called for each resample")
     wait = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
     return Note(
         "information",
         f"Resampling will take about {wait}. To be faster, {', or '.join(ways[::-1])}.",
     )
-
-
-def _keep_freed_memory() -> None:
-    """Free one large, untouched block, after which glibc reuses blocks up to that size.
-
-    Otherwise each batch's arrays go back to the system and fault in again: AUC on
-    100,000 rows then takes 1.7 times as long. The price is that the process keeps freed memory.
-    """
-    np.empty(30 * 2**20, dtype=np.uint8)

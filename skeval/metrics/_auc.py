@@ -11,12 +11,14 @@ from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.curve_averages import is_one_curve, prepare_curves
-from skeval._kernels.curves import Curve, Steps
+from skeval._kernels.curves import Additive, Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import metric
 
 _Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
+
+_TINY = np.finfo(np.float64).tiny
 
 
 class _Options(TypedDict, total=False):
@@ -30,12 +32,19 @@ class _RocOptions(_Options, total=False):
     multi_class: Literal["ovr", "ovo", "raise"]
 
 
-def auc(steps: Steps) -> Floats:
-    """Return the share of (positive, negative) pairs in the right order; a tie counts half."""
+def _wrong_pairs(steps: Steps) -> Floats:
     wrong = column_dot(steps.tp, steps.passed)
     if steps.tied is not None:
         wrong -= column_dot(steps.tp, steps.tied) / 2
-    return np.maximum(1 - divide(wrong, steps.positives * steps.negatives), 0)
+    return wrong
+
+
+def _share_right(wrong: Floats, positives: Floats, negatives: Floats) -> Floats:
+    return np.maximum(1 - divide(wrong, positives * negatives), 0)
+
+
+# The share of (positive, negative) pairs that are in the right order, where a tie counts half.
+auc = Additive(_wrong_pairs, _share_right)
 
 
 def _auc_slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
@@ -64,12 +73,18 @@ def _partial_auc(max_fpr: float, steps: Steps) -> Floats:
 
 
 def step_precision(steps: Steps) -> Floats:
-    found = running_total(steps.tp)
-    return divide(found, found + steps.passed, 0.0)
+    found = running_total(steps.tp) if steps.found is None else steps.found
+    depth = found + steps.passed
+    # A step with no row at or above it has a precision of 0.
+    depth += _TINY
+    return np.divide(found, depth, out=depth)
 
 
-def average_precision(steps: Steps) -> Floats:
-    return np.minimum(divide(column_dot(steps.tp, step_precision(steps)), steps.positives), 1)
+average_precision = Additive(
+    add_up=lambda steps: column_dot(steps.tp, step_precision(steps)),
+    finish=lambda total, positives, _: np.minimum(divide(total, positives), 1),
+    needs_found=True,
+)
 
 
 def _average_precision_slopes(steps: Steps) -> tuple[Floats, Floats, Floats]:
@@ -124,7 +139,8 @@ def _gini(predictions: Predictions, *, pos_label: Label) -> Kernel:
         return 2 * of_positive, 2 * of_between, 2 * of_tied
 
     sides = positive_scores(predictions, pos_label, symmetric=True)
-    return Curve(len(sides[0]), predictions.weight, *sides, lambda s: 2 * auc(s) - 1, slopes=slopes)
+    rule = Additive(_wrong_pairs, lambda *totals: 2 * _share_right(*totals) - 1)
+    return Curve(len(sides[0]), predictions.weight, *sides, rule, slopes=slopes)
 
 
 def _largest_gap(steps: Steps) -> Floats:

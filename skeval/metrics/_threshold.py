@@ -89,15 +89,20 @@ def threshold_at(
     kind = "positive" if name == "sensitivity" else "negative"
     if not merits.size:
         raise ValueError(f"A {name} needs {kind} rows, and y_true has none. Check pos_label.")
-    n_wrong = math.floor(len(merits) * (1 - target) + _NUDGE)
+    n_wrong = min(math.floor(len(merits) * (1 - target) + _NUDGE), len(merits) - 1)
     if confidence_level is not None:
-        size = len(merits)
+        group_of_row: Ints = np.arange(len(merits))
         if predictions.queries is not None:
-            size = _effective_size(merits, predictions.queries.codes[is_counted], n_wrong)
-        n_wrong = _most_wrong(size, target, confidence_level)
-        if n_wrong < 0:
-            raise _too_few(f"{name}={target:g}", kind, len(merits), size, target, confidence_level)
-        n_wrong = n_wrong * len(merits) // size
+            group_of_row = predictions.queries.codes[is_counted]
+        # A whole group may fail together, so there must be enough groups to show that.
+        n_groups = math.floor(kish(np.bincount(group_of_row)))
+        if _most_wrong(n_groups, target, confidence_level) < 0:
+            found = f"{kind} rows, and there are {len(merits):,}"
+            if n_groups < len(merits):
+                found = f"groups with {kind} rows, and these count as {n_groups:,}"
+            raise _too_few(name, target, confidence_level, found)
+        size = max(_effective_size(merits, group_of_row, n_wrong), n_groups)
+        n_wrong = _most_wrong(size, target, confidence_level) * len(merits) // size
     worst_right = np.partition(merits, n_wrong)[n_wrong]
     if name == "sensitivity":
         return float(worst_right)
@@ -113,37 +118,30 @@ def _most_wrong(size: int, target: float, confidence_level: float) -> int:
 
 
 def _effective_size(merits: Floats, groups: Ints, n_wrong: int) -> int:
-    """Return how many independent rows these count as, and at least the number of groups.
+    """Return how many independent rows these count as.
 
     Groups may differ throughout, or only in who is at the very bottom, so both are measured.
     """
     ranks = stats.rankdata(merits)
     is_at_bottom = merits <= np.partition(merits, n_wrong)[n_wrong]
-    n_groups = kish(np.bincount(groups))
-    size = float(len(merits))
+    design_effect = 1.0
     for values in (ranks, is_at_bottom):
         centred = values - values.mean()
         between_groups = np.square(np.bincount(groups, centred)).sum()
         if between_groups > 0:
-            design_effect = between_groups / np.square(centred).sum()
-            size = min(size, len(merits) / design_effect * (1 - 1 / n_groups))
-    return math.floor(max(size if n_groups > 1 else 1, n_groups))
+            design_effect = max(design_effect, between_groups / np.square(centred).sum())
+    return math.floor(len(merits) / design_effect + 1e-6)
 
 
-def _too_few(
-    wanted: str, kind: str, n_rows: int, size: int, target: float, confidence_level: float
-) -> ValueError:
+def _too_few(name: str, target: float, confidence_level: float, found: str) -> ValueError:
     if target == 1:
         return ValueError(
-            f"No test set can guarantee {wanted} on new data. Lower it, or pass "
+            f"No test set can guarantee {name}=1 on new data. Lower it, or pass "
             "confidence_level=None for the threshold that reaches it on these rows."
         )
     needed = math.ceil(math.log(1 - confidence_level) / math.log(target))
-    found = f"there are {n_rows:,}"
-    if size < n_rows:
-        found += f", which in their groups count as {size:,}"
     return ValueError(
-        f"{wanted} with confidence_level={confidence_level:g} needs at least {needed:,} {kind} "
-        f"rows, and {found}. Collect more, lower the target, or pass confidence_level=None for a "
-        "threshold with no guarantee."
+        f"{name}={target:g} with confidence_level={confidence_level:g} needs at least {needed:,} "
+        f"{found}. Collect more, lower the target, or pass confidence_level=None for a threshold "
+        "with no guarantee."
     )

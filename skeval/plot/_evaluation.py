@@ -88,7 +88,7 @@ def _rows_of(result: Evaluation, metric: str, parts: Iterable[Evaluation]) -> Fl
 
 
 def _title(result: Evaluation, metric: str) -> str:
-    return Style().metric(metric, metric in result._losses)
+    return Style().metric(metric, metric in result._losses, dict(result._ideals).get(metric))
 
 
 def _draw_metrics(result: Evaluation, where: Where) -> Panels:

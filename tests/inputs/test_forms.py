@@ -66,6 +66,8 @@ def metric_entry(name):
     function = getattr(metrics, name)
     takes = inspect.signature(function).parameters
     options = required(takes)
+    if name == "threshold_at":
+        return lambda y, score, groups: function(y, score, groups=groups, sensitivity=0.5)
     if "groups" in takes:
         return lambda y, score, groups: function(y, score, groups=groups, k=2, **options)
     if list(takes)[1] == "y_pred":

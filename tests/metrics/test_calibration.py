@@ -275,7 +275,7 @@ def test_copies_within_a_group_add_no_confidence():
     [
         ({"sensitivity": 0.95}, "at least 59 positive rows, and there are 28"),
         ({"specificity": 0.9}, "at least 29 negative rows, and there are 28"),
-        ({"sensitivity": 0.8, "groups": [0] * 56}, "in their groups count as 1"),
+        ({"sensitivity": 0.8, "groups": [0] * 56}, "14 groups with positive rows.*count as 1"),
         ({"sensitivity": 1}, "No test set can guarantee"),
         ({"sensitivity": 95}, "at most 1"),
         ({}, "Pass one target"),

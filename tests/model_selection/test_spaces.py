@@ -19,7 +19,6 @@ from sklearn.utils import all_estimators
 
 from skeval import BootstrapSearchCV, Range
 from skeval._search.spaces import SPACES
-from skeval.exceptions import SkevalWarning
 from tests.helpers import close
 from tests.model_selection.models import X, groups, search, tree, y, y3
 
@@ -41,7 +40,9 @@ def space(model, rows=X, target=y, **options):
     return auto(model, n_iter=1, **options).fit(rows, target).param_space_
 
 
-@pytest.mark.parametrize("name", [name for name in SPACES if "Ranker" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in SPACES if name in CLASSES and "Ranker" not in name]
+)
 def test_every_space_fits_with_no_failure_or_deprecation(name):
     model = CLASSES[name]()
     model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
@@ -128,11 +129,24 @@ def test_what_is_tuned_reaches_lightgbm_whatever_aliases_are_set(given):
         assert f"[{name}: {value:g}]" in used
 
 
-def test_a_better_auc_with_ruined_labels_warns():
+def test_the_winner_keeps_the_labels_of_the_estimator_as_given():
     rows, truth = make_classification(1100, weights=[0.85], flip_y=0.05, random_state=1)
+    found = auto(LogisticRegression(), n_iter=16, cv=5, refit=True).fit(rows, truth)
+    highest = found.cv_results_["params"][found.cv_results_["rank_test_score"].argmin()]
+    given, chosen, by_auc_alone = (
+        cross_val_score(LogisticRegression(**params), rows, truth, scoring="f1_macro").mean()
+        for params in ({}, found.best_params_, highest)
+    )
+    assert by_auc_alone + 0.01 < given < chosen + 0.005
+
+
+def test_labels_that_a_much_better_auc_costs_get_a_warning():
+    # A full tree predicts the rare class at times. A pruned one ranks better, but never does.
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 1))
+    truth = rng.random(2000) < np.where(rows[:, 0] > 0.5, 0.3, 0.02)
     with pytest.warns(SkevalWarning, match=r"macro-F1 is 0.\d+ below.*TunedThreshold"):
-        found = auto(LogisticRegression(), n_iter=16, cv=5, refit=True).fit(rows, truth)
-    assert found.predict(rows).sum() < LogisticRegression().fit(rows, truth).predict(rows).sum()
+        auto(tree, n_iter=8, cv=3).fit(rows, truth)
 
 
 def test_a_ranker_is_tuned_on_whole_queries():

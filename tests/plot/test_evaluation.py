@@ -49,9 +49,11 @@ def test_multilabel_has_no_matrix(task):
 def test_without_classes_each_metric_has_its_own_axis(task):
     scoring = ["r2", "neg_mean_squared_error"]
     result = evaluate_predictions(task.good, task.tied, scoring=scoring, n_resamples=99)
-    for ax, name in zip(result.plot().axes_, scoring, strict=True):
-        assert row_names(ax)[0].startswith(name)
-        assert_allclose(spans(ax)[0, :2], result[name].confidence_interval)
+    of_score, of_loss = result.plot().axes_
+    assert row_names(of_score)[0].startswith("r2")
+    assert_allclose(spans(of_score)[0, :2], result["r2"].confidence_interval)
+    assert row_names(of_loss)[0].startswith("mean_squared_error (lower is better)")
+    assert_allclose(np.sort(-spans(of_loss)[0, :2]), result[scoring[1]].confidence_interval)
 
 
 def test_bad_result():

@@ -25,11 +25,13 @@ def test_race_with_ties_drops_and_a_failure(task):
     results = {name: np.asarray(values)[order] for name, values in search.cv_results_.items()}
     assert order[0] == search.best_index_ and order[2:] == [0, 1]
     assert order[:2] == [*search.tied_indices_, *search.undecided_indices_]
+    # A stopped candidate is drawn as far behind the winner as it was on the folds that both ran.
+    by_fold = np.array([results[f"split{i}_test_score"][:3] for i in range(search.n_splits_)])
+    places = search.best_score_ + np.nanmean(by_fold - by_fold[:, :1], axis=0)
     for row, label in enumerate(["Best", "Stopped, undecided", "Stopped and ruled out"]):
-        assert_allclose(line(scores, label)[:, 0], [results["mean_test_score"][row], row])
-    assert_allclose(
-        spans(scores).T[:2], [results[f"{end}_test_score"][:3] for end in ("low", "high")]
-    )
+        assert_allclose(line(scores, label)[:, 0], [places[row], row])
+    ends = np.array([results[f"{end}_test_score"][:3] for end in ("low", "high")])
+    assert_allclose(spans(scores).T[:2], ends + places - results["mean_test_score"][:3])
     assert list(line(scores, "Failed")[1]) == [3] and scores.get_xlim()[0] > 0
     assert_allclose(line(scores, "Corrected")[0], search.corrected_score_)
     assert [bar.get_width() for bar in race.patches] == results["n_folds"][:3].tolist()
