@@ -35,6 +35,8 @@ MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
 # About how much a ranking metric changes when a query's best result drops a few places.
 _USUAL_CHANGE_OF_A_QUERY = 0.5
+# In simulations, the corrected bounds of `ks` vary this many times as much as its resamples do.
+_NOISE_OF_A_MAXIMUM = 1.1
 # A calibrated model's calibration error is about this share of its noise, on average.
 _BIAS_OF_CALIBRATION_ERROR = 0.25
 
@@ -167,6 +169,17 @@ class AbsoluteError(Adjustment):
 
     def negated(self) -> Adjustment:
         return self
+
+
+class Maximum(Adjustment):
+    """The largest of many noisy values. Its bias is large, and its estimate is noisy too."""
+
+    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
+        resamples = super().resamples(score)
+        if np.isnan(resamples).all():
+            return resamples
+        centre = np.nanmean(resamples)
+        return np.asarray(centre + _NOISE_OF_A_MAXIMUM * (resamples - centre))
 
 
 @dataclass(frozen=True)

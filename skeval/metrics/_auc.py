@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overloa
 
 import numpy as np
 
-from skeval._inference.small_samples import AveragePrecision, Concordance
+from skeval._inference.small_samples import AveragePrecision, Concordance, Maximum
 from skeval._inputs import options
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
@@ -156,7 +156,13 @@ def _largest_gap(steps: Steps) -> Floats:
 def _ks(predictions: Predictions, *, pos_label: Label) -> Kernel:
     sides = positive_scores(predictions, pos_label, symmetric=True)
     return Curve(
-        len(sides[0]), predictions.weight, *sides, _largest_gap, is_biased=True, is_maximum=True
+        len(sides[0]),
+        predictions.weight,
+        *sides,
+        _largest_gap,
+        adjustment_of=lambda *_: Maximum(),
+        is_biased=True,
+        is_maximum=True,
     )
 
 

@@ -19,6 +19,7 @@ from sklearn.utils import all_estimators
 
 from skeval import BootstrapSearchCV, Range
 from skeval._search.spaces import SPACES
+from skeval.exceptions import SkevalWarning
 from tests.helpers import close
 from tests.model_selection.models import X, groups, search, tree, y, y3
 
