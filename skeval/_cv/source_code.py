@@ -16,6 +16,7 @@ import sysconfig
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,6 +30,8 @@ _INSTALLED = [
     )
 ]
 _STARTED = time.time()
+# Parsing is slow, so its results are kept for this many distinct source texts.
+_SOURCES_KEPT = 1024
 
 
 def describe_code(models: Any) -> list[Any]:
@@ -68,6 +71,7 @@ def _is_own(name: str, module: ModuleType) -> bool:
     return name.partition(".")[0] != "skeval" and not _is_installed(file)
 
 
+@cache
 def _is_installed(file: Path) -> bool:
     return any(map(file.resolve().is_relative_to, _INSTALLED))
 
@@ -95,7 +99,7 @@ def _files_of(modules: dict[str, ModuleType]) -> set[Path]:
         if file is None or file in files or _is_installed(file):
             continue
         files.add(file)
-        for name in _imported_names(file):
+        for name in _imported_names(file.read_bytes()):
             with suppress(ImportError, AttributeError, ValueError):
                 name = importlib.util.resolve_name(name, package)
                 spec = None if name in sys.modules else _own_spec(name)
@@ -119,15 +123,17 @@ def _own_spec(name: str) -> Any:
     return importlib.util.find_spec(name)
 
 
-def _imported_names(file: Path) -> Iterator[str]:
-    for node in ast.walk(_parsed(file.read_bytes())):
+@lru_cache(maxsize=_SOURCES_KEPT)
+def _imported_names(source: bytes) -> tuple[str, ...]:
+    names: list[str] = []
+    for node in ast.walk(_parsed(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             parent = "." * node.level + (node.module or "")
             separator = "." if node.module else ""
-            yield parent
-            yield from (parent + separator + alias.name for alias in node.names)
+            names += [parent, *(parent + separator + alias.name for alias in node.names)]
+    return tuple(names)
 
 
 def _parsed(source: bytes) -> ast.AST:
@@ -137,6 +143,7 @@ def _parsed(source: bytes) -> ast.AST:
         return ast.Constant(source)
 
 
+@lru_cache(maxsize=_SOURCES_KEPT)
 def _without_search_sizes(source: bytes) -> str:
     """Leave out comments, and the ``n_iter`` of a search, which changes no fit."""
     tree = _parsed(source)

@@ -34,7 +34,8 @@ class OutOfFold(Fitted):
         cls, model: Estimator, name: str, folds: Sequence[Fitted], fold_of_row: Ints, X: Data
     ) -> Self:
         """Pool the responses of some folds, each of which has its own rows in ascending order."""
-        pooled = cls(_NoSingleModel(model, folds), X, name)
+        stand_in = _WithTags if hasattr(model, "__sklearn_tags__") else _NoSingleModel
+        pooled = cls(stand_in(model, folds), X, name)
         pooled.fold_of_row = fold_of_row
         order = np.argsort(np.argsort(fold_of_row, kind="stable"))
         for method in folds[0].stored:
@@ -180,7 +181,6 @@ class _NoSingleModel:
         first = folds[0].estimator
         vars(self).update(dict.fromkeys(folds[0].stored, self.score))
         self.decision_function_shape = first.decision_function_shape
-        self._tags = get_tags(model) if hasattr(model, "__sklearn_tags__") else None
         if folds[0].classes is not None:
             labels = np.concatenate([fold.estimator.classes_ for fold in folds])
             self.classes_: Any = np.unique(labels)
@@ -197,9 +197,18 @@ class _NoSingleModel:
         )
 
     def __getattr__(self, name: str) -> Any:
-        if name == "__sklearn_tags__" and vars(self).get("_tags") is not None:
-            return lambda: self._tags
         raise AttributeError(
             f"With cv= there is no single fitted model, so a scorer cannot read its {name!r}. Use "
             "compare_cv, which scores each fold's model by itself."
         )
+
+
+class _WithTags(_NoSingleModel):
+    """scikit-learn's scorers ask for a model's tags, which its older versions seek on the class."""
+
+    def __init__(self, model: Estimator, folds: Sequence[Fitted]) -> None:
+        super().__init__(model, folds)
+        self._tags = get_tags(model)
+
+    def __sklearn_tags__(self) -> Any:
+        return self._tags
