@@ -111,6 +111,11 @@ def _ridge(params: Params, data: Sizes) -> Space:
     return {"alpha": Range(1e-3, max(1e3, float(data.n_rows)))}
 
 
+def _ridge_classifier(params: Params, data: Sizes) -> Space:
+    # A penalty near the number of rows shrinks every prediction to the commonest class.
+    return {"alpha": Range(1e-3, max(10.0, data.n_rows / 10))}
+
+
 def _elastic_net(params: Params, data: Sizes) -> Space:
     unit = data.target_spread * data.feature_variance**0.5
     return {"alpha": _times(unit, 1e-4, 1), "l1_ratio": _MIXTURE}
@@ -305,7 +310,8 @@ SPACES: dict[str, Callable[[Params, Sizes], Space]] = {
     name: space
     for names, space in {
         "LogisticRegression": _logistic,
-        "Ridge RidgeClassifier": _ridge,
+        "Ridge": _ridge,
+        "RidgeClassifier": _ridge_classifier,
         "Lasso ElasticNet": _elastic_net,
         "SGDClassifier SGDRegressor": _sgd,
         "PoissonRegressor GammaRegressor TweedieRegressor HuberRegressor QuantileRegressor": _glm,

@@ -1,6 +1,7 @@
 """Small data and models whose results are easy to foresee."""
 
 import numpy as np
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
@@ -41,3 +42,12 @@ def signals(strengths, n=400):
     truth, rng = np.arange(n) % 2, np.random.default_rng(0)
     columns = truth[:, None] * strengths + rng.normal(size=(n, len(strengths)))
     return np.column_stack([columns, np.arange(n)]), truth
+
+
+def with_smote(*steps, at=0):
+    """Return an imbalanced-learn pipeline, where that works with this version of scikit-learn."""
+    pytest.importorskip("imblearn", exc_type=ImportError)
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import make_pipeline
+
+    return make_pipeline(*steps[:at], SMOTE(random_state=0), *steps[at:])

@@ -5,8 +5,6 @@ import re
 import numpy as np
 import pytest
 import sklearn
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
@@ -19,7 +17,7 @@ from sklearn.svm import SVC
 from skeval import Range, compare_predictions, evaluate_predictions
 from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 from tests.helpers import close, few_rows
-from tests.model_selection.models import Picker, X, search, signals, tree, y
+from tests.model_selection.models import Picker, X, search, signals, tree, with_smote, y
 
 pytestmark = few_rows
 RMSE = "neg_root_mean_squared_error"
@@ -56,7 +54,7 @@ def test_a_frozen_step_before_a_model_with_no_grid():
 def test_weights_beside_a_sampler():
     rare = y & (np.arange(200) % 2)
     weight = np.arange(200) % 3 + 1.0
-    pipeline = make_sampling_pipeline(SMOTE(random_state=0), LogisticRegression())
+    pipeline = with_smote(LogisticRegression())
     with pytest.raises(
         ValueError, match=r"SMOTE changes the training rows.*weight the score alone"
     ):

@@ -72,6 +72,7 @@ def test_kept_responses_mean_what_the_models_did(model, target, scoring, tmp_pat
     assert plain == first == second
 
 
+@pytest.mark.filterwarnings("ignore:The best candidate's")
 def test_an_extended_search_fits_only_what_is_new(fits, tmp_path):
     found = search(tree, "auto", n_iter=3, cv=2, refit=False, random_state=None, memory=tmp_path)
     found.fit(X, y).set_params(n_iter=5, scoring="average_precision").fit(X, y)

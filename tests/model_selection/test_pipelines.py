@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 import sklearn
 from catboost import CatBoostClassifier
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from lightgbm import LGBMRanker
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -35,7 +33,7 @@ from skeval import compare_search, metrics
 from skeval._search import spaces
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows
-from tests.model_selection.models import X, groups, search, signals, tree, words, y
+from tests.model_selection.models import X, groups, search, signals, tree, with_smote, words, y
 
 pytestmark = few_rows
 FITS = []
@@ -104,12 +102,13 @@ def test_shared_steps_get_their_routed_weights():
     assert found.best_estimator_.memory is None
 
 
-@pytest.mark.parametrize(
-    ("steps", "rows"),
-    [((TfidfVectorizer(),), words), ((StandardScaler(), SMOTE(random_state=0), Shift()), X)],
-)
-def test_text_and_samplers_score_as_in_grid_search(steps, rows):
-    pipeline = make_sampling_pipeline(*steps, RidgeClassifier(solver="lsqr"))
+@pytest.mark.parametrize("rows", [words, X], ids=["text", "sampler"])
+def test_text_and_samplers_score_as_in_grid_search(rows):
+    ridge = RidgeClassifier(solver="lsqr")
+    if rows is words:
+        pipeline = make_pipeline(TfidfVectorizer(), ridge)
+    else:
+        pipeline = with_smote(StandardScaler(), Shift(), ridge, at=1)
     grid = {"ridgeclassifier__alpha": [0.1, 30]}
     rare = y & (np.arange(200) % 3 > 0)
     expected = GridSearchCV(pipeline, grid, scoring="roc_auc", refit=False).fit(rows, rare)
@@ -130,7 +129,6 @@ def test_text_and_samplers_score_as_in_grid_search(steps, rows):
         (MultiOutputClassifier(tree), X, np.column_stack([y, X[:, 0] > 0]), "estimator__criterion"),
         (BaggingClassifier(GaussianNB(), 3), X, y, "max_samples"),
         (FixedThresholdClassifier(GaussianNB()), X, y, "estimator__var_smoothing"),
-        (make_sampling_pipeline(SMOTE(), GaussianNB()), X, y, "gaussiannb__var_smoothing"),
         (MLPClassifier((8,), max_iter=5), X, y, "learning_rate_init"),
         (make_pipeline(TfidfVectorizer(), LinearSVC()), words, y, "tfidfvectorizer__ngram_range"),
     ],
@@ -139,6 +137,11 @@ def test_spaces_reach_through_wrappers(model, rows, target, parameter):
     found = search(model, "auto", n_iter=3, cv=2, error_score="raise").fit(rows, target)
     assert parameter in found.param_space_
     assert parameter in found.cv_results_["params"][1]
+
+
+def test_a_space_reaches_past_a_sampler():
+    found = search(with_smote(GaussianNB()), "auto", n_iter=1, cv=2, error_score="raise").fit(X, y)
+    assert "gaussiannb__var_smoothing" in found.param_space_
 
 
 def test_the_space_of_a_transformed_target_is_on_its_scale():

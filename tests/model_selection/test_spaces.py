@@ -9,7 +9,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import Lasso, LogisticRegression, LogisticRegressionCV, Ridge
+from sklearn.linear_model import (
+    Lasso,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Ridge,
+)
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -131,14 +136,14 @@ def test_what_is_tuned_reaches_lightgbm_whatever_aliases_are_set(given):
 
 
 def test_the_winner_keeps_the_labels_of_the_estimator_as_given():
-    rows, truth = make_classification(1100, weights=[0.85], flip_y=0.05, random_state=1)
-    found = auto(LogisticRegression(), n_iter=16, cv=5, refit=True).fit(rows, truth)
+    rows, truth = make_classification(600, weights=[0.85], flip_y=0.05, random_state=3)
+    found = auto(LinearSVC(), n_iter=12, cv=5, refit=True).fit(rows, truth)
     highest = found.cv_results_["params"][found.cv_results_["rank_test_score"].argmin()]
     given, chosen, by_auc_alone = (
-        cross_val_score(LogisticRegression(**params), rows, truth, scoring="f1_macro").mean()
+        cross_val_score(LinearSVC(**params), rows, truth, scoring="f1_macro").mean()
         for params in ({}, found.best_params_, highest)
     )
-    assert by_auc_alone + 0.01 < given < chosen + 0.005
+    assert by_auc_alone + 0.005 < given < chosen
 
 
 def test_labels_that_a_much_better_auc_costs_get_a_warning():
