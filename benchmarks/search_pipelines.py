@@ -6,7 +6,6 @@ the part "families" needs ``flaml``.
 
 import argparse
 import time
-import tracemalloc
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -32,6 +31,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import real_warnings, timing
+from benchmarks.large import peak, weighs
 from skeval import BootstrapSearchCV, get_scorer
 
 N_TRAIN = 800
@@ -50,6 +50,15 @@ OF_TEXT = {
     "naive Bayes": make_pipeline(TfidfVectorizer(), MultinomialNB()),
 }
 FAMILIES = {name: OF_TABLES[name] for name in ("logistic", "forest", "boosting")}
+SVM_GRID = {"linearsvc__C": np.geomspace(1e-3, 10, 48).tolist()}
+# Linux gives a new process its parent's ru_maxrss, where VmHWM is the process's own peak.
+WHOLE_PROCESS = """
+    import pathlib
+    from benchmarks.search_pipelines import OF_TEXT, SVM_GRID, {kind}, read_text
+    {kind}(OF_TEXT["linear SVM"], SVM_GRID, scoring="roc_auc").fit(*read_text({file!r}))
+    status = pathlib.Path("/proc/self/status").read_text()
+    print(1024 * int(status.split("VmHWM:")[1].split()[0]))
+"""
 
 
 def read_text(file: Path) -> tuple[list[str], np.ndarray]:
@@ -79,16 +88,15 @@ def score(name: str, model: BaseEstimator, X: object, y: np.ndarray) -> float:
 def speed(file: Path) -> None:
     X, y = read_text(file)
     pipeline = OF_TEXT["linear SVM"]
-    grid = {"linearsvc__C": np.geomspace(1e-3, 10, 48).tolist()}
     timing.header()
     for n_jobs in (1, 2):
         options = {"scoring": "roc_auc", "n_jobs": n_jobs}
-        theirs = GridSearchCV(pipeline, grid, **options)
+        theirs = GridSearchCV(pipeline, SVM_GRID, **options)
         # This starts the workers, which both searches then share.
         GridSearchCV(pipeline, {}, **options).fit(X, y)
         their_time = timing.seconds(partial(theirs.fit, X, y), 1)
         for race, target in ((False, 4), (True, 6)):
-            ours = BootstrapSearchCV(pipeline, grid, race=race, random_state=0, **options)
+            ours = BootstrapSearchCV(pipeline, SVM_GRID, race=race, random_state=0, **options)
             work = f"48 linear SVMs after TF-IDF, `race={race}`, `n_jobs={n_jobs}`"
             timing.faster(
                 work, "`GridSearchCV`", timing.seconds(partial(ours.fit, X, y)), their_time, target
@@ -96,15 +104,21 @@ def speed(file: Path) -> None:
             finished = ~ours.cv_results_["dropped"]
             means = [each.cv_results_["mean_test_score"][finished] for each in (ours, theirs)]
             np.testing.assert_allclose(*means, rtol=1e-12)
-    peaks = []
-    for kind in (BootstrapSearchCV, GridSearchCV):
-        tracemalloc.start()
-        kind(pipeline, grid, scoring="roc_auc").fit(X, y)
-        peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
-        tracemalloc.stop()
-    ratio = peaks[0] / peaks[1]
-    figures = [*(f"{peak:.0f} MB" for peak in peaks), f"{ratio:.2f} of the memory", "at most 1.5"]
-    timing.row("Its peak memory", "`GridSearchCV`", *figures, met=ratio <= 1.5)
+
+
+def memory(file: Path) -> None:
+    X, y = read_text(file)
+    searches = [
+        kind(OF_TEXT["linear SVM"], SVM_GRID, scoring="roc_auc")
+        for kind in (BootstrapSearchCV, GridSearchCV)
+    ]
+    allocated = [peak(partial(search.fit, X, y)) for search in searches]
+    weighs("The memory that the search allocates", "`GridSearchCV`", *allocated, 1.5)
+    whole = [
+        timing.in_new_process(WHOLE_PROCESS.format(kind=type(search).__name__, file=str(file)))
+        for search in searches
+    ]
+    weighs("The memory of the whole process", "`GridSearchCV`", *whole, 1.5)
 
 
 def one_winner(name: str, model: BaseEstimator, X: object, y: np.ndarray, seed: int) -> dict:
@@ -196,6 +210,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if arguments.part == "speed":
         speed(arguments.sms)
+        memory(arguments.sms)
     elif arguments.part == "winners":
         winners(arguments.sms, arguments.splits, arguments.jobs)
     else:

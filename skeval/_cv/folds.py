@@ -237,9 +237,12 @@ def _batches(tasks: Sequence[FitTask], n_workers: int) -> list[Sequence[FitTask]
             batches[-1].append(task)
         else:
             batches.append([task])
-    n_pieces = math.ceil(n_workers / max(len(batches), 1))
-    pieces: list[Sequence[FitTask]] = []
-    for batch in batches:
+    # The batches of the last round are cut up, so that every worker gets a piece.
+    n_in_last_round = len(batches) % n_workers
+    n_whole = len(batches) - n_in_last_round
+    pieces: list[Sequence[FitTask]] = list(batches[:n_whole])
+    for batch in batches[n_whole:]:
+        n_pieces = math.ceil(n_workers / n_in_last_round)
         size = math.ceil(len(batch) / n_pieces)
         pieces += [batch[start : start + size] for start in range(0, len(batch), size)]
     return pieces

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from skeval._typing import Data, Ints
 
+_RECORD_TYPES = frozenset({dict, list})
+
 
 def take_rows(data: Data, rows: Ints) -> Data:
     """Copy rows by position, keeping the container's type."""
@@ -22,7 +24,7 @@ def take_rows(data: Data, rows: Ints) -> Data:
     if hasattr(data, "shape"):
         return data[rows]
     if isinstance(data, list | tuple | range) or not hasattr(data, "__array__"):
-        return [_own(data[row]) for row in rows.tolist()]
+        return _with_own_records([data[row] for row in rows.tolist()])
     return np.asarray(data)[rows]
 
 
@@ -34,7 +36,7 @@ def protected(X: Data) -> Data:
     if isinstance(X, np.ndarray):
         return X.copy(order="K")
     if isinstance(X, list):
-        return list(map(_own, X))
+        return _with_own_records(X)
     if sparse.issparse(X) or hasattr(X, "iloc"):
         return X.copy()
     return X.clone() if _is_polars(X) else X
@@ -53,11 +55,14 @@ def is_intact(copy: Data, X: Data) -> bool:
 
 
 def _is_record(row: Any) -> bool:
-    return type(row) in (dict, list)
+    return type(row) in _RECORD_TYPES
 
 
-def _own(row: Any) -> Any:
-    return row.copy() if _is_record(row) else row
+def _with_own_records(rows: list[Any]) -> list[Any]:
+    """Copy a list, and those of its rows that could be changed in place."""
+    if _RECORD_TYPES.isdisjoint(map(type, rows)):
+        return list(rows)
+    return [row.copy() if _is_record(row) else row for row in rows]
 
 
 def _is_polars(data: Data) -> bool:

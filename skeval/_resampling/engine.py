@@ -22,6 +22,8 @@ _MAX_KEPT_VALUES = 250_000_000
 # Counts in a batch: enough to hide the cost of a NumPy call, few enough to stay in cache.
 _BATCH_COUNTS = 2**18
 _MAX_BLOCK_COUNTS = 2**25
+# The counts that are not read are still drawn, so they limit the size of a batch too.
+_LEAST_SHARE_READ = 0.25
 _SECONDS_PER_TASK = 0.25
 _LONG_SECONDS = 30
 _STEPS_PER_TIMED = 50
@@ -43,6 +45,8 @@ class Job:
     is_slow: bool = False
     # Whether method="delta" could answer in its place.
     has_delta: bool = False
+    # The share of the units that the statistic reads, as that of one fold reads only its own.
+    share_read: float = 1.0
 
     @property
     def block(self) -> int:
@@ -53,8 +57,11 @@ class Job:
 
     @property
     def batch(self) -> int:
-        blocks = 1 if self.is_slow else min(_BATCH_COUNTS // (self.size * self.block), 32)
-        return self.block * max(blocks, 1)
+        if self.is_slow:
+            return self.block
+        n_read = self.size * max(self.share_read, _LEAST_SHARE_READ)
+        n_blocks = min(int(_BATCH_COUNTS / (n_read * self.block)), 32)
+        return self.block * max(n_blocks, 1)
 
     def evaluate(self, start: int, stop: int) -> Floats:
         """Return the values of the resamples from ``start``, where a batch begins, to ``stop``."""

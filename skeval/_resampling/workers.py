@@ -12,8 +12,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skeval._typing import Array
 
-# Process back ends map larger arrays from a file, where smaller ones travel with each task.
-_MAP_FROM_BYTES = 2**16
 _TASKS_PER_WORKER_IN_A_ROUND = 8
 PRE_DISPATCH = "2*n_jobs"
 
@@ -94,11 +92,10 @@ def _in_process(function: Callable[..., Any], packed: Array, *task: Any) -> Arra
 
 
 def _stream(calls: Sequence[Any], n_workers: int, pre_dispatch: int | str) -> Iterator[Any]:
-    options = {"max_nbytes": _MAP_FROM_BYTES, "pre_dispatch": pre_dispatch}
     if getattr(chosen_backend(), "supports_return_generator", chosen_backend() is None):
-        yield from Parallel(n_workers, return_as="generator", **options)(calls)
+        yield from Parallel(n_workers, return_as="generator", pre_dispatch=pre_dispatch)(calls)
         return
     size = _TASKS_PER_WORKER_IN_A_ROUND * n_workers
-    with Parallel(n_workers, **options) as pool:
+    with Parallel(n_workers, pre_dispatch=pre_dispatch) as pool:
         for start in range(0, len(calls), size):
             yield from pool(calls[start : start + size])

@@ -53,7 +53,14 @@ class FoldBootstrap:
             values = np.vstack([each(counts) for each in statistics])
             return np.where(counts[with_weight].any(axis=0), values, np.nan)
 
-        job = Job(plan.design.draw, statistic, plan.design.n_rows, plan.seed, kernels[0].is_slow)
+        job = Job(
+            draw=plan.design.draw,
+            statistic=statistic,
+            size=plan.design.n_rows,
+            seed=plan.seed,
+            is_slow=kernels[0].is_slow,
+            share_read=len(test) / plan.design.n_rows,
+        )
         options = plan.options
         values = run(job, options.n_resamples, options.n_jobs, lambda steps: None, n_jobs_ahead)
         return np.where(np.isfinite(values), values, np.nan)

@@ -107,7 +107,7 @@ def test_a_dask_cluster_gives_the_serial_result_and_gets_the_data_once(serial):
 
 
 def test_large_work_is_mapped_into_workers_and_not_copied_with_each_task():
-    work, tasks = np.ones(10**5), [()] * 4
+    work, tasks = np.ones(10**6), [()] * 4
 
     def mapped_file(_):
         return inspect.currentframe().f_back.f_locals["packed"].filename
