@@ -6,10 +6,10 @@ import pickle
 from sklearn.tree import DecisionTreeClassifier
 
 import skeval
-from tests.test_promises import RELEASED, X, public_api, stored_objects, stored_since_0_2, y
+from tests.test_promises import RELEASED, X, public_api, stored_by_any_release, y
 
 if __name__ == "__main__":
-    everything = [*stored_objects(), *stored_since_0_2()]
+    everything = stored_by_any_release()
     results = [each for each in everything if hasattr(each, "to_dict")]
     search = skeval.BootstrapSearchCV(DecisionTreeClassifier(random_state=0), n_iter=8, race=True)
     search.set_params(scoring=["roc_auc", "f1"], refit="roc_auc", random_state=0).fit(X, y)

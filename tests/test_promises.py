@@ -132,6 +132,30 @@ def stored_since_0_2():
     ]
 
 
+def stored_since_0_3():
+    (truth, a, b), shared = two_classifiers(), {"n_resamples": 99, "random_state": 0}
+    tasks = {"by": np.arange(len(truth)) % 2, "average": "slices"}
+    models = {"linear": LogisticRegression(), "tree": DecisionTreeClassifier(random_state=0)}
+    risk = models["linear"].fit(X, y).predict_proba(X)[:, 1]
+    of_risk = ["calibration_slope", "neg_calibration_error", "sensitivity@specificity=80%"]
+    sliced = skeval.compare_predictions(truth, a, b, **tasks, **shared)
+    return [
+        skeval.compare(*models.values(), X, y, cv=3, **shared),
+        skeval.leaderboard(models, X, y, cv=3, **shared),
+        sliced,
+        sliced.gate(0.001, slices="veto"),
+        skeval.leaderboard_predictions(truth, {"a": a, "b": b}, **tasks, **shared),
+        skeval.evaluate_predictions(y, risk, scoring=of_risk, **shared),
+        skeval.get_scorer("neg_calibration_error"),
+        skeval.get_scorer("net_benefit@10%"),
+        skeval.get_scorer("pass@2"),
+    ]
+
+
+def stored_by_any_release():
+    return [*stored_objects(), *stored_since_0_2(), *stored_since_0_3()]
+
+
 @small_samples
 def test_pickles_name_only_public_paths_and_load_in_a_new_process(tmp_path):
     tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3]}
@@ -142,8 +166,7 @@ def test_pickles_name_only_public_paths_and_load_in_a_new_process(tmp_path):
         GridSearchCV(tree, grid, scoring=scorer).fit(X, y),
         TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer, cv=2).fit(X, y),
         skeval.PairedBootstrapComparator(scorer).fit_predictions(y, [y, 1 - y]),
-        *stored_objects(),
-        *stored_since_0_2(),
+        *stored_by_any_release(),
     ]
     stored = pickle.dumps(everything)
     texts = {text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)}
@@ -191,7 +214,7 @@ def test_what_a_later_release_stored_still_opens(folder):
         assert getattr(skeval, then["kind"]).from_dict(then) == unpickled
         assert holds(unpickled.to_dict(), then)
         assert unpickled.to_markdown()
-    made_now = [*stored_objects(), *stored_since_0_2()]
+    made_now = stored_by_any_release()
     assert all(scorer in made_now for scorer in stored["scorers"])
     search = skeval.BootstrapSearchCV.__new__(skeval.BootstrapSearchCV)
     search.__setstate__(stored["search"] | {"estimator": DecisionTreeClassifier()})
