@@ -21,6 +21,7 @@ from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.headers import classes_named
 from skeval._inputs.options import listed, one_label, optional
 from skeval._inputs.predictions import Predictions
+from skeval._inputs.suspicions import of_the_other_class
 from skeval._kernels.curves import Curve, Rule, Steps
 from skeval._kernels.loops import divide, running_total
 from skeval._notes import Note, Notes, emit
@@ -208,7 +209,9 @@ class CurveInputs:
         notes += [
             note for predictions in by_model.values() for note in _models_as_classes(predictions)
         ]
-        is_positive, _ = positive_scores(next(iter(by_model.values())), pos_label)
+        for name, predictions in by_model.items():
+            is_positive, scores = positive_scores(predictions, pos_label)
+            notes += of_the_other_class(repr(name), is_positive, scores)
         share = float(np.average(is_positive, weights=self.eval_set.weight))
         if not 0 < share < 1:
             raise ValueError(

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import default_pair, spelling_notes
 from skeval._inputs.options import listed
 from skeval._notes import Note, Notes
-from skeval._typing import Label, Response
+from skeval._typing import Bools, Floats, Label, Response
 
 _GLANCE = 200
 # Fewer whole numbers than this may all differ by chance.
 _FEWEST_IDS = 50
+# The p-value below which scores are taken to rank the classes the wrong way round.
+_CLEARLY_BELOW_CHANCE = 0.001
 ANY_SCORES = ["predict_proba", "decision_function", "predict"]
 _NOT_RETRIEVED = (
     "Give a row that was not retrieved the score -inf; any finite filler would still take a rank."
@@ -73,6 +76,26 @@ def _holds_ids(table: InputArray) -> bool:
     # Lists are often padded with 0 or -1.
     repeats = (rows[:, 1:] == rows[:, :-1]) & (rows[:, 1:] > 0)
     return bool(repeats.mean() < 0.1 and len(np.unique(rows)) > 2 * rows.shape[1])
+
+
+def ranks_below_chance(subject: str, finding: str) -> Notes:
+    text = (
+        f"{subject} ranks worse than chance: {finding}. The scores are probably those of the other "
+        "class. Pass the positive class's column of the probabilities, or check pos_label."
+    )
+    return [Note("below chance", text, subject)]
+
+
+def of_the_other_class(subject: str, is_positive: Bools, scores: Floats) -> Notes:
+    """Note scores that clearly favour the negative rows, where no interval of an AUC shows it."""
+    positives, negatives = scores[is_positive], scores[~is_positive]
+    if not positives.size or not negatives.size:
+        return []
+    tested = stats.mannwhitneyu(positives, negatives, alternative="less", method="asymptotic")
+    if not tested.pvalue < _CLEARLY_BELOW_CHANCE:
+        return []
+    area = tested.statistic / (positives.size * negatives.size)
+    return ranks_below_chance(subject, f"its roc_auc is {area:.3g}")
 
 
 def hard_labels(truth: InputArray, scores: InputArray) -> Notes:

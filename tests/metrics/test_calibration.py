@@ -22,7 +22,7 @@ from skeval import (
     leaderboard_predictions,
     metrics,
 )
-from skeval.exceptions import UndefinedMetricWarning
+from skeval.exceptions import SkevalWarning, UndefinedMetricWarning
 from skeval.plot import CalibrationDisplay, DecisionCurveDisplay
 from tests.helpers import close, small_samples
 
@@ -284,3 +284,17 @@ def test_copies_within_a_group_add_no_confidence():
 def test_a_threshold_that_cannot_be_guaranteed_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         metrics.threshold_at([0, 1] * 28, TRUE[:56], **options)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda chance: metrics.threshold_at(Y, chance, sensitivity=0.9),
+        lambda chance: CalibrationDisplay.from_predictions(Y, chance, ax=Figure().add_subplot()),
+        lambda chance: DecisionCurveDisplay.from_predictions(Y, chance, ax=Figure().add_subplot()),
+    ],
+)
+def test_the_other_class_s_probabilities_are_noticed(use):
+    area = sk.roc_auc_score(Y, 1 - TRUE)
+    with pytest.warns(SkevalWarning, match=f"worse than chance: its roc_auc is {area:.3g}"):
+        use(1 - TRUE)
