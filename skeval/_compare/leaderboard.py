@@ -9,7 +9,7 @@ import numpy as np
 
 from skeval._compare.estimators import plan_for
 from skeval._cv.setup import TrainingData
-from skeval._evidence.diagnostics import notes_on_verdict, untested_ties
+from skeval._evidence.diagnostics import means_over_runs, notes_on_verdict, untested_ties
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, uncertainty_of
 from skeval._evidence.models import (
@@ -247,6 +247,8 @@ def _rank(plan: Plan, models: Models, by: Data) -> Leaderboard:
         of_slice, own_notes = _board(part, uncertainty)
         by_label.append((part.label, of_slice))
         notes += own_notes
+    if plan.options.cv is None and any(len(runs) > 1 for runs in models.values()):
+        notes += means_over_runs()
     emit(notes)
     return replace(board, _slices=tuple(by_label), **lines_of(notes))
 

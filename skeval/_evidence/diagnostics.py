@@ -13,6 +13,7 @@ from skeval._inference.significance import Method, TestResult, is_clear
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
+from skeval._inputs.suspicions import ranks_below_chance
 from skeval._kernels.base import Kernel, Units
 from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
@@ -195,9 +196,14 @@ def few_runs(name: str, count: int) -> Notes:
         return []
     text = (
         f"{name!r} has only {count} runs (fewer than {MIN_RUNS}), which say little about the "
-        "variance of training. Train it more often."
+        "variance of training. Train it with more seeds."
     )
     return [Note("few runs", text, repr(name), count)]
+
+
+def means_over_runs() -> Notes:
+    text = "Scores are means over runs, and the intervals allow for the variation between runs."
+    return [Note("remark", text)]
 
 
 def trained_once(score: ModelScore) -> Notes:
@@ -231,12 +237,7 @@ def below_chance(score: ModelScore, interval: tuple[float, float]) -> Notes:
     is_slice = score.design.whole is not None
     if not isinstance(score.adjustment, Concordance) or is_slice or not interval[1] < 0.5:
         return []
-    text = (
-        f"{score.name!r} ranks worse than chance: its {score.metric} is {score.value:.3g}. The "
-        "scores are probably those of the other class. Pass the positive class's column of the "
-        "probabilities, or check pos_label."
-    )
-    return [Note("below chance", text, repr(score.name))]
+    return ranks_below_chance(repr(score.name), f"its {score.metric} is {score.value:.3g}")
 
 
 def rough_own_interval(notes: Notes) -> Notes:

@@ -1,6 +1,6 @@
 """Turn a table with a row for each model and item into each model's scores, lined up by item."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -9,10 +9,13 @@ import numpy as np
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.containers import column_names
+from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded, kind_of
 from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Note, Notes
 from skeval._typing import Array, Bools, Data, Floats, Ints
+
+_ITEMS_INSPECTED = 50
 
 
 class LongScores(NamedTuple):
@@ -47,13 +50,14 @@ def read_long_scores(
 
     cell = series.codes * len(items.classes) + items.codes
     counts = np.bincount(cell, minlength=len(names) * len(items.classes)).reshape(len(names), -1)
-    if run is not None and counts.max() > 1:
+    if counts.max() > 1:
         row, column = np.argwhere(counts > 1)[0]
-        raise ValueError(
+        repeats = (
             f"The table has {counts[row, column]} rows for {names[row]} and "
-            f"{_described(items.classes[column], item)}. Drop the duplicates, or add a column to "
-            "item that tells them apart. For several samples of each item, leave run out."
+            f"{_described(items.classes[column], item)}"
         )
+        forgotten = _columns_that_tell_apart(table, roles, cell, counts)
+        notes += _about_repeats(repeats, forgotten, are_samples=run is None)
     kept = _items_to_keep(counts, missing, names, items, item, notes)
     filler = float(missing) if isinstance(missing, Real) else np.nan
     by_series = _by_series(values, cell, counts, kept, filler)
@@ -65,12 +69,20 @@ def read_long_scores(
     return LongScores(runs, {name: _as_column(own) for name, own in zip(item, ids, strict=True)})
 
 
+def _is_records(table: Data) -> bool:
+    return isinstance(table, list | tuple) and len(table) > 0 and isinstance(table[0], Mapping)
+
+
+def _names_in(table: Data) -> Sequence[Any]:
+    if _is_records(table):
+        return list(table[0])
+    if isinstance(table, Mapping):
+        return list(table)
+    return column_names(table)
+
+
 def _columns(table: Data, names: Sequence[Any]) -> dict[Any, Data]:
-    is_records = isinstance(table, list | tuple) and table and isinstance(table[0], Mapping)
-    if is_records:
-        known = list(table[0])
-    else:
-        known = list(table) if isinstance(table, Mapping) else column_names(table)
+    known = _names_in(table)
     if not known:
         raise TypeError(
             "table must be a DataFrame, an Arrow table or a list of dicts, with at least one row; "
@@ -82,7 +94,7 @@ def _columns(table: Data, names: Sequence[Any]) -> dict[Any, Data]:
                 f"The table has no column {name!r}. It has {listed(known)}."
                 + did_you_mean(name, known)
             )
-    if is_records:
+    if _is_records(table):
         return {name: [row.get(name) for row in table] for name in names}
     return {name: table[name] for name in names}
 
@@ -131,6 +143,50 @@ def _combined(columns: Sequence[Encoded]) -> Encoded:
 
 def _described(values: Sequence[Any], columns: Sequence[Any]) -> str:
     return ", ".join(f"{column}={value!r}" for column, value in zip(columns, values, strict=False))
+
+
+def _columns_that_tell_apart(
+    table: Data, roles: Sequence[Any], cell: Ints, counts: Ints
+) -> list[Any]:
+    """Name the unused columns that look like a task's name, which is part of an item's id.
+
+    Such a column is text, differs between all the rows of an item, and has the same values again
+    for other items.
+    """
+    repeated = np.flatnonzero(counts > 1)[:_ITEMS_INSPECTED]
+    rows = np.flatnonzero(np.isin(cell, repeated))
+    unused = [name for name in _names_in(table) if name not in roles]
+    found = []
+    for name, column in _columns(table, unused).items():
+        if not isinstance(column, Sized) or len(column) != len(cell):
+            continue
+        taken = take_rows(column, rows)
+        values = taken.to_pylist() if hasattr(taken, "to_pylist") else list(taken)
+        if not all(isinstance(value, str) for value in values):
+            continue
+        differs_within_items = len(set(zip(cell[rows], values, strict=True))) == len(rows)
+        if differs_within_items and len(set(values)) <= len(rows) / 2:
+            found.append(name)
+    return found
+
+
+def _about_repeats(repeats: str, forgotten: Sequence[Any], are_samples: bool) -> Notes:
+    if not are_samples:
+        fix = (
+            "Drop the duplicates, or add a column to item that tells them apart. For several "
+            "samples of each item, leave run out."
+        )
+        if forgotten:
+            fix = f"They differ in {listed(forgotten)}, so add that to item."
+        raise ValueError(f"{repeats}. {fix}")
+    if not forgotten:
+        return []
+    text = (
+        f"{repeats}, which are taken as samples of one item. But they differ in "
+        f"{listed(forgotten)}. If they are different items, add that to item. If they are "
+        "samples, drop that column from the table."
+    )
+    return [Note("suspect input", text)]
 
 
 def _items_to_keep(

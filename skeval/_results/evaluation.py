@@ -253,7 +253,11 @@ class Evaluation(Result, Mapping[str, Estimate]):
 
 def amount(value: float) -> Figure:
     """Format a count, or a sum of weights."""
-    return Figure(f"{value:,.0f}" if value >= 1000 or value == int(value) else f"{value:.3g}")
+    if value >= 1000 or value == int(value):
+        return Figure(f"{value:,.0f}")
+    if value >= 10:
+        return Figure(f"{value:.1f}")
+    return Figure(f"{value:.3g}")
 
 
 def _decimals(estimate: Estimate, style: Style) -> int:

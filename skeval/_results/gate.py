@@ -65,7 +65,7 @@ class Gate(Result):
     confidence_level : float
         The level of the one-sided bounds.
     warnings : tuple of str
-        The warnings of the rows that did not pass.
+        The warnings of its comparisons, whether or not they kept it from passing.
     settings : Settings
         Those of the first comparison.
     """
@@ -120,7 +120,8 @@ class Gate(Result):
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
         if n_others := len(self._rows) - len(deciding):
-            notes.append(f"Not listed: {n_others:,} of {len(self._rows):,} comparisons.")
+            what = "did not fail" if self.outcome == "fail" else "passed"
+            notes.append(f"Not listed: {n_others:,} of {len(self._rows):,}, which {what}.")
         is_blocked = any(row.low > -row.margin for row in deciding)
         if self.outcome == "inconclusive" and is_blocked:
             notes.append("To go by the bounds alone, pass allow_warnings=True.")

@@ -54,8 +54,7 @@ def decide(
         objection = _objection(each, not_worse, own_margin)
         if objection and outcome == "pass" and not allow_warnings and not can_only_veto:
             outcome, reason = "inconclusive", objection
-        if objection and outcome != "pass":
-            warnings += each.warnings
+        warnings += each.warnings
         assert not_worse.interval is not None
         decision = Decision(
             metric=each.metric,

@@ -114,13 +114,20 @@ class Result:
         return report.as_markdown(self._report(_style(digits, percent)))
 
     def to_latex(
-        self, *, digits: int | None = None, percent: bool = False, booktabs: bool = False
+        self,
+        *,
+        digits: int | None = None,
+        percent: bool = False,
+        booktabs: bool = False,
+        tables_only: bool = False,
     ) -> str:
         """Return the report as LaTeX, which needs no package unless ``booktabs`` is set.
 
         ``digits`` fixes the number of decimals, and ``percent`` multiplies every score by 100.
+        ``tables_only`` leaves out the title, the notes and the warnings, for a ``table``
+        environment with a caption of your own.
         """
-        return report.as_latex(self._report(_style(digits, percent)), booktabs)
+        return report.as_latex(self._report(_style(digits, percent)), booktabs, tables_only)
 
     def to_html(self) -> str:
         """Return the report as a web page that needs no other file."""

@@ -111,11 +111,11 @@ def _latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
-def as_latex(report: Report, booktabs: bool = False) -> str:
+def as_latex(report: Report, booktabs: bool = False, tables_only: bool = False) -> str:
     top, middle, bottom = (
         (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
     )
-    blocks = [r"\noindent " + _latex(report.title)]
+    blocks = []
     for table in report.tables:
         header, *rows = (
             " & ".join(row) + r" \\" for row in table.cells(_latex, r"{{\boldmath{}}}")
@@ -123,9 +123,10 @@ def as_latex(report: Report, booktabs: bool = False) -> str:
         columns = "".join("lr"[numeric] for numeric in table.is_numeric)
         lines = [header, middle, *rows, bottom, r"\end{tabular}"]
         blocks.append("\n".join([rf"\noindent\begin{{tabular}}{{{columns}}}", top, *lines]))
-    blocks.append(
-        r"\noindent{\footnotesize " + "\\\\\n".join(map(_latex, report.footer)) + r"\par}"
-    )
+    if not tables_only:
+        footer = "\\\\\n".join(map(_latex, report.footer))
+        blocks.insert(0, r"\noindent " + _latex(report.title))
+        blocks.append(r"\noindent{\footnotesize " + footer + r"\par}")
     return "\n\n\\smallskip\n".join(blocks) + "\n"
 
 

@@ -113,7 +113,7 @@ def verdict(result: "Comparison", scale: int = 1) -> str:
     if margin > 0:
         claim += f" by more than {margin:g}"
     elif margin < 0:
-        claim = f"{a} is non-inferior to {b}: not {worse} by {-margin:g} or more"
+        claim = f"{a} is non-inferior to {b} (less than {-margin:g} {worse})"
     if result.significant:
         return f"{claim}, significant {level}."
     return f"These data do not show {level} that {claim}; it may still be so."
@@ -212,7 +212,8 @@ def of_many(
     }
     is_sliced = any(each.slice is not None for each in results)
     has_one_pair = is_sliced and len({(each.name_a, each.name_b) for each in results}) == 1
-    lead = "A's lead" if any(map(_is_loss, results)) else "A - B"
+    has_loss = any(map(_is_loss, results))
+    lead = "A's lead" if has_loss else "A - B"
     adjusted = [each for each in results if is_adjusted(each)]
 
     def cells(result: "Comparison", wanted: int) -> dict[str, str]:
@@ -242,6 +243,8 @@ def of_many(
     notes = [f"Method: {methods or 'none'}, at the {rounding.percent(_alpha(first))} level."]
     if has_one_pair and (first.name_a, first.name_b) != ("A", "B"):
         notes.insert(0, f"A is {first.name_a}, and B is {first.name_b}.")
+    if has_loss and any(each._ideal is not None for each in results):
+        notes.append("For a metric with an ideal value, A's lead is A - B, and may be good or bad.")
     notes += from_training(each.training_share for each in results)
     if adjusted:
         unadjusted = " The intervals are not adjusted." if first.confidence_interval else ""

@@ -67,7 +67,9 @@ def summarize(search: Any) -> Report:
         )
     if chosen not in (None, top):
         head.append(["Chosen by refit:", names[chosen]])
-        notes.append("The corrected score is for taking the best CV score, not for this choice.")
+        notes.append(
+            "The corrected score describes the best candidate, not the one that refit chose."
+        )
     if search._block_length is not None:
         notes.append(f"The rows were resampled in blocks of {search._block_length}.")
     title = (

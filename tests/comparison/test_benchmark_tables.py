@@ -245,3 +245,34 @@ def test_names_of_tasks_stay_text():
     assert r"\textless{}b\textgreater{}a\textbar{}b \& 5\%" in board.to_latex()
     assert r"&lt;b&gt;a\|b &amp; 5%" in board.to_markdown()
     assert "<b>" not in board.to_html()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas, lambda log: log.to_dict("records")],
+)
+def test_tasks_that_would_merge_into_samples_are_noticed(form):
+    without_task = COLUMNS | {"item": "doc"}
+    with pytest.warns(SkevalWarning, match="taken as samples .* differ in 'task'"):
+        align_scores(form(LOG), **without_task)
+    with pytest.raises(ValueError, match="differ in 'task', so add that to item"):
+        align_scores(form(LOG), **without_task, run="seed")
+
+
+def test_true_samples_with_their_texts_are_quiet():
+    log = make_log(3)
+    log["answer"] = [f"answer {row}" for row in range(len(log))]
+    log["letter"] = np.random.default_rng(0).choice(list("ABCD"), len(log))
+    scores, _ = align_scores(log, **COLUMNS)
+    assert scores["large"].shape == (580, 3)
+
+
+def test_a_board_of_runs_says_so_and_its_table_can_stand_alone():
+    scores, _ = align_scores(make_log(2), **COLUMNS, run="seed")
+    board = leaderboard_predictions(None, scores, **BY_TASK)
+    assert "means over runs" in str(board)
+    assert "means over runs" not in str(leaderboard_predictions(None, SCORES, **BY_TASK))
+    table = board.to_latex(tables_only=True)
+    assert table in board.to_latex()
+    assert table.startswith(r"\noindent\begin{tabular}")
+    assert table.endswith("\\end{tabular}\n")

@@ -295,7 +295,7 @@ def test_non_inferiority_equivalence_and_size():
     with pytest.raises(ValueError, match="smallest difference that would matter"):
         result.required_size()
     margin = compare_predictions(*inputs, alternative="greater", null_difference=-0.02, **shared)
-    assert "A is non-inferior to B: not worse by 0.02 or more, significant" in str(margin)
+    assert "A is non-inferior to B (less than 0.02 worse), significant" in str(margin)
     with pytest.raises(ValueError, match="method='percentile'"):
         compare_predictions(*inputs, method="mcnemar", **shared).equivalent(0.1)
 

@@ -94,3 +94,10 @@ def test_the_report_has_both_scores_and_the_rows_that_would_settle_it():
     assert row.n_needed == pytest.approx(400 * stats.norm.ppf([0.95, 0.8]).sum() ** 2, rel=0.1)
     assert f"about {row.n_needed:,} rows would settle it" in str(gate)
     assert " 499.0" in str(gate)
+
+
+def test_a_gate_that_passes_still_shows_its_warnings():
+    scores = np.random.default_rng(0).random(2000)
+    gate = compare_predictions(None, scores, scores, **QUICK).gate(0.02)
+    assert gate
+    assert "identical predictions" in gate.to_markdown()

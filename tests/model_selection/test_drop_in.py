@@ -85,7 +85,7 @@ def test_a_rule_sees_the_tied_and_the_summary_says_whose_score_it_gives():
     assert found.best_index_ == top.tied_indices_[-1] != top.best_index_
     assert found.best_estimator_.min_samples_leaf == 11
     assert found.corrected_score_ == top.corrected_score_
-    assert "not for this choice" in found.summary()
+    assert "not the one that refit chose" in found.summary()
 
 
 @pytest.mark.parametrize(
