@@ -62,7 +62,7 @@ comparison = compare(
 print(comparison, end="\n\n")
 
 # The plots and the threshold need each patient's risk from a model that did not see that patient.
-risk = cross_val_predict(with_marker, patients, readmitted, method="predict_proba")[:, 1]
+risk = cross_val_predict(with_marker, patients, readmitted, method="predict_proba")
 CalibrationDisplay.from_predictions(readmitted, risk).figure_.savefig("calibration.png")
 DecisionCurveDisplay.from_predictions(readmitted, risk).figure_.savefig("decision_curve.png")
 threshold = threshold_at(readmitted, risk, sensitivity=0.9)
