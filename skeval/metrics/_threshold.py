@@ -102,7 +102,7 @@ def threshold_at(
             if n_groups < len(merits):
                 found = f"groups with {kind} rows, and these count as {n_groups:,}"
             raise _too_few(name, target, confidence_level, found)
-        size = max(_effective_size(merits, group_of_row, n_wrong), n_groups)
+        size = max(_effective_size(merits, group_of_row, n_wrong, confidence_level), n_groups)
         n_wrong = _most_wrong(size, target, confidence_level) * len(merits) // size
     worst_right = np.partition(merits, n_wrong)[n_wrong]
     if name == "sensitivity":
@@ -118,11 +118,26 @@ def _most_wrong(size: int, target: float, confidence_level: float) -> int:
     return int(np.count_nonzero(chances <= 1 - confidence_level)) - 1
 
 
-def _effective_size(merits: Floats, groups: Ints, n_wrong: int) -> int:
+def _effective_size(merits: Floats, groups: Ints, n_wrong: int, confidence_level: float) -> int:
     """Return how many independent rows these count as.
 
-    Groups may differ throughout, or only in who is at the very bottom, so both are measured.
+    A sample may happen to lack the groups that fail whole, and then looks more independent than
+    it is. So it is also measured with as many such groups as it could have missed.
     """
+    n_unseen = math.ceil(-math.log(1 - confidence_level))
+    typical_size = round(len(merits) / kish(np.bincount(groups)))
+    unseen = groups.max() + 1 + np.repeat(np.arange(n_unseen), typical_size)
+    with_unseen = _design_effect(
+        np.append(merits, np.full(len(unseen), merits.min())),
+        np.append(groups, unseen),
+        n_wrong + len(unseen),
+    )
+    design_effect = max(_design_effect(merits, groups, n_wrong), with_unseen)
+    return math.floor(len(merits) / design_effect + 1e-6)
+
+
+def _design_effect(merits: Floats, groups: Ints, n_wrong: int) -> float:
+    """Groups may differ throughout, or only in who is at the very bottom, so both are measured."""
     ranks = stats.rankdata(merits)
     is_at_bottom = merits <= np.partition(merits, n_wrong)[n_wrong]
     design_effect = 1.0
@@ -131,7 +146,7 @@ def _effective_size(merits: Floats, groups: Ints, n_wrong: int) -> int:
         between_groups = np.square(np.bincount(groups, centred)).sum()
         if between_groups > 0:
             design_effect = max(design_effect, between_groups / np.square(centred).sum())
-    return math.floor(len(merits) / design_effect + 1e-6)
+    return design_effect
 
 
 def _too_few(name: str, target: float, confidence_level: float, found: str) -> ValueError:

@@ -298,3 +298,14 @@ def test_the_other_class_s_probabilities_are_noticed(use):
     area = sk.roc_auc_score(Y, 1 - TRUE)
     with pytest.warns(SkevalWarning, match=f"worse than chance: its roc_auc is {area:.3g}"):
         use(1 - TRUE)
+
+
+def test_a_threshold_holds_where_whole_groups_fail():
+    rng, groups = np.random.default_rng(0), np.arange(100) // 5
+    thresholds = []
+    for _ in range(600):
+        scores = rng.normal(size=100) - 4 * (rng.random(20) < 0.1)[groups]
+        found = metrics.threshold_at(np.ones(100), scores, sensitivity=0.8, groups=groups)
+        thresholds.append(found)
+    reached = 0.9 * stats.norm.sf(thresholds) + 0.1 * stats.norm.sf(thresholds, loc=-4)
+    assert np.mean(reached >= 0.8) >= 0.95
