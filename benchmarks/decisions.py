@@ -102,6 +102,16 @@ def gate_with_veto(rng: Generator) -> bool:
     return bool(table.gate(0.02, slices="veto"))
 
 
+def gate_fails(rng: Generator, rows_in_group: int) -> bool:
+    """A is worse by just the margin in each of ten slices of 40 rows or groups."""
+    group = np.arange(400 * rows_in_group) // rows_in_group
+    ease = rng.uniform(0.4, 0.9, size=(2, 400))[:, group] - [[0.02], [0]]
+    a, b = rng.random(ease.shape) < ease
+    groups = group if rows_in_group > 1 else None
+    table = compare_predictions(None, a, b, groups=groups, by=group % 10, **QUICK)
+    return table.gate(0.02, slices="veto").outcome == "fail"
+
+
 def gate_trials() -> Iterator[tuple[str, Callable]]:
     for n_rows, gained in ((50, 0), (200, 0), (400, 0.02), (2000, 0.02)):
         yield f"a slice of {n_rows:,} rows", partial(gate_passes, n_rows=n_rows, gained=gained)
@@ -148,6 +158,9 @@ def errors(n_sets: int, runs_file: Path | None, only: str) -> None:
         rate("5 real runs differ from 5", partial(real_runs_differ, y=y, runs=np.array(runs)))
     for title, trial in gate_trials():
         rate(f"The gate passes at its margin: {title}", trial)
+    for unit, size in (("rows", 1), ("groups", 4)):
+        title = f"The gate fails at its margin: ten slices of 40 {unit}"
+        rate(title, partial(gate_fails, rows_in_group=size))
     rate("Any pair of 30 equal models differs", partial(any_pair, grouped=False))
     rate("The same, in 50 groups", partial(any_pair, grouped=True))
 

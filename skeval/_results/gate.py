@@ -51,7 +51,7 @@ class Gate(Result):
     """Whether A is worse than B by less than a margin on every row. Only a pass is true.
 
     It passes if every row's one-sided lower bound is above minus its margin. It fails if a
-    one-sided test, corrected for the number of rows, puts any below. With ``slices="veto"``, a
+    one-sided test, corrected for its metric's rows, puts any below. With ``slices="veto"``, a
     slice need not pass, and can only fail the gate.
 
     Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. If its

@@ -15,6 +15,7 @@ from skeval._inputs import options
 from skeval._inputs.options import listed
 from skeval._results.gate import Decision, Gate, Outcome, SliceRule
 from skeval._scoring.bound_metric import check_has_direction
+from skeval._typing import Floats
 
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _POWER = 0.8
 # Beyond this many times the present test set, a number would be no help.
 _MOST_GROWTH = 1000
+# Below this, the resamples measure a p-value only roughly.
+_FAR_TAIL = 0.01
 
 
 def decide(
@@ -43,10 +46,9 @@ def decide(
     for each in comparisons:
         check_has_direction(each.metric, each._ideal, "A gate")
     margins = _margins(margin, list(dict.fromkeys(each.metric for each in comparisons)))
-    pvalues_of_worse = [_pvalue_of_worse(each, margins[each.metric]) for each in comparisons]
     decisions = []
     warnings: list[str] = []
-    for each, pvalue in zip(comparisons, adjust(np.array(pvalues_of_worse), "holm"), strict=True):
+    for each, pvalue in zip(comparisons, _pvalues_of_worse(comparisons, margins), strict=True):
         own_margin = margins[each.metric]
         not_worse = each._test("gate", "greater", -own_margin)
         can_only_veto = slices == "veto" and each.slice is not None
@@ -161,6 +163,15 @@ def _margins(margin: Any, metrics: Sequence[str]) -> dict[str, float]:
     return {metric: float(value) for metric, value in margins.items()}
 
 
+def _pvalues_of_worse(comparisons: Sequence["Comparison"], margins: Mapping[str, float]) -> Floats:
+    """Correct each metric on its own, so that adding a metric never hides another's failure."""
+    pvalues = np.array([_pvalue_of_worse(each, margins[each.metric]) for each in comparisons])
+    for metric in margins:
+        is_own = np.array([each.metric == metric for each in comparisons])
+        pvalues[is_own] = adjust(pvalues[is_own], "holm")
+    return pvalues
+
+
 def _pvalue_of_worse(comparison: "Comparison", margin: float) -> float:
     tested = comparison._test("gate", "less", -margin)
     difference = tested.difference
@@ -168,12 +179,13 @@ def _pvalue_of_worse(comparison: "Comparison", margin: float) -> float:
         return tested.pvalue
     method = METHODS[comparison.method]
     minimum = method.smallest_pvalue("less", len(difference.resamples), difference.n_groups)
-    if tested.pvalue > minimum * 1.001:
+    if tested.pvalue > max(minimum * 1.001, _FAR_TAIL):
         return tested.pvalue
-    # The p-value is at the bootstrap's minimum, which Holm's correction could push above alpha.
-    # Use the normal approximation instead.
+    # Few resamples reach this far, so the p-value can be too large to survive Holm's correction,
+    # however bad the loss is. The normal approximation has no such floor. It leaves out the unseen
+    # row of a proportion, which guards a pass, and would here let a collapse through.
     degrees = None if difference.n_groups is None else difference.n_groups - 1
-    normal = replace(difference, degrees_of_freedom=degrees, bias=0.0)
+    normal = replace(difference, degrees_of_freedom=degrees, bias=0.0, unseen_row=0.0)
     return min(
         tested.pvalue, wald(normal, Hypothesis("less", null=-margin, is_for_gate=True)).pvalue
     )

@@ -101,3 +101,22 @@ def test_a_gate_that_passes_still_shows_its_warnings():
     gate = compare_predictions(None, scores, scores, **QUICK).gate(0.02)
     assert gate
     assert "identical predictions" in gate.to_markdown()
+
+
+@pytest.mark.parametrize("n_metrics", [1, 8])
+def test_a_collapse_in_a_slice_of_few_groups_is_vetoed_among_many_slices(n_metrics):
+    rng, user = np.random.default_rng(0), np.arange(600) // 2
+    country = user // 15
+    old = rng.random(600) < 0.8
+    new = np.where(country == 0, rng.random(600) < 0.15, old | (rng.random(600) < 0.5))
+    scoring = {f"mean {number}": "mean" for number in range(n_metrics)}
+    table = compare_predictions(None, new, old, scoring=scoring, groups=user, by=country, **QUICK)
+    assert table.gate(0.03, slices="veto").outcome == "fail"
+
+
+def test_a_further_metric_hides_no_failure():
+    gains = np.concatenate([bell(400, 8), bell(400, -2.3)])
+    is_second = np.arange(800) >= 400
+    for scoring in ("mean", dict.fromkeys("abcd", "mean")):
+        table = compare_predictions(None, gains, 0 * gains, scoring=scoring, by=is_second, **QUICK)
+        assert table.gate(slices="veto").outcome == "fail"
