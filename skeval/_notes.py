@@ -130,7 +130,10 @@ class UndefinedError(ValueError):
 
 def in_slice(notes: Notes, slice_name: str) -> Notes:
     # A slice may well lack a class, and the whole test set reports the labels that truly stray.
-    return [replace(note, slice_name=slice_name) for note in notes if note.kind != "stray labels"]
+    kept = [note for note in notes if note.kind != "stray labels"]
+    # A model has the same runs in every slice, so they are mentioned only once.
+    placed = [replace(note, slice_name=slice_name) for note in kept if note.kind != "few runs"]
+    return placed + [note for note in kept if note.kind == "few runs"]
 
 
 def quieted(notes: Notes) -> Notes:

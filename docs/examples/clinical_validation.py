@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -13,7 +13,8 @@ from skeval import compare, evaluate
 from skeval.metrics import threshold_at
 from skeval.plot import CalibrationDisplay, DecisionCurveDisplay
 
-# These simulated patients stand in for your own table.
+# These simulated patients stand in for your own table. If your outcome is text, pass its positive
+# class to each call below, as in pos_label="readmitted".
 rng = np.random.default_rng(0)
 patients = pd.DataFrame(
     {
@@ -62,7 +63,8 @@ comparison = compare(
 print(comparison, end="\n\n")
 
 # The plots and the threshold need each patient's risk from a model that did not see that patient.
-risk = cross_val_predict(with_marker, patients, readmitted, method="predict_proba")
+folds = StratifiedKFold(5, shuffle=True, random_state=0)
+risk = cross_val_predict(with_marker, patients, readmitted, cv=folds, method="predict_proba")
 CalibrationDisplay.from_predictions(readmitted, risk).figure_.savefig("calibration.png")
 DecisionCurveDisplay.from_predictions(readmitted, risk).figure_.savefig("decision_curve.png")
 threshold = threshold_at(readmitted, risk, sensitivity=0.9)

@@ -10,7 +10,8 @@ from sklearn.model_selection import train_test_split
 
 from skeval import compare
 
-# In a real job, load the two models and the held-out rows here.
+# In a real job, load the two models and the held-out rows here. For stored predictions, call
+# compare_predictions below. If a user has several rows, also pass groups=user_ids.
 X, y = make_classification(6000, n_informative=6, flip_y=0.1, random_state=0)
 X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
 region = np.random.default_rng(0).choice(["Europe", "Asia", "Oceania"], 3000, p=[0.5, 0.3, 0.2])

@@ -27,7 +27,8 @@ families = {
     "svm": make_pipeline(TfidfVectorizer(), LinearSVC(random_state=0)),
     "bayes": make_pipeline(TfidfVectorizer(), MultinomialNB()),
 }
-search = BootstrapSearchCV(families, scoring="f1_macro", n_iter=18, race=True, random_state=0)
+# race=True would find a winner sooner, but without testing which other candidates are tied with it.
+search = BootstrapSearchCV(families, scoring="f1_macro", n_iter=18, random_state=0)
 search.fit(X_train, y_train)
 print(search.summary(), end="\n\n")
 

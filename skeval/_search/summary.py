@@ -90,7 +90,10 @@ def _verdicts(n_tied: int, n_undecided: int, failed: Bools) -> list[str]:
     if n_tied > _MOST_TIED:
         notes.append(f"The first {_MOST_TIED} are shown; tied_indices_ has them all.")
     if n_undecided:
-        notes.append(f"Undecided: {n_undecided:,}, which were stopped early but could be the best.")
+        notes.append(
+            f"Undecided: {n_undecided:,}, which were stopped early but could be the best. "
+            "race=False tests them all."
+        )
     if n_ruled_out := int((~failed).sum()) - n_tied - n_undecided:
         notes.append(f"Ruled out: {n_ruled_out:,}.")
     return notes
