@@ -59,6 +59,12 @@ class Additive:
     def __call__(self, steps: Steps) -> Floats:
         return self.finish(self.add_up(steps), steps.positives, steps.negatives)
 
+    def gains_by_lots(self, tp: Array) -> bool:
+        if tp.shape[1] == 1:
+            return False
+        # Copying floats into lots costs as much as one running total saves, but less than two do.
+        return tp.dtype.kind == "i" or self.needs_found
+
     def in_lots(self, tp: Array, negatives: Array, n_lots: int) -> Floats:
         """Return the same value from a curve's totals, several times as fast.
 
@@ -170,8 +176,7 @@ class Curve(SumKernel):
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
         tp, negatives = totals
         n_lots = tp.size // _VALUES_IN_A_LOT
-        # The score of the whole test set takes the plain way, which is as fast for one column.
-        if isinstance(self.rule, Additive) and n_lots >= _MIN_LOTS and tp.shape[1] > 1:
+        if isinstance(self.rule, Additive) and n_lots >= _MIN_LOTS and self.rule.gains_by_lots(tp):
             return self.rule.in_lots(tp, negatives, n_lots)
         return self.rule(self._steps(totals))
 

@@ -13,7 +13,10 @@ from skeval._kernels.loops import running_total, starts, twice
 from skeval._kernels.ranked_lists import Judged, Lists, Rule, Ties
 from skeval._kernels.sums import Sum, SumKernel
 from skeval._notes import Notes
-from skeval._typing import Floats
+from skeval._typing import Array, Floats
+
+_VALUES_IN_A_PART = 2**18
+_NARROWEST_PART = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,21 @@ class OneList(SumKernel):
     def gradient(self) -> None:
         """Ranks move in whole steps, so the value has no derivative."""
 
+    def widened(self, totals: list[Array]) -> list[Floats]:
+        # Each part is widened when its turn comes.
+        return totals
+
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        """Take a few resamples at a time, since the rules make many arrays of their size."""
+        n_steps, n_resamples = totals[0].shape
+        width = max(_VALUES_IN_A_PART // n_steps, _NARROWEST_PART)
+        values = []
+        for start in range(0, n_resamples, width):
+            part = [each[:, start : start + width].astype(np.float64) for each in totals]
+            values.append(self._values(part))
+        return np.concatenate(values, axis=-1)
+
+    def _values(self, totals: Sequence[Floats]) -> Floats:
         between, tied, relevant, gain, levels = totals
         size = relevant + tied
         depth = np.full(size.shape[1], float(self.k or 0))

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from skeval import compare_predictions, evaluate_predictions, leaderboard_predictions
-from skeval._kernels import sums
+from skeval._kernels import one_list, sums
 from skeval._kernels.base import Units
 from skeval._kernels.curves import Curve
 from skeval._resampling import engine
@@ -128,6 +128,15 @@ def test_a_large_curve_in_lots_equals_scikit_learns(decimals, weight):
         weights = counts.T[:2] * (1 if weight is None else weight)
         expected = [function(y, scores, sample_weight=each) for each in weights]
         close(kernel.bind(Units(20_000))(counts)[:2], expected)
+
+
+def test_one_long_list_in_parts_gives_the_same_resamples(monkeypatch):
+    monkeypatch.setattr(one_list, "_VALUES_IN_A_PART", 1)
+    options = {"scoring": "ndcg", "n_resamples": 21, "random_state": 0}
+    in_parts = compare_predictions(Y, A, B, **options)
+    monkeypatch.undo()
+    close(in_parts.distribution, compare_predictions(Y, A, B, **options).distribution)
+    close(in_parts.score_a, sk.ndcg_score([Y], [A]))
 
 
 def test_the_time_of_many_sums_is_estimated_from_a_spread_of_them(monkeypatch):
