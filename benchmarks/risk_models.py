@@ -167,7 +167,7 @@ def peers():
     ours = timing.seconds(lambda: evaluate_predictions(y, chance, scoring="calibration_slope"))
     resamples = rng.integers(len(y), size=(200, len(y)))
     theirs = timing.seconds(lambda: [refit(y[rows], chance[rows]) for rows in resamples], 1)
-    work = "The slope, 10,000 rows and 9,999 resamples"
+    work = "The calibration slope, 10,000 rows and 9,999 resamples"
     timing.faster(work, "Refitting with statsmodels", ours, theirs * 9999 / 200, 50)
 
 
