@@ -34,6 +34,11 @@ class Decision(NamedTuple):
     n_needed: int | None = None
 
 
+TOO_CLOSE = "too close to the margin for an approximate bound"
+_WHY_TOO_CLOSE = (
+    "A bound is approximate if a few rows or groups decide it. To pass, it must then clear the "
+    "margin even at twice its distance from A's lead."
+)
 _MOST_SHOWN = 20
 _SUMMARIES = {
     "pass": "In every comparison, A is worse than B by less than the margin, if at all.",
@@ -54,9 +59,10 @@ class Gate(Result):
     one-sided test, corrected for its metric's rows, puts any below. With ``slices="veto"``, a
     slice need not pass, and can only fail the gate.
 
-    Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. If its
-    sample is small, the row must clear the margin with its bound twice as far from the estimate.
-    A proportion, such as accuracy, need not: its bound already allows for a small sample.
+    Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. If a
+    few rows or groups decide its result, with or without a warning, the row must clear the margin
+    with its bound twice as far from the estimate. A proportion, such as accuracy, need not: its
+    bound already allows for a small sample.
 
     Attributes
     ----------
@@ -120,8 +126,12 @@ class Gate(Result):
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
         if n_others := len(self._rows) - len(deciding):
-            what = "did not fail" if self.outcome == "fail" else "passed"
+            what = "passed"
+            if self.outcome == "fail" or self._slices == "veto":
+                what = "did not fail"
             notes.append(f"Not listed: {n_others:,} of {len(self._rows):,}, which {what}.")
+        if any(row.reason == TOO_CLOSE for row in deciding):
+            notes.append(_WHY_TOO_CLOSE)
         is_blocked = any(row.low > -row.margin for row in deciding)
         if self.outcome == "inconclusive" and is_blocked:
             notes.append("To go by the bounds alone, pass allow_warnings=True.")

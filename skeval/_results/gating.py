@@ -13,7 +13,7 @@ from skeval._inference.significance import METHODS, TestResult, is_clear, size_f
 from skeval._inference.small_samples import unseen_sizes
 from skeval._inputs import options
 from skeval._inputs.options import listed
-from skeval._results.gate import Decision, Gate, Outcome, SliceRule
+from skeval._results.gate import TOO_CLOSE, Decision, Gate, Outcome, SliceRule
 from skeval._scoring.bound_metric import check_has_direction
 from skeval._typing import Floats
 
@@ -104,7 +104,7 @@ def _objection(comparison: "Comparison", not_worse: TestResult, margin: float) -
     if _has_unsound_input(comparison):
         return "it has a warning"
     if _needs_twice_the_distance(comparison) and not is_clear(not_worse, -margin):
-        return "too close to the margin for so small a sample"
+        return TOO_CLOSE
     return ""
 
 

@@ -25,9 +25,17 @@ def test_a_small_sample_must_clear_the_margin_twice_over():
     assert gate_of(gains_of(6))
     close_call = gate_of(gains_of(3))
     assert close_call.outcome == "inconclusive"
-    assert "so small a sample" in str(close_call)
+    assert "an approximate bound" in str(close_call)
+    assert "twice its distance" in close_call.to_markdown()
+    assert "twice its distance" not in str(gate_of(bell(400, 0)))
     assert gate_of(gains_of(3), allow_warnings=True)
     assert gate_of(bell(400, 3))
+
+
+def test_a_slice_that_does_not_veto_is_not_said_to_pass():
+    gate = gate_of(bell(400, 0), by=np.arange(400) % 2, slices="veto")
+    assert gate.outcome == "inconclusive"
+    assert "Not listed: 2 of 3, which did not fail." in str(gate)
 
 
 def test_models_that_seldom_differ_pass_only_on_enough_rows():
