@@ -216,6 +216,8 @@ class Evaluation(Result, Mapping[str, Estimate]):
         n_shown = _CLASSES_ON_A_SCREEN if style.is_brief else len(self._classes)
         if self._classes:
             tables.append(self._class_table(n_shown, style))
+            if any(estimate.threshold is not None for _, estimate in self._metrics):
+                notes.append("The table of classes uses the model's own threshold instead.")
         if n_shown < len(self._classes):
             notes.append(f"{len(self._classes) - n_shown:,} more classes are in per_class.")
         if self.confusion_matrix is not None and len(self.labels) <= _MATRIX_ON_A_SCREEN:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
@@ -204,8 +205,9 @@ def of_many(
         each.metric: style.metric(each.metric, _is_loss(each), each._ideal) for each in results
     }
     own_digits = [style.decimals(each.confidence_interval, each.difference) for each in results]
+    # The median keeps one tiny slice from taking the decimals of all the others.
     digits = {
-        metric: min(
+        metric: median_low(
             own for each, own in zip(results, own_digits, strict=True) if each.metric == metric
         )
         for metric in metrics

@@ -9,8 +9,10 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 
-from skeval import PairedBootstrapComparator, compare_predictions, evaluate_predictions
+from skeval import PairedBootstrapComparator, compare_predictions, evaluate, evaluate_predictions
 from skeval._results import rounding
 from tests.comparison.test_bootstrap import disagreeing
 from tests.helpers import AWKWARD_NAME, quiet, two_classifiers
@@ -143,3 +145,28 @@ def test_rounding_never_crosses_the_line():
     assert (
         rounding.number(3.21e-12, rounding.decimals_for((3e-12, 3.4e-12), 3.21e-12)) == "3.21e-12"
     )
+
+
+def test_a_tiny_slice_does_not_take_the_decimals_of_the_others():
+    new, old = np.random.default_rng(0).random((2, 4008))
+    new[-8:] *= 20
+    by = np.repeat(["east", "west", "tiny"], [2000, 2000, 8])
+    with quiet():
+        table = compare_predictions(None, new, old, by=by, random_state=0)
+    assert f" {new[:2000].mean():.3f} " in str(table)
+
+
+def test_an_interval_holds_only_differences_that_are_possible():
+    y = np.ones(6, dtype=int)
+    new = np.array([1, 1, 1, 1, 1, 0])
+    with quiet():
+        result = compare_predictions(y, new, 1 - y, scoring="accuracy", method="shift")
+    assert result.confidence_interval.high == 1
+
+
+def test_a_class_table_says_that_it_is_not_at_the_operating_point():
+    X, y = make_classification(300, random_state=0)
+    model = LogisticRegression().fit(X, y)
+    note = "uses the model's own threshold"
+    assert note in str(evaluate(model, X, y, scoring="specificity@sensitivity=90%", n_resamples=99))
+    assert note not in str(evaluate(model, X, y, scoring="roc_auc", n_resamples=99))
