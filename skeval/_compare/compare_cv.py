@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
@@ -186,7 +187,7 @@ def compare_cv(
         scores = np.array([[fit.scores["test"][metric] for fit in own] for own in fits])
         counted = np.flatnonzero(counted_folds(metric, pair, scores)).tolist()
         dependence, order_notes = _hidden_dependence(setup, metric, pair, fits, counted)
-        error_of_rows, pooled_notes = _against_pooled_rows(setup, metric, pair, fits, counted)
+        pooled, pooled_notes = _pooled_pair(setup, metric, pair, fits, counted)
         test = FoldTest(
             options=options,
             test_to_train=test_to_train(setup.splits),
@@ -194,7 +195,7 @@ def compare_cv(
             settings=settings,
             notes=notes + order_notes + pooled_notes,
             dependence=dependence,
-            error_of_rows=error_of_rows,
+            pooled=pooled,
         )
         results.append(test.compare(metric, pair, scores, bound=fits[0][0].models[metric].bound))
     table = table_of(results)
@@ -216,26 +217,29 @@ def _fit_all(setup: Setup, models: Sequence[Estimator]) -> list[list[FoldFit]]:
     return fits
 
 
-def _against_pooled_rows(
+def _pooled_pair(
     setup: Setup,
     metric: str,
     names: Sequence[str],
     fits: Sequence[Sequence[FoldFit]],
     counted: Sequence[int],
-) -> tuple[float, Notes]:
-    """Return the difference's standard error on the pooled rows, and notes on too small folds."""
-    influences = []
+) -> tuple[Pair | None, Notes]:
+    """Return the two models on the folds' rows together, if they can be compared there."""
+    scores = []
     notes: Notes = []
     for name, own in zip(names, fits, strict=True):
         by_fold = {fold: own[fold].models[metric] for fold in counted}
         pooled = setup.pooled_score(name, by_fold)
         mean = float(np.mean([model.score for model in by_fold.values()]))
         notes += diagnostics.far_from_pooled(mean, pooled)
-        influences.append(None if pooled is None else pooled.influence)
-    a, b = influences
-    if a is None or b is None or a.is_jackknife != b.is_jackknife:
-        return 0.0, notes
-    return (a - b).standard_error, notes
+        scores.append(pooled)
+    a, b = scores
+    if a is None or b is None or a.influence is None or b.influence is None:
+        return None, notes
+    if a.influence.is_jackknife != b.influence.is_jackknife:
+        return None, notes
+    # Both were pooled over the same folds, so they are paired.
+    return Pair(a, replace(b, eval_set=a.eval_set)), notes
 
 
 def _hidden_dependence(

@@ -9,8 +9,9 @@ import numpy as np
 
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
+from skeval._evidence.scores import Pair
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import SamplingDistribution
+from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.significance import TestResult, corrected_error, run_test
 from skeval._notes import Notes, emit
 from skeval._results.comparison import Comparison, assemble
@@ -36,8 +37,25 @@ class FoldTest:
     settings: Settings
     notes: Notes
     dependence: HiddenDependence = HiddenDependence()  # noqa: RUF009 - it is immutable
-    # The standard error of the difference on the folds' rows together, where that is known.
-    error_of_rows: float = 0.0
+    # The two models on the folds' rows together, where those are known.
+    pooled: Pair | None = None
+
+    @property
+    def error_of_rows(self) -> float:
+        if self.pooled is None or self.pooled.influence is None:
+            return 0.0
+        return self.pooled.influence.standard_error
+
+    @property
+    def unseen_unit(self) -> UnseenUnit:
+        """The test is left as it was published, unless it is against a margin."""
+        if self.pooled is None:
+            return UnseenUnit()
+        size = self.pooled.unseen_unit.against_margin
+        for score in (self.pooled.a, self.pooled.b):
+            alone = SamplingDistribution(score.value, 0.0, n_groups=score.n_groups)
+            size = max(size, score.adjustment.unseen_row(alone))
+        return UnseenUnit(against_margin=size)
 
     def compare(
         self,
@@ -59,7 +77,9 @@ class FoldTest:
             # Stratified folds all have the same class shares, and so hide the error of those.
             error = self.error_of_rows
         degrees = min(len(a) - 1, self.dependence.degrees_of_freedom)
-        difference = SamplingDistribution(means[0] - means[1], error, degrees_of_freedom=degrees)
+        difference = SamplingDistribution(
+            means[0] - means[1], error, degrees_of_freedom=degrees, unseen_unit=self.unseen_unit
+        )
         hypothesis = self.options.hypothesis(scale_of(means))
         tested = run_test("corrected_t", difference, hypothesis)
         pvalue = max(adjusted, tested.pvalue)

@@ -1,5 +1,6 @@
 """What an interval or a test is about: one score, or a pair of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,8 @@ from skeval._kernels.base import Kernel, MeanOfKernels, MeanOverSlices, parts_of
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Array, Bools
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -115,6 +118,21 @@ class ModelScore(Score):
     def has_fixed_classes(self) -> bool:
         """Whether its bias comes from resampling class counts that the test set had fixed."""
         return self.n_biases == 1
+
+    @cached_property
+    def n_deciding_units(self) -> float:
+        """Return how many units there would be, if all weighed as much as the heaviest does."""
+        n_units = self.n_groups or self.design.n_rows
+        truth = self.eval_set.truth
+        bound = self.model.bound
+        if bound.response in ("value", "ranking") or self.kernel.row_values() is not None:
+            return n_units
+        if truth.is_matrix or truth.is_continuous or not truth.is_hashable:
+            return n_units
+        # In a score such as AUC, each class counts alike, however few rows it has.
+        counts = truth.labels.counts
+        counts = counts[counts > 0]
+        return min(n_units, float(len(counts) * counts.min()))
 
     @cached_property
     def row_merits(self) -> Array | None:
@@ -226,12 +244,28 @@ class Pair:
         return int(np.count_nonzero(abs(a - b) > 1e-12))
 
     @property
+    def _step_of_range(self) -> float:
+        """Return one unit's share of the range of the scores."""
+        scores = (self.a, self.b)
+        low, high = self.a.bounds
+        width = high - low
+        if not math.isfinite(width):
+            # A score's size is a poor guide to its range, so it serves only if no unit moves it.
+            width = max(abs(score.value) for score in scores) or 1.0
+            most_moved = max(score.influence_summary.largest for score in scores)
+            if most_moved > _ROUNDING * width:
+                return 0.0
+        return width / self.a.n_deciding_units
+
+    @property
     def unseen_unit(self) -> UnseenUnit:
         a, b = self.a, self.b
         if self.is_paired:
             influence = InfluenceSummary() if self.influence is None else self.influence.summary
             count = self.n_changed_queries
-            shown = Disagreement(influence, self.n_disagreements if count is None else count)
+            if count is None:
+                count = self.n_disagreements
+            shown = Disagreement(influence, count, self._step_of_range)
             of_a = a.adjustment.unseen_in_difference(shown, a.influence_summary)
             of_b = b.adjustment.unseen_in_difference(shown, b.influence_summary)
         else:

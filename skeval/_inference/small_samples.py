@@ -67,6 +67,13 @@ class Disagreement(NamedTuple):
     influence: InfluenceSummary
     # The number of rows, or queries, on which they do.
     n_differing: float = math.inf
+    # How far one more unit could move either score, going by the score's range alone.
+    step_of_range: float = 0.0
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether no unit moves the difference, as when unequal outputs rank the rows alike."""
+        return self.influence.is_dominated and not self.influence.largest
 
 
 @dataclass(frozen=True)
@@ -137,10 +144,14 @@ class Adjustment:
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         """Return the unseen unit of this score minus another model's."""
         size = shown.influence.largest / 2 if shown.influence.is_dominated else 0.0
-        if shown.n_differing >= MIN_DISAGREEMENTS:
-            return UnseenUnit(size, size)
-        # Models that hardly differ show nothing of how much they could, so go by the score's rows.
-        return UnseenUnit(size, size, against_margin=own.largest)
+        against_margin = 0.0
+        if shown.is_constant or shown.n_differing < MIN_DISAGREEMENTS:
+            # Models that hardly differ show nothing of how much they could, so go by their scores.
+            against_margin = own.largest
+        if shown.is_constant or (shown.influence.is_dominated and own.is_dominated):
+            # Nor do the rows of a score that is perfect, or nearly, show what a bad row would cost.
+            against_margin = max(against_margin, shown.step_of_range)
+        return UnseenUnit(size, size, against_margin)
 
     def reach(self, influence: InfluenceSummary) -> float:
         """A difference whose standard error exceeds both scores' reach has no unseen unit.

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 
-from skeval import Gate, compare_cv, compare_predictions
+from skeval import Gate, compare_cv, compare_predictions, compare_search
 from tests.helpers import small_samples
 from tests.statistics.test_warnings import gains_of
 from tests.statistics.test_wiring import bell
@@ -128,3 +129,88 @@ def test_a_further_metric_hides_no_failure():
     for scoring in ("mean", dict.fromkeys("abcd", "mean")):
         table = compare_predictions(None, gains, 0 * gains, scoring=scoring, by=is_second, **QUICK)
         assert table.gate(slices="veto").outcome == "fail"
+
+
+def perfect_scores(n_rows, n_positives):
+    """Return labels, and two unequal sets of probabilities that both separate them."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(n_rows) < n_positives).astype(int)
+    return y, *((y + rng.random((2, n_rows)) / 2) / 1.5)
+
+
+def agreement(y_true, y_pred):
+    return np.mean(y_true == y_pred)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    ["roc_auc", "average_precision", "ks", "gini", "sensitivity@specificity=95%", "lift@10%"],
+)
+@pytest.mark.parametrize("groups", [None, np.arange(120) // 3])
+def test_two_perfect_rankings_of_few_rows_do_not_clear_a_small_margin(scoring, groups):
+    result = compare_predictions(*perfect_scores(120, 60), scoring=scoring, groups=groups, **QUICK)
+    assert result.gate(0.01, allow_warnings=True).outcome == "inconclusive"
+    assert result.gate(0.5)
+
+
+@pytest.mark.parametrize("scoring", ["matthews_corrcoef", "cohen_kappa", agreement])
+def test_two_perfect_labellings_of_few_rows_do_not_clear_a_small_margin(scoring):
+    y = np.arange(120) % 2
+    result = compare_predictions(y, y, y, scoring=scoring, **QUICK)
+    assert result.gate(0.01, allow_warnings=True).outcome == "inconclusive"
+    assert result.gate(0.5)
+
+
+@pytest.mark.parametrize("method", ["percentile", "shift", "delta"])
+def test_the_bound_between_perfect_aucs_follows_the_rule_of_three(method):
+    # The exact bound on the share of positives that go unseen. Ranked at random, each costs half.
+    share = stats.binomtest(0, 50, alternative="less").proportion_ci().high
+    result = compare_predictions(
+        *perfect_scores(2000, 50), scoring="roc_auc", method=method, **QUICK
+    )
+    assert result.gate(0.01).to_pandas().low[0] == pytest.approx(-share / 2, rel=0.1)
+
+
+def test_a_gate_seldom_passes_a_model_that_misses_a_few_positives():
+    # The new model ranks 4% of the positives at random, so its true AUC is 0.02 lower.
+    rng = np.random.default_rng(0)
+    y, new, old = perfect_scores(200, 30)
+    n_passed = 0
+    for _ in range(60):
+        is_missed = (y == 1) & (rng.random(200) < 0.04)
+        worse = np.where(is_missed, rng.random(200) / 3, new)
+        n_passed += bool(compare_predictions(y, worse, old, scoring="roc_auc", **QUICK).gate(0.02))
+    assert n_passed <= 3
+
+
+def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
+    doubtful = gains_of(3)
+    gains = np.concatenate([doubtful, bell(400, 20)])
+    by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
+    reasons = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").reason
+    assert reasons["doubtful"] == "not shown to be worse"
+    assert reasons["sound"] == "the bound clears the margin"
+
+
+def separable(n_rows):
+    y = np.arange(n_rows) % 2
+    return (10 * y + np.random.default_rng(0).random(n_rows))[:, None], y
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "matthews_corrcoef"])
+def test_perfect_folds_pass_only_on_enough_rows(scoring):
+    def gate_on(n_rows):
+        models = LogisticRegression(), LogisticRegression(C=10)
+        result = compare_cv(*models, *separable(n_rows), scoring=scoring, cv=5, random_state=0)
+        return result.gate(0.01)
+
+    assert gate_on(100).outcome == "inconclusive"
+    assert gate_on(3000)
+
+
+def test_fold_scores_that_never_differ_do_not_pass_without_their_rows():
+    X, y = separable(60)
+    search = GridSearchCV(LogisticRegression(), {"C": [1, 10]}).fit(X, y)
+    gate = compare_search(search, X, y).gate(0.01)
+    assert gate.outcome == "inconclusive"
+    assert "never differ" in str(gate)
