@@ -115,7 +115,9 @@ def from_grid(grid: Any, n_iter: int | None, seed: int) -> ParameterGrid | Param
     if isinstance(grid, str):
         raise TypeError(f"param_grid must be 'auto', a dict or a list of dicts; got {grid!r}.")
     if n_iter is not None:
-        chosen = ParameterSampler(grid, n_iter, random_state=seed % 2**32)
+        # Asked for more than a grid holds, scikit-learn would warn and recommend another search.
+        n_available = len(ParameterSampler(grid, n_iter))
+        chosen = ParameterSampler(grid, n_available, random_state=seed % 2**32)
     else:
         try:
             chosen = ParameterGrid(grid)

@@ -1,6 +1,7 @@
 """Whole pipelines, wrappers and several families of models in one search."""
 
 import pickle
+import warnings
 
 import joblib
 import numpy as np
@@ -11,9 +12,10 @@ from lightgbm import LGBMRanker
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -29,7 +31,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR, LinearSVC
 
-from skeval import compare_search, metrics
+from skeval import BootstrapSearchCV, compare_search, metrics
 from skeval._search import spaces
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows
@@ -264,3 +266,14 @@ def test_compare_search_takes_our_search_unless_it_raced():
     raced = search(Tempered(), {"column": range(4)}, race=True).fit(rows, truth)
     with pytest.raises(ValueError, match="raced"):
         compare_search(raced, rows, truth)
+
+
+def test_a_grid_smaller_than_its_share_is_tried_whole_and_quietly():
+    X, y = make_classification(300, random_state=0)
+    families = {"linear": LogisticRegression(), "other": LogisticRegression(C=0.5)}
+    search = BootstrapSearchCV(families, {"linear": {"C": [0.1, 1]}}, n_iter=6, random_state=0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        search.fit(X, y)
+    tried = [each["C"] for each in search.cv_results_["params"] if each["model"] == "linear"]
+    assert sorted(tried) == [0.1, 1]
+    assert not any("smaller than n_iter" in str(each.message) for each in caught)
