@@ -147,9 +147,12 @@ class Gate(Result):
         margin = style.scale * row.margin
         is_loss = row.metric in self._losses
         reason = row.reason
+        if reason == TOO_CLOSE:
+            doubled = style.scale * (2 * row.low - row.difference)
+            reason += f" ({rounding.number(doubled, digits, null=-margin)} at twice the distance)"
         if row.n_needed is not None:
             unit = "groups" if self.settings.unit == "groups" else "rows"
-            reason += f"; about {row.n_needed:,} {unit} would settle it"
+            reason += f"; about {row.n_needed:,} {unit} would probably settle it"
         return [
             style.metric(row.metric, is_loss),
             row.name_a,

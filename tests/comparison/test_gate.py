@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,9 @@ def test_a_small_sample_must_clear_the_margin_twice_over():
     close_call = gate_of(gains_of(3))
     assert close_call.outcome == "inconclusive"
     assert "an approximate bound" in str(close_call)
+    row = close_call.to_pandas().iloc[0]
+    doubled = re.search(r"\((\S+) at twice the distance", str(close_call))[1]
+    assert float(doubled) == pytest.approx(2 * row.low - row.difference, rel=0.1)
     assert "twice its distance" in close_call.to_markdown()
     assert "twice its distance" not in str(gate_of(bell(400, 0)))
     assert gate_of(gains_of(3), allow_warnings=True)
@@ -101,7 +105,7 @@ def test_the_report_has_both_scores_and_the_rows_that_would_settle_it():
     assert (row.score_a, row.score_b) == pytest.approx((-499, -500))
     # This is the textbook size for a one-sided test with a power of 80%.
     assert row.n_needed == pytest.approx(400 * stats.norm.ppf([0.95, 0.8]).sum() ** 2, rel=0.1)
-    assert f"about {row.n_needed:,} rows would settle it" in str(gate)
+    assert f"about {row.n_needed:,} rows would probably settle it" in str(gate)
     assert " 499.0" in str(gate)
 
 
