@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 
 from skeval import Gate, compare_cv, compare_predictions, compare_search
@@ -204,7 +204,7 @@ def separable(n_rows):
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "matthews_corrcoef"])
 def test_perfect_folds_pass_only_on_enough_rows(scoring):
     def gate_on(n_rows):
-        models = LogisticRegression(), LogisticRegression(C=10)
+        models = RidgeClassifier(), RidgeClassifier(alpha=10)
         result = compare_cv(*models, *separable(n_rows), scoring=scoring, cv=5, random_state=0)
         return result.gate(0.01)
 
@@ -214,7 +214,7 @@ def test_perfect_folds_pass_only_on_enough_rows(scoring):
 
 def test_fold_scores_that_never_differ_do_not_pass_without_their_rows():
     X, y = separable(60)
-    search = GridSearchCV(LogisticRegression(), {"C": [1, 10]}).fit(X, y)
+    search = GridSearchCV(RidgeClassifier(), {"alpha": [1, 10]}).fit(X, y)
     gate = compare_search(search, X, y).gate(0.01)
     assert gate.outcome == "inconclusive"
     assert "never differ" in str(gate)

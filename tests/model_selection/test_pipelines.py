@@ -15,7 +15,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -270,10 +270,10 @@ def test_compare_search_takes_our_search_unless_it_raced():
 
 def test_a_grid_smaller_than_its_share_is_tried_whole_and_quietly():
     X, y = make_classification(300, random_state=0)
-    families = {"linear": LogisticRegression(), "other": LogisticRegression(C=0.5)}
-    search = BootstrapSearchCV(families, {"linear": {"C": [0.1, 1]}}, n_iter=6, random_state=0)
+    families = {"linear": RidgeClassifier(), "other": RidgeClassifier(alpha=2)}
+    search = BootstrapSearchCV(families, {"linear": {"alpha": [0.1, 1]}}, n_iter=6, random_state=0)
     with warnings.catch_warnings(record=True, action="always") as caught:
         search.fit(X, y)
-    tried = [each["C"] for each in search.cv_results_["params"] if each["model"] == "linear"]
+    tried = [each["alpha"] for each in search.cv_results_["params"] if each["model"] == "linear"]
     assert sorted(tried) == [0.1, 1]
     assert not any("smaller than n_iter" in str(each.message) for each in caught)
