@@ -48,7 +48,7 @@ class FoldTest:
 
     @property
     def unseen_unit(self) -> UnseenUnit:
-        """The test is left as it was published, unless it is against a margin."""
+        """Return the unseen unit for tests against a margin. Other tests stay as published."""
         if self.pooled is None:
             return UnseenUnit()
         size = self.pooled.unseen_unit.against_margin

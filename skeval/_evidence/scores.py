@@ -121,7 +121,7 @@ class ModelScore(Score):
 
     @cached_property
     def n_deciding_units(self) -> float:
-        """Return how many units there would be, if all weighed as much as the heaviest does."""
+        """Return the number of rows or groups, counting each class as if it were the rarest."""
         n_units = self.n_groups or self.design.n_rows
         truth = self.eval_set.truth
         bound = self.model.bound

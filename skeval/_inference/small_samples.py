@@ -149,7 +149,7 @@ class Adjustment:
             # Models that hardly differ show nothing of how much they could, so go by their scores.
             against_margin = own.largest
         if shown.is_constant or (shown.influence.is_dominated and own.is_dominated):
-            # Nor do the rows of a score that is perfect, or nearly, show what a bad row would cost.
+            # A nearly perfect score does not show what a bad row would cost, so go by its range.
             against_margin = max(against_margin, shown.step_of_range)
         return UnseenUnit(size, size, against_margin)
 

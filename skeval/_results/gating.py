@@ -26,7 +26,7 @@ _POWER = 0.8
 _MOST_GROWTH = 1000
 # Below this, the resamples measure a p-value only roughly.
 _FAR_TAIL = 0.01
-_NO_VETO = "not shown to be worse"
+_NOT_SHOWN_WORSE = "not shown to be worse"
 
 
 def decide(
@@ -57,7 +57,7 @@ def decide(
         objection = _objection(each, not_worse, own_margin)
         if objection and outcome == "pass" and not allow_warnings:
             if can_only_veto:
-                reason = _NO_VETO
+                reason = _NOT_SHOWN_WORSE
             else:
                 outcome, reason = "inconclusive", objection
         warnings += each.warnings
@@ -99,7 +99,7 @@ def _by_the_tests(
         return "pass", "the bound clears the margin"
     is_undefined = math.isnan(comparison.difference)
     if can_only_veto:
-        return "pass", "undefined, so no veto" if is_undefined else _NO_VETO
+        return "pass", "undefined, so no veto" if is_undefined else _NOT_SHOWN_WORSE
     return "inconclusive", "undefined" if is_undefined else "the bound does not clear the margin"
 
 
@@ -109,7 +109,7 @@ def _objection(comparison: "Comparison", not_worse: TestResult, margin: float) -
         return "it has a warning"
     if _needs_twice_the_distance(comparison) and not is_clear(not_worse, -margin):
         return TOO_CLOSE
-    # Fold scores alone, without their rows, cannot say what a row that they lack would cost.
+    # compare_search has no rows to widen its bound with, so equal fold scores give a bound of 0.
     if not_worse.interval is not None and not_worse.interval[0] == comparison.difference == 0:
         return "the scores never differ, so the bound shows nothing"
     return ""

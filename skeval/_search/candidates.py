@@ -115,7 +115,7 @@ def from_grid(grid: Any, n_iter: int | None, seed: int) -> ParameterGrid | Param
     if isinstance(grid, str):
         raise TypeError(f"param_grid must be 'auto', a dict or a list of dicts; got {grid!r}.")
     if n_iter is not None:
-        # Asked for more than a grid holds, scikit-learn would warn and recommend another search.
+        # scikit-learn warns if n_iter exceeds the size of the grid, so ask for no more than that.
         n_available = len(ParameterSampler(grid, n_iter))
         chosen = ParameterSampler(grid, n_available, random_state=seed % 2**32)
     else:
