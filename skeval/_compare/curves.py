@@ -14,7 +14,8 @@ from skeval._evidence.methods import uncertainty_of
 from skeval._evidence.models import Runs, by_name, default_names, fitted_models
 from skeval._evidence.plan import Options, Plan, make_plan
 from skeval._evidence.scores import column_scores
-from skeval._inference.small_samples import Adjustment, CurveProportion, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import Adjustment, CurveProportion
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.eval_set import EvalSet

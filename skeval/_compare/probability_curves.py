@@ -12,7 +12,8 @@ from skeval._evidence.evidence import gather
 from skeval._evidence.methods import uncertainty_of
 from skeval._evidence.plan import Options, make_plan
 from skeval._evidence.scores import column_scores
-from skeval._inference.small_samples import Adjustment, BinProportion, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import Adjustment, BinProportion
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from skeval._inference.effective_sizes import degrees_of_freedom
 from skeval._inference.resampled import safe_unit
-from skeval._inference.small_samples import InfluenceSummary, degrees_of_freedom
+from skeval._inference.small_samples import InfluenceSummary
 from skeval._kernels.base import Kernel, Units
 from skeval._kernels.loops import sum_by
 from skeval._resampling.design import SamplingDesign

@@ -11,7 +11,7 @@ import numpy as np
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import ModelScore
-from skeval._inference.small_samples import size_of_mean
+from skeval._inference.effective_sizes import size_of_mean
 from skeval._kernels.base import Kernel, MeanOverSlices
 from skeval._results.records import slice_name
 from skeval._scoring.scored_model import ScoredModel

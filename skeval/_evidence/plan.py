@@ -11,9 +11,9 @@ from sklearn.base import is_regressor
 from skeval._evidence import diagnostics
 from skeval._evidence.models import Models, every_run
 from skeval._inference.corrections import Correction
+from skeval._inference.effective_sizes import kish
 from skeval._inference.hypothesis import Alternative, Hypothesis
 from skeval._inference.significance import METHODS, IntervalMethod, Method, MethodName
-from skeval._inference.small_samples import kish
 from skeval._inputs import options
 from skeval._inputs.encoding import Encoded, plain
 from skeval._inputs.eval_set import EvalSet

@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from skeval._evidence.influence import Influence
+from skeval._inference.effective_sizes import kish
 from skeval._inference.resampled import UnseenUnit
-from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary, kish
+from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, MeanOfKernels, MeanOverSlices, parts_of
 from skeval._resampling.design import SamplingDesign

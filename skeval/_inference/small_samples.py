@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import optimize, special
 
+from skeval._inference.effective_sizes import size_of_mean
 from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.resampled import (
     SamplingDistribution,
@@ -20,7 +21,7 @@ from skeval._inference.resampled import (
     narrow,
     outer_extremes,
 )
-from skeval._typing import Floats, Ints
+from skeval._typing import Floats
 
 # With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
 # bootstrap's is.
@@ -29,7 +30,6 @@ _ROUNDING = 1e-12
 # Multiples of these irrational numbers fill the unit square evenly, and each pair is unrelated to
 # the other.
 _IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
-
 
 MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
@@ -564,33 +564,3 @@ def _exponential_weights(n_resamples: int, stream: int) -> Floats:
     """
     multiples = np.outer(_IRRATIONAL_STEPS[stream], np.arange(1, n_resamples + 1))
     return np.asarray(-np.log1p(-((0.5 + multiples) % 1)))
-
-
-def kish(weights: Any) -> float:
-    """Return how many equal weights would give a mean as precise as these do."""
-    shares = weights / weights.sum()
-    return round(float(1 / np.square(shares).sum()), 6)
-
-
-def size_of_mean(sizes: Sequence[float]) -> float:
-    """Return how many rows in one sample are as precise as the mean of samples of these sizes."""
-    counted = np.array([size for size in sizes if size > 0])
-    if not counted.size:
-        return 0.0
-    return float(len(counted) ** 2 / (1 / counted).sum())
-
-
-def degrees_of_freedom(influence: Floats, sizes: Ints | None = None) -> float:
-    """Return how well a variance is known: about twice the number of units that make it up.
-
-    ``influence`` is centred, and each value stands for ``sizes`` units.
-    """
-    largest = max(influence.max(), -influence.min())
-    if not largest > 0:
-        return 2.0 if largest == 0 else math.nan
-    squares = influence / largest
-    squares *= squares
-    counted = squares if sizes is None else squares * sizes
-    n_units = len(influence) if sizes is None else int(sizes.sum())
-    excess = np.einsum("i,i->", counted, squares) / counted.sum() ** 2 - 1 / n_units
-    return min(n_units - 1, 2 / max(float(excess), 1e-300))

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
-from skeval._inference.small_samples import Adjustment, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import Adjustment
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.loops import (
     before_each_round,

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.small_samples import Adjustment, Proportion, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import Adjustment, Proportion
 from skeval._inputs.encoding import Encoded, encode
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import FewSums, Kernel, RowCounts, Statistic, Units

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skeval._inference.small_samples import kish
+from skeval._inference.effective_sizes import kish
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, Units

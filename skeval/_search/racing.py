@@ -11,9 +11,9 @@ from skeval._cv.folds import FitTask, FoldFit, Folds, level_precision
 from skeval._cv.shared_steps import step_ids
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
+from skeval._inference.effective_sizes import kish
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.resampled import Resampled
-from skeval._inference.small_samples import kish
 from skeval._kernels.loops import divide
 from skeval._notes import Notes
 from skeval._resampling.progress import Advance

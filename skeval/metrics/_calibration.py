@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from skeval._inference.small_samples import EventRatio, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import EventRatio
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
 from skeval._kernels import calibration

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.small_samples import LogLoss, kish
+from skeval._inference.effective_sizes import kish
+from skeval._inference.small_samples import LogLoss
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes, positive_scores

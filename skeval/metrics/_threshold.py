@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import stats
 
-from skeval._inference.small_samples import kish
+from skeval._inference.effective_sizes import kish
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
