@@ -9,9 +9,9 @@ import numpy as np
 
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
-from skeval._evidence.scores import Pair
+from skeval._evidence.scores import Pair, Score
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import SamplingDistribution, UnseenUnit
+from skeval._inference.resampled import NO_BOUNDS, SamplingDistribution, UnseenUnit
 from skeval._inference.significance import TestResult, corrected_error, run_test
 from skeval._notes import Notes, emit
 from skeval._results.comparison import Comparison, assemble
@@ -51,11 +51,8 @@ class FoldTest:
         """Return the unseen unit for tests against a margin. Other tests stay as published."""
         if self.pooled is None:
             return UnseenUnit()
-        size = self.pooled.unseen_unit.against_margin
-        for score in (self.pooled.a, self.pooled.b):
-            alone = SamplingDistribution(score.value, 0.0, n_groups=score.n_groups)
-            size = max(size, score.adjustment.unseen_row(alone))
-        return UnseenUnit(against_margin=size)
+        unseen_row = self.pooled.unseen_row(_without_error)
+        return UnseenUnit(against_margin=max(self.pooled.unseen_unit.against_margin, unseen_row))
 
     def compare(
         self,
@@ -78,7 +75,11 @@ class FoldTest:
             error = self.error_of_rows
         degrees = min(len(a) - 1, self.dependence.degrees_of_freedom)
         difference = SamplingDistribution(
-            means[0] - means[1], error, degrees_of_freedom=degrees, unseen_unit=self.unseen_unit
+            means[0] - means[1],
+            error,
+            degrees_of_freedom=degrees,
+            unseen_unit=self.unseen_unit,
+            bounds=NO_BOUNDS if self.pooled is None else self.pooled.bounds,
         )
         hypothesis = self.options.hypothesis(scale_of(means))
         tested = run_test("corrected_t", difference, hypothesis)
@@ -119,6 +120,11 @@ class FoldTest:
         error = tested.difference.standard_error * math.sqrt(growth)
         once = replace(tested.difference, standard_error=error)
         return run_test(tested.method, once, hypothesis).pvalue
+
+
+def _without_error(score: Score) -> SamplingDistribution:
+    """The rows of the folds are not resampled, so only their number is known."""
+    return SamplingDistribution(score.value, 0.0, n_groups=score.n_groups)
 
 
 def counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:

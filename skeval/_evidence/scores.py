@@ -1,7 +1,7 @@
 """What an interval or a test is about: one score, or a pair of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
@@ -11,7 +11,7 @@ import numpy as np
 
 from skeval._evidence.influence import Influence
 from skeval._inference.effective_sizes import kish
-from skeval._inference.resampled import UnseenUnit
+from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, MeanOfKernels, MeanOverSlices, parts_of
@@ -201,6 +201,11 @@ class Pair:
         return self.a.value - self.b.value
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """Return the least and the most that the difference can be."""
+        return self.a.bounds[0] - self.b.bounds[1], self.a.bounds[1] - self.b.bounds[0]
+
+    @property
     def names(self) -> str:
         return f"{self.a.name!r} and {self.b.name!r}"
 
@@ -273,3 +278,10 @@ class Pair:
             of_a = a.adjustment.unseen_in_gap(a.influence_summary)
             of_b = b.adjustment.unseen_in_gap(b.influence_summary)
         return of_a.joined(of_b.mirrored())
+
+    def unseen_row(self, distribution_of: Callable[[Score], SamplingDistribution]) -> float:
+        """For two proportions, return the share that one more row or group would have in them."""
+        shares = [each.adjustment.unseen_row(distribution_of(each)) for each in (self.a, self.b)]
+        if not all(shares):
+            return 0.0
+        return max(shares)

@@ -64,11 +64,13 @@ class Uncertainty(PairedTest):
         scale = scale_of([pair.a.value, pair.b.value], *map(self.interval, scores))
         hypothesis = replace(hypothesis, scale=scale)
         difference = self._of_pair(pair) if pair.is_paired else self._of_gap(pair)
-        difference = replace(difference, unseen_unit=self._unseen_unit(pair))
-        unseen_rows = [each.adjustment.unseen_row(self.distribution(each)) for each in scores]
-        if all(unseen_rows):
-            difference = replace(difference, unseen_row=max(unseen_rows))
-        tested = _within_range(self._test(pair, difference, hypothesis), pair)
+        difference = replace(
+            difference,
+            unseen_unit=self._unseen_unit(pair),
+            unseen_row=pair.unseen_row(self.distribution),
+            bounds=pair.bounds,
+        )
+        tested = self._test(pair, difference, hypothesis)
         if not pair.is_paired or hypothesis.null or pair.differs.any():
             return tested
         # Identical outputs cannot differ on any resample, whether it is defined or not.
@@ -166,15 +168,3 @@ class Uncertainty(PairedTest):
     @abstractmethod
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         """Return joint draws of several scores."""
-
-
-def _within_range(tested: TestResult, pair: Pair) -> TestResult:
-    """Cut an interval to what the difference can be. An open end stays open."""
-    if tested.interval is None:
-        return tested
-    low, high = tested.interval
-    if math.isfinite(low):
-        low = max(low, pair.a.bounds[0] - pair.b.bounds[1])
-    if math.isfinite(high):
-        high = min(high, pair.a.bounds[1] - pair.b.bounds[0])
-    return tested._replace(interval=(low, high))

@@ -79,6 +79,7 @@ class UnseenUnit(NamedTuple):
 
 
 NO_UNSEEN_UNIT = UnseenUnit()
+NO_BOUNDS = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,8 @@ class SamplingDistribution:
     unseen_row: float = 0.0
     # For several runs, the share of the variance that comes from training.
     training_share: float | None = None
+    # For a difference, the least and the most that it can be.
+    bounds: tuple[float, float] = NO_BOUNDS
 
     @property
     def n_undefined(self) -> int:

@@ -109,7 +109,11 @@ def is_clear(tested: TestResult, null: float) -> bool:
         return False
     value = tested.difference.value
     low, high = tested.interval
-    return 2 * low - value > null or 2 * high - value < null
+    return at_twice_the_distance(low, value) > null or at_twice_the_distance(high, value) < null
+
+
+def at_twice_the_distance(bound: float, value: float) -> float:
+    return 2 * bound - value
 
 
 def permutation(
@@ -249,4 +253,16 @@ METHODS = {
 def run_test(method: str, difference: SamplingDistribution, hypothesis: Hypothesis) -> TestResult:
     test = METHODS[method].test
     assert test is not None
-    return test(difference, hypothesis)._replace(method=method)
+    tested = test(difference, hypothesis)
+    assert tested.interval is not None
+    return tested._replace(interval=_within(difference.bounds, tested.interval), method=method)
+
+
+def _within(bounds: tuple[float, float], interval: tuple[float, float]) -> tuple[float, float]:
+    """Cut an interval to what the difference can be. An open end stays open."""
+    low, high = interval
+    if math.isfinite(low):
+        low = max(low, bounds[0])
+    if math.isfinite(high):
+        high = min(high, bounds[1])
+    return low, high

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import SamplingDistribution, UnseenUnit
+from skeval._inference.resampled import NO_BOUNDS, SamplingDistribution, UnseenUnit
 from skeval._inference.significance import METHODS, TestResult, run_test, size_factor
 from skeval._inputs import options
 from skeval._notes import GateEffect, Notes, gate_effect
@@ -105,11 +105,12 @@ class Comparison(Result):
     wins: int | None = None
     losses: int | None = None
     training_share: float | None = None
-    # These four are fields of the difference's SamplingDistribution, kept for other hypotheses.
+    # These five are fields of the difference's SamplingDistribution, kept for other hypotheses.
     _unseen_unit: tuple[float, ...] = ()
     _row_share: float = 0.0
     _degrees_of_freedom: float | None = None
     _bias: float = 0.0
+    _bounds: tuple[float, float] = NO_BOUNDS
     # Set where the resamples were too few for any finding.
     _resamples_needed: float | None = None
     # What the notes mean for a gate. It is None in a result that was stored without it.
@@ -157,6 +158,7 @@ class Comparison(Result):
             bias=self._bias,
             unseen_unit=UnseenUnit(*self._unseen_unit),
             unseen_row=self._row_share,
+            bounds=self._bounds,
         )
         if math.isnan(self.difference):
             return TestResult(difference, 1.0, (math.nan, math.nan))
@@ -231,6 +233,7 @@ class Comparison(Result):
             difference=0.0 - self.difference,
             confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
             _bias=0.0 - self._bias,
+            _bounds=(0.0 - self._bounds[1], 0.0 - self._bounds[0]),
             _unseen_unit=tuple(UnseenUnit(*self._unseen_unit).mirrored()),
             wins=self.losses,
             losses=self.wins,
@@ -276,6 +279,7 @@ class Comparison(Result):
             }
             content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
             content["_unseen_unit"] = tuple(map(float, content.get("_unseen_unit", ())))
+            content["_bounds"] = tuple(map(float, content.get("_bounds", NO_BOUNDS)))
             content["slice"] = records.read_label(content.get("slice"))
             if content["distribution"] is not None:
                 content["distribution"] = np.array(list(map(float, content["distribution"])))
@@ -326,6 +330,7 @@ def assemble(
         _row_share=float(difference.unseen_row),
         _degrees_of_freedom=difference.degrees_of_freedom,
         _bias=float(difference.bias),
+        _bounds=(float(difference.bounds[0]), float(difference.bounds[1])),
         _doubt=gate_effect(notes),
         _greater_is_better=True if bound is None else bound.greater_is_better,
         _ideal=None if bound is None else bound.ideal,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
+from skeval._inference.significance import at_twice_the_distance
 from skeval._results import records, rounding, wording
 from skeval._results.records import Result, Settings
 from skeval._results.report import Figure, Report, Table
@@ -148,7 +149,7 @@ class Gate(Result):
         is_loss = row.metric in self._losses
         reason = row.reason
         if reason == TOO_CLOSE:
-            doubled = style.scale * (2 * row.low - row.difference)
+            doubled = style.scale * at_twice_the_distance(row.low, row.difference)
             reason += f" ({rounding.number(doubled, digits, null=-margin)} at twice the distance)"
         if row.n_needed is not None:
             unit = "groups" if self.settings.unit == "groups" else "rows"

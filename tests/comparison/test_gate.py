@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 
-from skeval import Gate, compare_cv, compare_predictions, compare_search
+from skeval import Comparison, Gate, compare_cv, compare_predictions, compare_search
 from tests.helpers import small_samples
 from tests.statistics.test_warnings import gains_of
 from tests.statistics.test_wiring import bell
@@ -210,6 +210,16 @@ def test_perfect_folds_pass_only_on_enough_rows(scoring):
 
     assert gate_on(100).outcome == "inconclusive"
     assert gate_on(3000)
+
+
+def test_no_bound_says_that_more_than_all_the_accuracy_is_lost():
+    new, old = np.array([[False, False, True], [True, True, False]])
+    of_rows = compare_predictions(None, new, old, method="delta")
+    models = RidgeClassifier(), RidgeClassifier(alpha=10)
+    of_folds = compare_cv(*models, *separable(8), scoring="accuracy", cv=2, random_state=0)
+    assert of_rows.confidence_interval == (-1, 1)
+    for result in (of_rows, of_folds, Comparison.from_dict(of_rows.to_dict())):
+        assert result.gate(0.1).to_pandas()["low"][0] == -1
 
 
 def test_fold_scores_that_never_differ_do_not_pass_without_their_rows():
