@@ -27,7 +27,7 @@ families = {
     "svm": make_pipeline(TfidfVectorizer(), LinearSVC(random_state=0)),
     "bayes": make_pipeline(TfidfVectorizer(), MultinomialNB()),
 }
-# race=True would find a winner sooner, but without testing which other candidates are tied with it.
+# race=True would be faster, but it stops most candidates before we know whether they are tied.
 search = BootstrapSearchCV(families, scoring="f1_macro", n_iter=18, random_state=0)
 search.fit(X_train, y_train)
 print(search.summary(), end="\n\n")
