@@ -5,7 +5,7 @@ import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +112,16 @@ def gate_fails(rng: Generator, rows_in_group: int) -> bool:
     return table.gate(0.02, slices="veto").outcome == "fail"
 
 
+def gate_fails_on_auc(rng: Generator, broken: float, noise: float) -> bool:
+    """A near copy is worse by just the margin in each of ten slices of 100 rows."""
+    sample = hard.near_copy(1000, broken, noise).draw(rng)
+    outputs = sample.outputs["equal"], sample.outputs["reference"]
+    by = np.arange(1000) // 2 % 10
+    table = compare_predictions(sample.y, *outputs, scoring="roc_auc", by=by, **QUICK)
+    margin = hard.loss_of_near_copy("roc_auc", broken, noise)
+    return table.gate(margin, slices="veto").outcome == "fail"
+
+
 def gate_trials() -> Iterator[tuple[str, Callable]]:
     for n_rows, gained in ((50, 0), (200, 0), (400, 0.02), (2000, 0.02)):
         yield f"a slice of {n_rows:,} rows", partial(gate_passes, n_rows=n_rows, gained=gained)
@@ -124,6 +134,12 @@ def gate_trials() -> Iterator[tuple[str, Callable]]:
         "200 clusters that may break": hard.broken_groups(200, 0.02),
     }.items():
         yield title, partial(gate_on, population=population, metric="accuracy", margin=0.02)
+    near_copies = product(("roc_auc", "neg_brier_score"), ((0.008, 0.02), (0.012, 0.1)))
+    for metric, (broken, noise) in near_copies:
+        population = hard.near_copy(400, broken, noise)
+        margin = hard.loss_of_near_copy(metric, broken, noise)
+        title = f"`{metric}` of a near copy that breaks {broken:.1%} of 200 positives"
+        yield title, partial(gate_on, population=population, metric=metric, margin=margin)
     for n_runs in (3, 5):
         yield f"{n_runs} runs of each", partial(gate_on_runs, n_runs=n_runs)
     for title, population, metric in (
@@ -161,6 +177,8 @@ def errors(n_sets: int, runs_file: Path | None, only: str) -> None:
     for unit, size in (("rows", 1), ("groups", 4)):
         title = f"The gate fails at its margin: ten slices of 40 {unit}"
         rate(title, partial(gate_fails, rows_in_group=size))
+    title = "The gate fails at its margin: the AUC of a near copy, in ten slices of 100 rows"
+    rate(title, partial(gate_fails_on_auc, broken=0.01, noise=0.1))
     rate("Any pair of 30 equal models differs", partial(any_pair, grouped=False))
     rate("The same, in 50 groups", partial(any_pair, grouped=True))
 

@@ -264,14 +264,24 @@ class Pair:
         return width / self.a.n_deciding_units
 
     @property
+    def _disagreement(self) -> Disagreement:
+        count = self.n_changed_queries
+        if count is None:
+            count = self.n_disagreements
+        step = self._step_of_range
+        if self.influence is None:
+            return Disagreement(InfluenceSummary(), count, step)
+        error = math.inf
+        # The error costs a pass through the rows, and is only ever set against the step.
+        if step and np.isfinite(self.influence.values).all():
+            error = self.influence.standard_error
+        return Disagreement(self.influence.summary, count, step, error)
+
+    @property
     def unseen_unit(self) -> UnseenUnit:
         a, b = self.a, self.b
         if self.is_paired:
-            influence = InfluenceSummary() if self.influence is None else self.influence.summary
-            count = self.n_changed_queries
-            if count is None:
-                count = self.n_disagreements
-            shown = Disagreement(influence, count, self._step_of_range)
+            shown = self._disagreement
             of_a = a.adjustment.unseen_in_difference(shown, a.influence_summary)
             of_b = b.adjustment.unseen_in_difference(shown, b.influence_summary)
         else:

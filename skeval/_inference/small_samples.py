@@ -69,6 +69,8 @@ class Disagreement(NamedTuple):
     n_differing: float = math.inf
     # How far one more unit could move either score, going by the score's range alone.
     step_of_range: float = 0.0
+    # That of the difference, or infinity if it is not known.
+    standard_error: float = math.inf
 
     @property
     def is_constant(self) -> bool:
@@ -144,10 +146,12 @@ class Adjustment:
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         """Return the unseen unit of this score minus another model's."""
         size = shown.influence.largest / 2 if shown.influence.is_dominated else 0.0
-        against_margin = 0.0
+        # A near copy of a model may break rare rows. The less the rows at hand differ, the less
+        # the interval covers that. In simulations, a half holds the level at little cost in power.
+        against_margin = max(shown.step_of_range - shown.standard_error / 2, 0.0)
         if shown.is_constant or shown.n_differing < MIN_DISAGREEMENTS:
             # Models that hardly differ show nothing of how much they could, so go by their scores.
-            against_margin = own.largest
+            against_margin = max(against_margin, own.largest)
         if shown.is_constant or (shown.influence.is_dominated and own.is_dominated):
             # A nearly perfect score does not show what a bad row would cost, so go by its range.
             against_margin = max(against_margin, shown.step_of_range)

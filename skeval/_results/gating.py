@@ -9,6 +9,7 @@ import numpy as np
 
 from skeval._inference.corrections import adjust
 from skeval._inference.hypothesis import Hypothesis
+from skeval._inference.resampled import UnseenUnit
 from skeval._inference.significance import METHODS, TestResult, is_clear, size_factor, wald
 from skeval._inference.small_samples import unseen_sizes
 from skeval._inputs import options
@@ -180,7 +181,9 @@ def _pvalues_of_worse(comparisons: Sequence["Comparison"], margins: Mapping[str,
 
 
 def _pvalue_of_worse(comparison: "Comparison", margin: float) -> float:
-    tested = comparison._test("gate", "less", -margin)
+    # What is allowed for only against a margin guards a pass, and would here hide a large loss.
+    unseen = UnseenUnit(*comparison._unseen_unit)._replace(against_margin=0.0)
+    tested = replace(comparison, _unseen_unit=unseen)._test("gate", "less", -margin)
     difference = tested.difference
     if difference.resamples is None or not difference.standard_error:
         return tested.pvalue

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 
+from benchmarks.hard_populations import loss_of_near_copy, near_copy
 from skeval import Comparison, Gate, compare_cv, compare_predictions, compare_search
 from tests.helpers import small_samples
 from tests.statistics.test_warnings import gains_of
@@ -127,6 +128,16 @@ def test_a_collapse_in_a_slice_of_few_groups_is_vetoed_among_many_slices(n_metri
     assert table.gate(0.03, slices="veto").outcome == "fail"
 
 
+def test_a_large_drop_in_auc_is_vetoed_in_a_slice_of_few_groups():
+    rng, user = np.random.default_rng(0), np.arange(4000) // 40
+    y, is_small = np.arange(4000) % 2, user < 10
+    old = 2 * y + rng.normal(size=4000)
+    new = old + np.where(is_small, -1, 0.5) * y
+    table = compare_predictions(y, new, old, scoring="roc_auc", groups=user, by=is_small, **QUICK)
+    assert table[-1].difference == pytest.approx(-0.16, abs=0.03)
+    assert table.gate(0.03, slices="veto").outcome == "fail"
+
+
 def test_a_further_metric_hides_no_failure():
     gains = np.concatenate([bell(400, 8), bell(400, -2.3)])
     is_second = np.arange(800) >= 400
@@ -209,6 +220,21 @@ def test_perfect_folds_pass_only_on_enough_rows(scoring):
         return result.gate(0.01)
 
     assert gate_on(100).outcome == "inconclusive"
+    assert gate_on(3000)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "neg_brier_score"])
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+def test_a_little_noise_does_not_get_a_copy_through(scoring, method):
+    def gate_on(n_rows):
+        sample = near_copy(n_rows, broken=0, noise=0.02).draw(np.random.default_rng(0))
+        options = {"scoring": scoring, "method": method, "n_resamples": 999, "random_state": 0}
+        return compare_predictions(sample.y, *sample.outputs.values(), **options).gate(0.005)
+
+    # Breaking 1.5% of the positives would cost more than the margin, and 150 often show none.
+    assert loss_of_near_copy("roc_auc", 0.015, 0.02) > 0.005
+    assert stats.binom.pmf(0, 150, 0.015) > 0.1
+    assert gate_on(300).outcome == "inconclusive"
     assert gate_on(3000)
 
 

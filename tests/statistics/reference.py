@@ -1,7 +1,7 @@
 """A slow, obvious version of the package's statistics, to hold every entry point against.
 
 It copies each resample's rows and calls scikit-learn's metric on them. The only thing that it
-shares with the package is the random draw, so the results must agree to rounding.
+shares with the package is its random numbers, so the results must agree to rounding.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from skeval import Runs
+from skeval._inference.small_samples import _exponential_weights
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 
@@ -99,17 +100,25 @@ class Study:
         value = sum(sign * self.value(model, site) for sign, model, site in signed)
         n_groups = min(self.n_groups(site) for *_, site in signed) if self.grouped else None
         question = (alternative, level, null)
+        unseen = self._unseen_against_margin(a, b) if null and b and a[1] == b[1] else 0
         if method == "delta":
             slopes = sum(sign * _slopes(self, model, site) for sign, model, site in signed)
             variance = (slopes**2).sum() * _bessel(n_groups)
-            return _t_test(value, variance, (n_groups or np.inf) - 1, *question)
+            return _t_test(value, variance, (n_groups or np.inf) - 1, *question, unseen)
         resamples = sum(sign * self.resamples(model, site) for sign, model, site in signed)
         if any(model in RUNS for _, model, _ in signed):
             unseen = self._unseen_group(a, b) if n_groups and b and a[1] == b[1] else 0
             return _t_test(
                 value, *self._with_training(signed, resamples, n_groups), *question, unseen
             )
-        return _bootstrap_test(method, value, resamples, n_groups, *question)
+        return _bootstrap_test(method, value, resamples, n_groups, *question, unseen)
+
+    def _unseen_against_margin(self, a, b):
+        """Return one group's share of an AUC, less half the standard error. RMSE has no range."""
+        if self.metric == RMSE:
+            return 0
+        standard_error = np.linalg.norm(_slopes(self, *a) - _slopes(self, *b))
+        return max(1 / self.n_groups(a[1]) - standard_error / 2, 0)
 
     def _unseen_group(self, a, b):
         """Return half the largest influence of a group, if a few make up most of the variance."""
@@ -226,8 +235,9 @@ def _t_test(value, variance, df, alternative, level, null, unseen=0):
     return _verdict(greater, less, value - radius, value + radius, np.sqrt(variance), alternative)
 
 
-def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null):
+def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null, unseen):
     error = resamples.std(ddof=1)
+    harm = unseen * _exponential_weights(N_RESAMPLES, 0)[0]
     share = _tail_share(alternative, level)
     if n_groups:
         share = stats.norm.cdf(stats.t.ppf(share, n_groups - 1) * np.sqrt(_bessel(n_groups)))
@@ -242,12 +252,13 @@ def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null
         return np.sort(values)[k - 1] if k else -np.inf
 
     if method == "shift" and alternative == "two-sided":
-        distances = np.abs(resamples - value)
+        distances = np.abs(resamples - value) + harm
         half = widened(_tail(distances >= abs(value - null)) / 2)
         radius = -kth_smallest(-distances, 2 * share)
         return _verdict(half, half, value - radius, value + radius, error, alternative)
     if method == "shift":
         resamples = 2 * value - resamples
-    tails = widened(_tail(resamples <= null)), widened(_tail(resamples >= null))
-    ends = kth_smallest(resamples, share), -kth_smallest(-resamples, share)
+    lower, upper = resamples - harm, resamples + harm
+    tails = widened(_tail(lower <= null)), widened(_tail(upper >= null))
+    ends = kth_smallest(lower, share), -kth_smallest(-upper, share)
     return _verdict(*tails, *ends, error, alternative)
