@@ -43,6 +43,13 @@ class Sizes:
     def n_rows(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_tfidf(self) -> bool:
+        """Whether the last step makes TF-IDF rows of unit length, whose values are tiny."""
+        if not self.steps:
+            return False
+        return _makes_tfidf(self.steps[-1]) and self.steps[-1].norm is not None
+
     @cached_property
     def _moments(self) -> Any:
         X, y = take_rows(self.X, self.rows), take_rows(self.y, self.rows)
@@ -81,6 +88,11 @@ class Sizes:
         return float(counts.min() / (counts.min() + counts.max()))
 
 
+def _makes_tfidf(step: Estimator) -> bool:
+    kinds = {base.__name__ for base in type(step).__mro__}
+    return bool(kinds & {"TfidfVectorizer", "TfidfTransformer"})
+
+
 def _up_to(low: int, high: float) -> Range:
     return Range(low, max(low, int(high)))
 
@@ -93,7 +105,11 @@ def _logistic(params: Params, data: Sizes) -> Space:
     solver, penalty = params.get("solver"), params.get("penalty", "deprecated")
     # Version 1.10 replaces C with its inverse, but C still wins where it is set.
     has_c = params.get("C", "deprecated") != "deprecated"
-    space: Space = {"C": _PENALTY} if has_c else {"alpha": Range(1e-2, 1e3)}
+    # Tiny values need large weights, and so a weak penalty.
+    scale = 100 if data.is_tfidf else 1
+    space: Space = {"alpha": _times(1 / scale, 1e-2, 1e3)}
+    if has_c:
+        space = {"C": _times(scale, 1e-3, 1e2)}
     takes_l1 = solver in ("liblinear", "saga", "auto", "newton-cd", "newton-cd-gram")
     if penalty is None:
         return {}
@@ -291,7 +307,7 @@ def text_space(step: Any) -> Space:
             space["ngram_range"] = [(shortest, longest), (shortest, longest + 1)]
         if step.min_df == 1:
             space["min_df"] = [1, 2]
-    if kinds & {"TfidfVectorizer", "TfidfTransformer"}:
+    if _makes_tfidf(step):
         space["sublinear_tf"] = [False, True]
     return space
 

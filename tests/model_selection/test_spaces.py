@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import (
     Lasso,
     LogisticRegression,
@@ -172,6 +173,17 @@ def test_a_ranker_is_tuned_on_whole_queries():
 def test_where_it_cannot_tune_by_itself(model, message):
     with pytest.raises(ValueError, match=message):
         BootstrapSearchCV(model).fit(X, y)
+
+
+def test_logistic_regression_can_fit_tfidf_without_shrinking_to_one_class():
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(300) % 4 == 0
+    texts = [" ".join(f"w{each}" for each in rng.integers(400, size=20)) for _ in is_rare]
+    texts = [text + " prize" * int(rare) for text, rare in zip(texts, is_rare, strict=True)]
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    options = {"scoring": "f1", "n_iter": 12, "cv": 2, "n_resamples": 99, "random_state": 0}
+    scores = BootstrapSearchCV(pipeline, **options).fit(texts, is_rare).cv_results_
+    assert np.mean(scores["mean_test_score"] > 0) >= 0.5
 
 
 def test_a_range():
