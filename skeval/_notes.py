@@ -26,14 +26,20 @@ class Kind(NamedTuple):
     category: type[Warning] | None
     gate: GateEffect = "unsound"
     # Where the result is safe despite the note, this line of the report takes the warning's place.
-    # Without one, the warning is always raised.
+    # Without one, the warning is always raised. The metric's name is put in the place of {}.
     quiet: str = ""
 
 
 _SMALL_SAMPLE = Kind(SmallSampleWarning, "small sample")
-_FEW_ROWS = _SMALL_SAMPLE._replace(quiet="A few rows dominate, so the interval is approximate.")
-_RARE_CLASS = _SMALL_SAMPLE._replace(quiet="A class is rare, so the interval is approximate.")
-_BIASED = _SMALL_SAMPLE._replace(quiet="The classes are small, so the interval is approximate.")
+
+
+def _approximate(reason: str) -> Kind:
+    return _SMALL_SAMPLE._replace(quiet=reason + ", so the interval for {} is approximate.")
+
+
+_FEW_ROWS = _approximate("A few rows dominate")
+_RARE_CLASS = _approximate("A class is rare")
+_BIASED = _approximate("The classes are small")
 
 # Every kind of note, in the order in which they are shown.
 KINDS = {
@@ -64,13 +70,9 @@ KINDS = {
     "dominant rows": _FEW_ROWS,
     "identical": _SMALL_SAMPLE,
     "few disagreements": _SMALL_SAMPLE,
-    "few disagreements in a slice": _SMALL_SAMPLE._replace(
-        quiet="The models seldom disagree, so the interval is approximate."
-    ),
+    "few disagreements in a slice": _approximate("The models seldom disagree"),
     "few queries": _FEW_ROWS,
-    "few outcomes": _SMALL_SAMPLE._replace(
-        quiet="Nearly every row has the same outcome, so the interval is approximate."
-    ),
+    "few outcomes": _approximate("Nearly every row has the same outcome"),
     "true rows": _RARE_CLASS,
     "predicted rows": _RARE_CLASS,
     "rarest side": _RARE_CLASS,
@@ -85,7 +87,7 @@ KINDS = {
     "undefined resamples": Kind(
         UndefinedMetricWarning,
         "none",
-        "The score is undefined on some resamples, which widens the interval.",
+        "Some resamples have no value, which widens the interval for {}.",
     ),
     # These are only lines of the report.
     "approximate": Kind(None, "small sample"),
@@ -136,7 +138,7 @@ def in_slice(notes: Notes, slice_name: str) -> Notes:
     return placed + [note for note in kept if note.kind == "few runs"]
 
 
-def quieted(notes: Notes) -> Notes:
+def quieted(notes: Notes, metric: str) -> Notes:
     """Replace the warnings that have a quiet form with one line, that of the most serious."""
     kept = [note for note in notes if not KINDS[note.kind].quiet]
     replaced = [note for note in notes if KINDS[note.kind].quiet]
@@ -144,7 +146,8 @@ def quieted(notes: Notes) -> Notes:
         return kept
     first = min(replaced, key=lambda note: _ORDER[note.kind])
     kind = "approximate" if gate_effect(replaced) == "small sample" else "remark"
-    return [*kept, Note(kind, KINDS[first.kind].quiet, slice_name=first.slice_name)]
+    text = KINDS[first.kind].quiet.format(metric)
+    return [*kept, Note(kind, text, slice_name=first.slice_name)]
 
 
 def gate_effect(notes: Notes) -> GateEffect:
@@ -189,7 +192,7 @@ def _joined(text_by_subject: dict[str, str]) -> str:
     named = "; ".join(others[:_MOST_NAMED])
     if len(others) > _MOST_NAMED:
         named += f"; and {len(others) - _MOST_NAMED:,} more"
-    return f"{text_by_subject[first]} Likewise for {named}."
+    return f"{text_by_subject[first]} This also holds for {named}."
 
 
 def emit(notes: Notes) -> None:

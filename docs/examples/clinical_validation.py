@@ -49,7 +49,7 @@ evaluation = evaluate(
 )
 print(evaluation, end="\n\n")
 
-# Does the new marker add anything?
+# Does the new marker improve the predictions?
 comparison = compare(
     with_marker,
     usual,

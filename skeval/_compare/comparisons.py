@@ -155,7 +155,8 @@ def tabulate(
             design = row.plan.design
             n_groups = row.tested.difference.n_groups or design.n_groups
             pvalue = adjusted.get(row, math.nan)
-            notes = notes_on_verdict(row.notes, row.tested, hypothesis.rejects(pvalue), hypothesis)
+            is_significant = hypothesis.rejects(pvalue)
+            notes = notes_on_verdict(row.metric, row.notes, row.tested, is_significant, hypothesis)
             needed = None
             smallest = min(1.0, row.smallest_pvalue * multiplier)
             if not hypothesis.rejects(smallest):

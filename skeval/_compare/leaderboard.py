@@ -318,7 +318,9 @@ def _notes_on_ties(
     scores: Sequence[ModelScore], standings: Sequence[Standing], uncertainty: Uncertainty
 ) -> Notes:
     """The tied set is as much at risk as the verdict on the best model that it leaves out."""
-    notes = quieted([note for score in scores for note in uncertainty.notes_on_rival(score)])
+    metric = scores[0].metric
+    of_rivals = [note for score in scores for note in uncertainty.notes_on_rival(score)]
+    notes = quieted(of_rivals, metric)
     ruled_out = [each for each, own in zip(scores, standings, strict=True) if not own.tied_for_best]
     if not ruled_out:
         return notes
@@ -327,4 +329,4 @@ def _notes_on_ties(
     hypothesis = replace(uncertainty.options.hypothesis(), alternative="greater")
     tested = uncertainty.difference(pair, hypothesis)
     of_pair = uncertainty.notes_on_difference(pair, tested)
-    return notes + notes_on_verdict(of_pair, tested, True, hypothesis)
+    return notes + notes_on_verdict(metric, of_pair, tested, True, hypothesis)

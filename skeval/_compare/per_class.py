@@ -94,7 +94,7 @@ class ClassTable:
         """Return the table's notes. A rare class is noted unless a small sample already is."""
         if not self.kernels or gate_effect(others) != "none":
             return self.notes
-        return self.notes + quieted(few_rows_of_a_kind("each class", self.kernels[0]))
+        return self.notes + quieted(few_rows_of_a_kind("each class", self.kernels[0]), "that class")
 
     def rows(self, design: SamplingDesign, uncertainty: Uncertainty) -> tuple[Any, ...]:
         """Return each class with its support and its estimates."""

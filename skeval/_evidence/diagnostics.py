@@ -327,7 +327,7 @@ def _dominant_units(subject: ModelScore | Pair) -> Notes:
         places = listed(positions.tolist())
         finding = f"A few rows decide {subject.title}, above all those at positions {places}"
     text = (
-        f"{finding}, so its interval may be far too narrow. Check the {unit} for faults, collect "
+        f"{finding}, so its interval is unreliable. Check the {unit} for faults, collect "
         "more, or use a metric that no single row can move far."
     )
     return [Note("dominant rows", text, subject.title, influence.degrees_of_freedom)]
@@ -347,12 +347,12 @@ def of_test(metric: str, tested: TestResult) -> Notes:
 
 
 def notes_on_verdict(
-    notes: Notes, tested: TestResult, is_significant: bool, hypothesis: Hypothesis
+    metric: str, notes: Notes, tested: TestResult, is_significant: bool, hypothesis: Hypothesis
 ) -> Notes:
     """Warn of a small sample only if it puts a finding at risk."""
     if is_significant and not is_clear(tested, hypothesis.null):
         return list(notes)
-    return quieted(notes)
+    return quieted(notes, metric)
 
 
 def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Notes:

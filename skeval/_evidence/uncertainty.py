@@ -112,7 +112,7 @@ class Uncertainty(PairedTest):
         """Return the notes on a model whose own interval is the result."""
         notes = self._notes_on_model(score) + diagnostics.of_score(score)
         if score.adjustment.is_reliable and self.holds_in_small_samples:
-            notes = quieted(notes)
+            notes = quieted(notes, score.metric)
         return notes + self._notes_on_bias(score)
 
     def notes_on_rival(self, score: ModelScore) -> Notes:

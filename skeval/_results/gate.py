@@ -35,20 +35,20 @@ class Decision(NamedTuple):
     n_needed: int | None = None
 
 
-TOO_CLOSE = "too close to the margin for an approximate bound"
+TOO_CLOSE = "the bound is approximate, and a safer one does not clear the margin"
 _WHY_TOO_CLOSE = (
-    "A bound is approximate if a few rows or groups decide it. To pass, it must then clear the "
-    "margin even at twice its distance from A's lead."
+    "A bound is approximate if a few rows or groups decide it. The gate then goes by a safer "
+    "bound, which lies twice as far below A's lead."
 )
 _MOST_SHOWN = 20
 _SUMMARIES = {
-    "pass": "In every comparison, A is worse than B by less than the margin, if at all.",
+    "pass": "In every comparison, A is at least as good as B, to within the margin.",
     "fail": "A is shown to be worse than B by more than the margin, after Holm's correction.",
     "inconclusive": "These show neither a pass nor a fail. More data could settle them.",
 }
 _NO_VETO = (
-    "On the whole test set, A is worse than B by less than the margin, if at all. No slice is "
-    "shown to be worse by more."
+    "On the whole test set, A is at least as good as B, to within the margin. No slice is shown "
+    "to be worse by more than the margin."
 )
 
 
@@ -94,6 +94,19 @@ class Gate(Result):
     def _decisions(self) -> list[Decision]:
         return [Decision(*row) for row in self._rows]
 
+    @property
+    def _deciding(self) -> list[Decision]:
+        return [row for row in self._decisions if row.outcome == self.outcome]
+
+    @property
+    def _worth_listing(self) -> list[Decision]:
+        """Return the rows that decided it and, beside any slice, those of the whole test set."""
+        deciding = self._deciding
+        pairs = {(row.name_a, row.name_b) for row in deciding if row.slice is not None}
+        others = [row for row in self._decisions if row.outcome != self.outcome]
+        overall = [row for row in others if row.slice is None and (row.name_a, row.name_b) in pairs]
+        return deciding + overall
+
     def to_pandas(self) -> Any:
         """Return a DataFrame with each comparison's scores, bound, margin, outcome and reason."""
         return records.data_frame([row._asdict() for row in self._decisions])
@@ -121,22 +134,22 @@ class Gate(Result):
             yield ("gate", row.metric, f"{row.name_a}_vs_{row.name_b}", row.slice, "low"), row.low
 
     def _report(self, style: Style) -> Report:
-        deciding = [row for row in self._decisions if row.outcome == self.outcome]
-        shown = deciding[:_MOST_SHOWN] if style.is_brief else deciding
+        listed = self._worth_listing
+        shown = listed[:_MOST_SHOWN] if style.is_brief else listed
         notes = [_SUMMARIES[self.outcome]]
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
-        if n_others := len(self._rows) - len(deciding):
+        if n_others := len(self._rows) - len(listed):
             what = "passed"
             if self.outcome == "fail" or self._slices == "veto":
                 what = "did not fail"
             notes.append(f"Not listed: {n_others:,} of {len(self._rows):,}, which {what}.")
-        if any(row.reason == TOO_CLOSE for row in deciding):
+        if any(row.reason == TOO_CLOSE for row in listed):
             notes.append(_WHY_TOO_CLOSE)
-        is_blocked = any(row.low > -row.margin for row in deciding)
+        is_blocked = any(row.low > -row.margin for row in self._deciding)
         if self.outcome == "inconclusive" and is_blocked:
             notes.append("To go by the bounds alone, pass allow_warnings=True.")
-        if len(shown) < len(deciding):
+        if len(shown) < len(listed):
             notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
         bound = f"{rounding.percent(self.confidence_level)} lower bound"
         header = ["metric", "A", "B", "slice", "score A", "score B", "A's lead", bound, "margin"]
@@ -150,10 +163,11 @@ class Gate(Result):
         reason = row.reason
         if reason == TOO_CLOSE:
             doubled = style.scale * at_twice_the_distance(row.low, row.difference)
-            reason += f" ({rounding.number(doubled, digits, null=-margin)} at twice the distance)"
+            reason += f" (it is {rounding.number(doubled, digits, null=-margin)})"
         if row.n_needed is not None:
             unit = "groups" if self.settings.unit == "groups" else "rows"
-            reason += f"; about {row.n_needed:,} {unit} would probably settle it"
+            place = "test set" if row.slice is None else "slice"
+            reason += f"; a {place} of about {row.n_needed:,} {unit} would probably settle it"
         return [
             style.metric(row.metric, is_loss),
             row.name_a,

@@ -51,7 +51,7 @@ def summarize(search: Any) -> Report:
         score += f", {interval_header(search._confidence_level)} {bounds}"
     best_mean: str = rounding.number(means[top], digits)
     if len(names) > 1:
-        best_mean += f" (optimistic, because it is the best of {len(names):,})"
+        best_mean += f" (can be too high, because it is the best of {len(names):,})"
     head = [
         ["Best candidate:", names[top]],
         ["Corrected score:", score],

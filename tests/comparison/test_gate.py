@@ -28,12 +28,12 @@ def test_a_small_sample_must_clear_the_margin_twice_over():
     assert gate_of(gains_of(6))
     close_call = gate_of(gains_of(3))
     assert close_call.outcome == "inconclusive"
-    assert "an approximate bound" in str(close_call)
+    assert "the bound is approximate" in str(close_call)
     row = close_call.to_pandas().iloc[0]
-    doubled = re.search(r"\((\S+) at twice the distance", str(close_call))[1]
+    doubled = re.search(r"does not clear the margin \(it is (\S+)\)", str(close_call))[1]
     assert float(doubled) == pytest.approx(2 * row.low - row.difference, rel=0.1)
-    assert "twice its distance" in close_call.to_markdown()
-    assert "twice its distance" not in str(gate_of(bell(400, 0)))
+    assert "twice as far" in close_call.to_markdown()
+    assert "twice as far" not in str(gate_of(bell(400, 0)))
     assert gate_of(gains_of(3), allow_warnings=True)
     assert gate_of(bell(400, 3))
 
@@ -42,6 +42,14 @@ def test_a_slice_that_does_not_veto_is_not_said_to_pass():
     gate = gate_of(bell(400, 0), by=np.arange(400) % 2, slices="veto")
     assert gate.outcome == "inconclusive"
     assert "Not listed: 2 of 3, which did not fail." in str(gate)
+
+
+def test_a_slice_that_fails_is_shown_beside_the_whole_test_set():
+    site = np.array(["north", "south"] * 400)
+    gains = np.column_stack([bell(400, 3), bell(400, -5)]).ravel()
+    report = str(gate_of(gains, by=site))
+    assert re.findall("north|south|all rows", report) == ["south", "all rows"]
+    assert "Not listed: 1 of 3" in report
 
 
 def test_models_that_seldom_differ_pass_only_on_enough_rows():
@@ -106,7 +114,7 @@ def test_the_report_has_both_scores_and_the_rows_that_would_settle_it():
     assert (row.score_a, row.score_b) == pytest.approx((-499, -500))
     # This is the textbook size for a one-sided test with a power of 80%.
     assert row.n_needed == pytest.approx(400 * stats.norm.ppf([0.95, 0.8]).sum() ** 2, rel=0.1)
-    assert f"about {row.n_needed:,} rows would probably settle it" in str(gate)
+    assert f"a test set of about {row.n_needed:,} rows would probably settle it" in str(gate)
     assert " 499.0" in str(gate)
 
 

@@ -9,7 +9,7 @@ from tests.helpers import two_rankers
 from tests.statistics.test_unseen_unit import skewed
 
 QUICK = {"n_resamples": 999, "random_state": 0}
-QUIET_LINE = "A few rows dominate, so the interval is approximate."
+QUIET_LINE = "A few rows dominate, so the interval for mean is approximate."
 
 
 def gains_of(lead):
@@ -25,6 +25,14 @@ def test_a_verdict_that_is_safe_gets_a_quiet_line(lead):
     assert result.significant == (lead > 1)
     assert repr(result).count(QUIET_LINE) == 1
     assert not leaderboard_predictions(None, [gains, 0 * gains], **QUICK).warnings
+
+
+def test_the_quiet_line_names_only_the_metric_that_it_is_about():
+    scoring = {"capped": lambda y, gains: np.minimum(gains, 1).mean(), "plain {0}": "mean"}
+    gains = gains_of(0.5)
+    table = compare_predictions(np.zeros(150), gains.clip(-1), 0 * gains, scoring=scoring, **QUICK)
+    assert "so the interval for plain {0} is approximate" in repr(table)
+    assert "interval for capped" not in repr(table)
 
 
 def test_a_verdict_at_risk_warns():
