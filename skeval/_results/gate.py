@@ -164,7 +164,8 @@ class Gate(Result):
         if reason == TOO_CLOSE:
             doubled = style.scale * at_twice_the_distance(row.low, row.difference)
             reason += f" (it is {rounding.number(doubled, digits, null=-margin)})"
-        if row.n_needed is not None:
+        # Once the gate has failed, more rows for another line would change nothing.
+        if row.n_needed is not None and self.outcome == "inconclusive":
             unit = "groups" if self.settings.unit == "groups" else "rows"
             place = "test set" if row.slice is None else "slice"
             reason += f"; a {place} of about {row.n_needed:,} {unit} would probably settle it"

@@ -50,6 +50,7 @@ def test_a_slice_that_fails_is_shown_beside_the_whole_test_set():
     report = str(gate_of(gains, by=site))
     assert re.findall("north|south|all rows", report) == ["south", "all rows"]
     assert "Not listed: 1 of 3" in report
+    assert "would probably settle it" not in report
 
 
 def test_models_that_seldom_differ_pass_only_on_enough_rows():
