@@ -9,7 +9,8 @@ import numpy as np
 from skeval._results import rounding
 from skeval._results.report import Figure, Report, Table
 from skeval._results.wording import interval_header
-from skeval._typing import Bools
+from skeval._search.candidates import FAMILY
+from skeval._typing import Bools, Ints
 
 _MOST_TIED = 15
 
@@ -77,7 +78,34 @@ def summarize(search: Any) -> Report:
         f"fits: {search.n_fits_:,})"
     )
     tables = [Table(head[0], head[1:]), Table(["index", "CV score", "candidate"], rows)]
+    if FAMILY in results:
+        tables.insert(1, _families(search, digits))
     return Report(title, tables, notes, search.warnings_)
+
+
+def _families(search: Any, digits: int) -> Table:
+    """Return a line for each family, the best first."""
+    results = search.cv_results_
+    means = results[f"mean_test_{search._metric}"]
+    by_rank = np.argsort(results[f"rank_test_{search._metric}"], kind="stable")
+    family_by_rank = results[FAMILY][by_rank]
+    rows = []
+    for family in dict.fromkeys(family_by_rank):
+        own = by_rank[family_by_rank == family]
+        best = rounding.number(means[own[0]], digits)
+        rows.append([str(family), Figure(len(own)), best, _state(search, own)])
+    return Table(["family", "candidates", "best CV score", "state"], rows)
+
+
+def _state(search: Any, candidates: Ints) -> str:
+    """Return the most hopeful state that any of these candidates ended in."""
+    if np.isin(candidates, search.tied_indices_).any():
+        return "tied for best"
+    if np.isin(candidates, search.undecided_indices_).any():
+        return "undecided"
+    if search.cv_results_["failed"][candidates].all():
+        return "failed"
+    return "ruled out"
 
 
 def _verdicts(n_tied: int, n_undecided: int, failed: Bools) -> list[str]:

@@ -1,6 +1,7 @@
 """Whole pipelines, wrappers and several families of models in one search."""
 
 import pickle
+import re
 import warnings
 
 import joblib
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -200,6 +202,21 @@ def test_several_families():
         )
     assert f"model={found.best_params_['model']}" in found.summary()
     assert type(found.best_estimator_) is type(FAMILIES[found.best_params_["model"]])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_summary_has_a_line_for_each_family():
+    families = {"broken": RidgeClassifier(), "guess": DummyClassifier(), "ridge": RidgeClassifier()}
+    grids = {"broken": {"alpha": [-1]}, "guess": {}, "ridge": {"alpha": [1, 1e5]}}
+    found = search(families, grids).fit(X, y)
+    lines = re.findall(r"^  (ridge|guess|broken) +(\d) +([\d.]*) +(.*)$", found.summary(), re.M)
+    assert [(name, count, state) for name, count, _, state in lines] == [
+        ("ridge", "2", "tied for best"),
+        ("guess", "1", "ruled out"),
+        ("broken", "1", "failed"),
+    ]
+    expected = GridSearchCV(RidgeClassifier(), grids["ridge"], scoring="roc_auc").fit(X, y)
+    close([float(score) for _, _, score, _ in lines[:2]], [expected.best_score_, 0.5], 1e-3)
 
 
 @pytest.mark.parametrize(
