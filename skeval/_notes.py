@@ -72,7 +72,7 @@ KINDS = {
     "few disagreements": _SMALL_SAMPLE,
     "few disagreements in a slice": _approximate("The models seldom disagree"),
     "few queries": _FEW_ROWS,
-    "few outcomes": _approximate("Nearly every row has the same outcome"),
+    "few outcomes": _approximate("The model is nearly always right, or nearly always wrong"),
     "true rows": _RARE_CLASS,
     "predicted rows": _RARE_CLASS,
     "rarest side": _RARE_CLASS,
@@ -146,7 +146,8 @@ def quieted(notes: Notes, metric: str) -> Notes:
         return kept
     first = min(replaced, key=lambda note: _ORDER[note.kind])
     kind = "approximate" if gate_effect(replaced) == "small sample" else "remark"
-    text = KINDS[first.kind].quiet.format(metric)
+    # The report's tables show a loss without its sign.
+    text = KINDS[first.kind].quiet.format(metric.removeprefix("neg_"))
     return [*kept, Note(kind, text, slice_name=first.slice_name)]
 
 

@@ -289,11 +289,14 @@ def few_disagreements(pair: Pair) -> Notes:
         kind = "few disagreements"
         which = f" that {pair.a.metric} counts" if count < in_all else ""
         finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
+        if not count:
+            finding = f"agree on all the rows{which}"
     if pair.a.design.whole is not None:
         kind = "few disagreements in a slice"
     text = (
         f"{pair.names} {finding}, so this test set says little about how they differ. Collect "
-        "more rows, or test against a margin with null_difference."
+        "more rows. Until then, rely only on a gate or another test against a margin, which allows "
+        "for this."
     )
     return [Note(kind, text, pair.names, count)]
 
@@ -321,11 +324,11 @@ def _dominant_units(subject: ModelScore | Pair) -> Notes:
         finding = f"None of the {unit} moves {subject.title}"
     elif design.groups:
         ids = listed(design.groups.classes[code] for code in units)
-        finding = f"A few groups decide {subject.title}, above all {ids}"
+        finding = f"A few groups decide {subject.title}, especially {ids}"
     else:
         positions = units if design.origin is None else design.origin[units]
         places = listed(positions.tolist())
-        finding = f"A few rows decide {subject.title}, above all those at positions {places}"
+        finding = f"A few rows decide {subject.title}, especially those at positions {places}"
     text = (
         f"{finding}, so its interval is unreliable. Check the {unit} for faults, collect "
         "more, or use a metric that no single row can move far."

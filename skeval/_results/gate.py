@@ -1,6 +1,7 @@
 """The decision whether to release a model."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -43,8 +44,8 @@ _WHY_TOO_CLOSE = (
 _MOST_SHOWN = 20
 _SUMMARIES = {
     "pass": "In every comparison, A is at least as good as B, to within the margin.",
-    "fail": "A is shown to be worse than B by more than the margin, after Holm's correction.",
-    "inconclusive": "These show neither a pass nor a fail. More data could settle them.",
+    "fail": "On at least one line, A is shown to be worse than B by more than the margin.",
+    "inconclusive": "No line fails, but at least one does not pass. More data could settle that.",
 }
 _NO_VETO = (
     "On the whole test set, A is at least as good as B, to within the margin. No slice is shown "
@@ -139,11 +140,8 @@ class Gate(Result):
         notes = [_SUMMARIES[self.outcome]]
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
-        if n_others := len(self._rows) - len(listed):
-            what = "passed"
-            if self.outcome == "fail" or self._slices == "veto":
-                what = "did not fail"
-            notes.append(f"Not listed: {n_others:,} of {len(self._rows):,}, which {what}.")
+        if len(listed) < len(self._rows):
+            notes.append(self._not_listed(listed))
         if any(row.reason == TOO_CLOSE for row in listed):
             notes.append(_WHY_TOO_CLOSE)
         is_blocked = any(row.low > -row.margin for row in self._deciding)
@@ -153,11 +151,23 @@ class Gate(Result):
             notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
         bound = f"{rounding.percent(self.confidence_level)} lower bound"
         header = ["metric", "A", "B", "slice", "score A", "score B", "A's lead", bound, "margin"]
-        table = Table([*header, "why"], [self._cells(row, style) for row in shown])
+        digits = rounding.shared_decimals(
+            (row.metric, style.decimals([row.low], row.difference)) for row in listed
+        )
+        cells = [self._cells(row, digits[row.metric], style) for row in shown]
+        table = Table([*header, "why"], cells)
         return Report(f"Gate: {self.outcome}", [table], notes, self.warnings)
 
-    def _cells(self, row: Decision, style: Style) -> list[str]:
-        digits = style.decimals([row.low], row.difference)
+    def _not_listed(self, listed: Sequence[Decision]) -> str:
+        counts = Counter(row.outcome for row in self._decisions)
+        counts -= Counter(row.outcome for row in listed)
+        passed = "with no veto" if self._slices == "veto" else "that passed"
+        words = {"inconclusive": "inconclusive", "pass": passed}
+        parts = [f"{count:,} {words[outcome]}" for outcome, count in sorted(counts.items())]
+        return f"Lines not listed: {' and '.join(parts)}. to_pandas() has them all."
+
+    def _cells(self, row: Decision, of_scores: int, style: Style) -> list[str]:
+        digits = max(of_scores, style.decimals([row.low], row.difference))
         margin = style.scale * row.margin
         is_loss = row.metric in self._losses
         reason = row.reason
@@ -174,8 +184,8 @@ class Gate(Result):
             row.name_a,
             row.name_b,
             wording.place(row.slice, self.settings.average),
-            style.score(row.score_a, None, digits, is_loss)[0],
-            style.score(row.score_b, None, digits, is_loss)[0],
+            style.score(row.score_a, None, of_scores, is_loss)[0],
+            style.score(row.score_b, None, of_scores, is_loss)[0],
             rounding.number(style.scale * row.difference, digits, signed=True),
             rounding.number(style.scale * row.low, digits, null=-margin),
             Figure(f"{margin:g}"),

@@ -1,8 +1,10 @@
 """Show no more digits than the uncertainty supports, and never so few that they mislead."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, Context
+from statistics import median_low
 from typing import NamedTuple
 
 from skeval._results.report import Figure
@@ -22,6 +24,15 @@ def decimals_for(interval: Iterable[float] | None, value: float) -> int:
     return max(0, 1 - math.floor(math.log10(sum(reach) / len(reach))))
 
 
+def shared_decimals(wanted: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """Return the decimals for each metric of a table, from those that its lines want."""
+    by_metric = defaultdict(list)
+    for metric, decimals in wanted:
+        by_metric[metric].append(decimals)
+    # The median keeps one tiny slice from taking the decimals of all the others.
+    return {metric: median_low(own) for metric, own in by_metric.items()}
+
+
 def number(value: float, decimals: int, *, signed: bool = False, null: float = math.nan) -> Figure:
     """Format a value, with more decimals if fewer would put it on ``null``."""
     if math.isnan(value):
@@ -32,6 +43,9 @@ def number(value: float, decimals: int, *, signed: bool = False, null: float = m
         return Figure(f"{value:{sign}.{min(digits, 15)}e}")
     while value != null and round(value, decimals) == null and decimals < _MOST_DECIMALS:
         decimals += 1
+    if not round(value, decimals):
+        # A small negative value would otherwise be shown as +0.000.
+        sign = ""
     return Figure(f"{value:{sign}z.{min(decimals, _MOST_DECIMALS)}f}")
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import median_low
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
@@ -189,6 +188,8 @@ def of_one(result: "Comparison", style: Style) -> Report:
     rows_used = test_set(result.n_samples, result.n_units, result.settings)
     if result.slice is not None:
         rows_used += f" of slice {place(result.slice)}"
+    elif result.settings.average == "slices":
+        rows_used += ", with each slice counting equally"
     return Report(
         f"{style.metric(result.metric, is_loss, result._ideal)} on {rows_used}",
         [Table(header[:width], [row[:width] for row in rows])],
@@ -205,13 +206,7 @@ def of_many(
         each.metric: style.metric(each.metric, _is_loss(each), each._ideal) for each in results
     }
     own_digits = [style.decimals(each.confidence_interval, each.difference) for each in results]
-    # The median keeps one tiny slice from taking the decimals of all the others.
-    digits = {
-        metric: median_low(
-            own for each, own in zip(results, own_digits, strict=True) if each.metric == metric
-        )
-        for metric in metrics
-    }
+    digits = rounding.shared_decimals(zip((r.metric for r in results), own_digits, strict=True))
     is_sliced = any(each.slice is not None for each in results)
     has_one_pair = is_sliced and len({(each.name_a, each.name_b) for each in results}) == 1
     has_loss = any(map(_is_loss, results))

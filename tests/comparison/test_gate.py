@@ -41,16 +41,20 @@ def test_a_small_sample_must_clear_the_margin_twice_over():
 def test_a_slice_that_does_not_veto_is_not_said_to_pass():
     gate = gate_of(bell(400, 0), by=np.arange(400) % 2, slices="veto")
     assert gate.outcome == "inconclusive"
-    assert "Not listed: 2 of 3, which did not fail." in str(gate)
+    assert "Lines not listed: 2 with no veto." in str(gate)
 
 
 def test_a_slice_that_fails_is_shown_beside_the_whole_test_set():
-    site = np.array(["north", "south"] * 400)
-    gains = np.column_stack([bell(400, 3), bell(400, -5)]).ravel()
+    site = np.repeat(["north", "south", "west"], 400)
+    gains = np.concatenate([bell(400, 4), bell(400, -5), bell(400, 0)])
     report = str(gate_of(gains, by=site))
-    assert re.findall("north|south|all rows", report) == ["south", "all rows"]
-    assert "Not listed: 1 of 3" in report
+    assert re.findall("north|south|west|all rows", report) == ["south", "all rows"]
+    assert "Lines not listed: 1 inconclusive and 1 that passed." in report
     assert "would probably settle it" not in report
+
+
+def test_a_tiny_drop_is_not_shown_as_a_gain():
+    assert "+0" not in str(gate_of(bell(400, -0.001), 0.01))
 
 
 def test_models_that_seldom_differ_pass_only_on_enough_rows():

@@ -138,14 +138,16 @@ def test_the_rows_that_decide_are_named(scoring, n):
     errors = np.random.default_rng(0).normal(size=(2, n))
     errors[0, [150, 7]] = 60, -50
     options = {"scoring": scoring, "n_resamples": 99, **SEEDED}
-    with pytest.warns(SmallSampleWarning, match="of 'model', above all those at positions 150, 7,"):
+    with pytest.warns(
+        SmallSampleWarning, match="of 'model', especially those at positions 150, 7,"
+    ):
         evaluate_predictions(np.zeros(n), errors[0], **options)
     # The warning is for a finding that is at risk, so test against a value just out of reach.
     low, _ = compare_predictions(np.zeros(n), *errors, **options).confidence_interval
     options["null_difference"] = 1.3 * low
     with pytest.warns(SmallSampleWarning, match="between 'A' and 'B'.* positions 150, 7"):
         compare_predictions(np.zeros(n), *errors, **options)
-    with pytest.warns(SmallSampleWarning, match="groups decide .* above all 'g75', 'g3'"):
+    with pytest.warns(SmallSampleWarning, match="groups decide .* especially 'g75', 'g3'"):
         compare_predictions(
             np.zeros(n), *errors, groups=[f"g{i // 2}" for i in range(n)], **options
         )
@@ -163,7 +165,7 @@ def test_a_search_names_the_rows_that_decide():
     errors = np.random.default_rng(0).normal(size=(500, 1))
     errors[321] = 900
     with pytest.warns(
-        SmallSampleWarning, match="'best candidate', above all those at positions 321"
+        SmallSampleWarning, match="'best candidate', especially those at positions 321"
     ):
         BootstrapSearchCV(Column(), {}, **MAE).fit(errors, np.zeros(500))
 
