@@ -38,7 +38,7 @@ def _approximate(reason: str) -> Kind:
 
 
 _FEW_ROWS = _approximate("A few rows dominate")
-_RARE_CLASS = _approximate("A class is rare")
+_RARE_CLASS = _approximate("A class has few rows")
 _BIASED = _approximate("The classes are small")
 
 # Every kind of note, in the order in which they are shown.

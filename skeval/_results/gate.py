@@ -161,7 +161,7 @@ class Gate(Result):
     def _not_listed(self, listed: Sequence[Decision]) -> str:
         counts = Counter(row.outcome for row in self._decisions)
         counts -= Counter(row.outcome for row in listed)
-        passed = "with no veto" if self._slices == "veto" else "that passed"
+        passed = "that did not block the release" if self._slices == "veto" else "that passed"
         words = {"inconclusive": "inconclusive", "pass": passed}
         parts = [f"{count:,} {words[outcome]}" for outcome, count in sorted(counts.items())]
         return f"Lines not listed: {' and '.join(parts)}. to_pandas() has them all."

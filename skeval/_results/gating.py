@@ -58,7 +58,7 @@ def decide(
         objection = _objection(each, not_worse, own_margin)
         if objection and outcome == "pass" and not allow_warnings:
             if can_only_veto:
-                reason = _NOT_SHOWN_WORSE
+                reason = f"{_NOT_SHOWN_WORSE}, though {objection}"
             else:
                 outcome, reason = "inconclusive", objection
         warnings += each.warnings

@@ -41,7 +41,7 @@ def test_a_small_sample_must_clear_the_margin_twice_over():
 def test_a_slice_that_does_not_veto_is_not_said_to_pass():
     gate = gate_of(bell(400, 0), by=np.arange(400) % 2, slices="veto")
     assert gate.outcome == "inconclusive"
-    assert "Lines not listed: 2 with no veto." in str(gate)
+    assert "Lines not listed: 2 that did not block the release." in str(gate)
 
 
 def test_a_slice_that_fails_is_shown_beside_the_whole_test_set():
@@ -216,7 +216,7 @@ def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
     gains = np.concatenate([doubtful, bell(400, 20)])
     by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
     reasons = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").reason
-    assert reasons["doubtful"] == "not shown to be worse"
+    assert reasons["doubtful"].startswith("not shown to be worse, though the bound is approximate")
     assert reasons["sound"] == "the bound clears the margin"
 
 
