@@ -220,6 +220,15 @@ def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
     assert reasons["sound"] == "the bound clears the margin"
 
 
+def test_a_slice_whose_own_bound_misses_the_margin_does_not_blame_the_safer_one():
+    doubtful = gains_of(1)
+    gains = np.concatenate([doubtful, bell(400, 20)])
+    by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
+    line = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").loc["doubtful"]
+    assert line.low < 0
+    assert line.reason == "not shown to be worse"
+
+
 def separable(n_rows):
     y = np.arange(n_rows) % 2
     return (10 * y + np.random.default_rng(0).random(n_rows))[:, None], y
