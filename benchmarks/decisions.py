@@ -134,11 +134,16 @@ def gate_trials() -> Iterator[tuple[str, Callable]]:
         "200 clusters that may break": hard.broken_groups(200, 0.02),
     }.items():
         yield title, partial(gate_on, population=population, metric="accuracy", margin=0.02)
-    near_copies = product(("roc_auc", "neg_brier_score"), ((0.008, 0.02), (0.012, 0.1)))
-    for metric, (broken, noise) in near_copies:
-        population = hard.near_copy(400, broken, noise)
-        margin = hard.loss_of_near_copy(metric, broken, noise)
-        title = f"`{metric}` of a near copy that breaks {broken:.1%} of 200 positives"
+    near_copies = {
+        "misses 0.8% of 200 positives": {"broken": 0.008, "noise": 0.02},
+        "misses 1.2% of 200 positives": {"broken": 0.012, "noise": 0.1},
+        "ranks 0.9% of 200 positives last": {"broken": 0.009, "noise": 0.02, "drop": 20},
+        "ranks 1.7% of 200 positives last": {"broken": 0.017, "noise": 0, "drop": 20},
+    }
+    for metric, (fault, options) in product(("roc_auc", "neg_brier_score"), near_copies.items()):
+        population = hard.near_copy(400, **options)
+        margin = hard.loss_of_near_copy(metric, **options)
+        title = f"`{metric}` of a near copy that {fault}"
         yield title, partial(gate_on, population=population, metric=metric, margin=margin)
     for n_runs in (3, 5):
         yield f"{n_runs} runs of each", partial(gate_on_runs, n_runs=n_runs)

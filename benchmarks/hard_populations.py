@@ -104,29 +104,32 @@ def broken_groups(n_groups: int, margin: float, gains: float = 0.005, size: int 
     return Known(f"broken groups {n_groups}", draw)
 
 
-def near_copy(n_rows: int, broken: float, noise: float) -> Known:
+def near_copy(n_rows: int, broken: float, noise: float, drop: float = 2) -> Known:
     """Two models that differ by a little noise, but the one named equal misses some positives.
 
-    It scores a share ``broken`` of them as if they were negative.
+    It lowers the scores of a share ``broken`` of them by ``drop``. A drop of 2 makes them look like
+    negatives, and one of 20 puts them below every other row.
     """
 
     def draw(rng: Generator) -> Sample:
         y = np.arange(n_rows) % 2
         shared = rng.normal(size=n_rows)
-        is_seen = rng.random(n_rows) >= broken
+        is_broken = rng.random(n_rows) < broken
         reference = shared + 2 * y + rng.normal(0, noise, n_rows)
-        equal = shared + 2 * y * is_seen + rng.normal(0, noise, n_rows)
+        equal = shared + y * (2 - drop * is_broken) + rng.normal(0, noise, n_rows)
         return _two(y, _probability(reference), _probability(equal))
 
     return Known(f"near copy {n_rows}", draw)
 
 
-def loss_of_near_copy(metric: str, broken: float, noise: float) -> float:
+def loss_of_near_copy(metric: str, broken: float, noise: float, drop: float = 2) -> float:
     """Return by how much the near copy is truly worse, in AUC or in the Brier score."""
     spread = math.hypot(1, noise)
+    means = np.array([2 - drop, 2])
     if metric == "roc_auc":
-        return broken * (special.ndtr(math.sqrt(2) / spread) - 0.5)
-    missed, seen = (WEIGHTS @ (1 - _probability(spread * NODES + mean)) ** 2 for mean in (0, 2))
+        missed, seen = special.ndtr(means / (math.sqrt(2) * spread))
+        return broken * (seen - missed)
+    missed, seen = (WEIGHTS @ (1 - _probability(spread * NODES + mean)) ** 2 for mean in means)
     return broken / 2 * (missed - seen)
 
 

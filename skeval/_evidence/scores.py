@@ -133,7 +133,11 @@ class ModelScore(Score):
         # In a score such as AUC, each class counts alike, however few rows it has.
         counts = truth.labels.counts
         counts = counts[counts > 0]
-        return min(n_units, float(len(counts) * counts.min()))
+        n_balanced = float(len(counts) * counts.min())
+        if bound.response == "score":
+            # A row at the wrong end of a ranking also counts against the other classes.
+            n_balanced /= 2
+        return min(n_units, n_balanced)
 
     @cached_property
     def row_merits(self) -> Array | None:

@@ -125,8 +125,11 @@ def _has_unsound_input(comparison: "Comparison") -> bool:
 
 
 def _needs_twice_the_distance(comparison: "Comparison") -> bool:
-    # The bound of a proportion allows for a small sample by itself, but not for few trainings.
-    allows_for_it = comparison._row_share > 0 and comparison.training_share is None
+    is_proportion = comparison._row_share > 0
+    # If no row moves the difference, the bound is already that for rows of the worst possible kind.
+    is_worst_case = comparison.standard_error == 0 and math.isfinite(comparison._bounds[0])
+    # These bounds allow for a small sample by themselves, but not for few trainings.
+    allows_for_it = (is_proportion or is_worst_case) and comparison.training_share is None
     if comparison.settings.n_repeats == 1:
         allows_for_it = False
     return comparison._doubt == "small sample" and not allows_for_it

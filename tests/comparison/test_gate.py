@@ -191,12 +191,12 @@ def test_two_perfect_labellings_of_few_rows_do_not_clear_a_small_margin(scoring)
 
 @pytest.mark.parametrize("method", ["percentile", "shift", "delta"])
 def test_the_bound_between_perfect_aucs_follows_the_rule_of_three(method):
-    # The exact bound on the share of positives that go unseen. Ranked at random, each costs half.
+    # The exact bound on the share of positives that go unseen. Ranked last, they cost that share.
     share = stats.binomtest(0, 50, alternative="less").proportion_ci().high
     result = compare_predictions(
         *perfect_scores(2000, 50), scoring="roc_auc", method=method, **QUICK
     )
-    assert result.gate(0.01).to_pandas().low[0] == pytest.approx(-share / 2, rel=0.1)
+    assert result.gate(0.01).to_pandas().low[0] == pytest.approx(-share, rel=0.1)
 
 
 def test_a_gate_seldom_passes_a_model_that_misses_a_few_positives():
@@ -258,6 +258,27 @@ def test_a_little_noise_does_not_get_a_copy_through(scoring, method):
     assert stats.binom.pmf(0, 150, 0.015) > 0.1
     assert gate_on(300).outcome == "inconclusive"
     assert gate_on(3000)
+
+
+@pytest.mark.parametrize("method", ["percentile", "delta"])
+def test_a_gate_on_auc_allows_for_positives_that_are_ranked_last(method):
+    # This fault costs more than the margin, and one test set in ten shows no sign of it.
+    assert loss_of_near_copy("roc_auc", 0.011, 0.01, drop=20) > 0.01
+    assert stats.binom.pmf(0, 200, 0.011) > 0.1
+    sample = near_copy(400, broken=0, noise=0.01).draw(np.random.default_rng(0))
+    options = {"scoring": "roc_auc", "method": method, "n_resamples": 999, "random_state": 0}
+    result = compare_predictions(sample.y, *sample.outputs.values(), **options)
+    assert result.gate(0.01).outcome == "inconclusive"
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize(("scoring", "n_rows"), [("roc_auc", 600), ("neg_brier_score", 300)])
+def test_an_identical_model_needs_as_many_rows_as_a_near_copy(scoring, n_rows, noise):
+    sample = near_copy(n_rows, broken=0, noise=noise).draw(np.random.default_rng(0))
+    result = compare_predictions(sample.y, *sample.outputs.values(), scoring=scoring, **QUICK)
+    # By the rule of three, 300 rows, or 300 positives, rule out a loss of 0.01.
+    assert result.gate(0.012)
+    assert not result.gate(0.008)
 
 
 def test_no_bound_says_that_more_than_all_the_accuracy_is_lost():
