@@ -28,7 +28,7 @@ _MOST_GROWTH = 1000
 # Below this, the resamples measure a p-value only roughly.
 _FAR_TAIL = 0.01
 _CLEARS = "the bound clears the margin"
-_NOT_SHOWN_WORSE = "not shown to be worse"
+_NOT_SHOWN_WORSE = "not shown to be worse by more than the margin"
 
 
 def decide(
@@ -102,7 +102,11 @@ def _by_the_tests(
     is_undefined = math.isnan(comparison.difference)
     if can_only_veto:
         return "pass", "undefined, so no veto" if is_undefined else _NOT_SHOWN_WORSE
-    return "inconclusive", "undefined" if is_undefined else "the bound does not clear the margin"
+    if is_undefined:
+        return "inconclusive", "undefined"
+    if _needs_twice_the_distance(comparison):
+        return "inconclusive", "the bound is approximate, and does not clear the margin"
+    return "inconclusive", "the bound does not clear the margin"
 
 
 def _objection(comparison: "Comparison", not_worse: TestResult, margin: float) -> str:

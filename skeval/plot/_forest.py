@@ -44,9 +44,16 @@ def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
     return axes
 
 
+def _metric_name(result: Comparison) -> str:
+    if result._greater_is_better is False:
+        return axis_name(result, 34)
+    return text.wrap(result.metric, 34)
+
+
 def _draw_one_pair(table: Sequence[Comparison], where: Where) -> Panels:
     """Stack the metrics, each on its own scale, with their zeros in line."""
-    names, title = [text.wrap(each.metric, 34) for each in table], pair_name(table[0], 60)
+    names = [_metric_name(each) for each in table]
+    title = pair_name(table[0], 60)
     figures = [_figures(each) for each in table]
     width = text.width_of(names) + 4.4 + text.width_of(figures)
     height = 1.1 + 0.62 * len(table) + text.LINE_HEIGHT * text.n_lines(title)

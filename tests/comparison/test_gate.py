@@ -216,7 +216,7 @@ def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
     gains = np.concatenate([doubtful, bell(400, 20)])
     by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
     reasons = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").reason
-    assert reasons["doubtful"].startswith("not shown to be worse, though the bound is approximate")
+    assert "by more than the margin, though the bound is approximate" in reasons["doubtful"]
     assert reasons["sound"] == "the bound clears the margin"
 
 
@@ -226,7 +226,8 @@ def test_a_slice_whose_own_bound_misses_the_margin_does_not_blame_the_safer_one(
     by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
     line = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").loc["doubtful"]
     assert line.low < 0
-    assert line.reason == "not shown to be worse"
+    assert line.reason == "not shown to be worse by more than the margin"
+    assert "the bound is approximate, and does not clear the margin" in str(gate_of(doubtful))
 
 
 def separable(n_rows):

@@ -119,6 +119,14 @@ def test_a_long_name_in_every_pair_is_written_once(task):
     assert title.get_text().split() == f"Each row minus {long}".split()
 
 
+def test_a_stacked_loss_is_named_as_an_improvement():
+    y, *errors = np.random.default_rng(0).normal(size=(3, 500))
+    scoring = ["r2", "neg_mean_absolute_error"]
+    table = compare_predictions(y, *(y + errors), scoring=scoring, n_resamples=199, random_state=0)
+    names = [" ".join(row_names(ax)[0].split()) for ax in table.plot().axes_]
+    assert names == ["r2", "Improvement in mean_absolute_error"]
+
+
 @small_samples
 def test_several_metrics_of_one_pair_are_stacked_with_their_zeros_in_line(task):
     scoring = ["roc_auc", "lift@10%", "average_precision"]
