@@ -1,4 +1,7 @@
-"""Add this version's API and stored objects to ``released``: python -m tests.store_release"""
+"""Add this version's API and stored objects to ``released``: python -m tests.store_release
+
+Run this with the oldest supported NumPy, which cannot read the pickles of newer ones.
+"""
 
 import json
 import pickle
