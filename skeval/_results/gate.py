@@ -64,7 +64,8 @@ class Gate(Result):
     Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. If a
     few rows or groups decide its result, with or without a warning, the row must clear the margin
     with its bound twice as far from the estimate. A proportion, such as accuracy, need not: its
-    bound already allows for a small sample. Nor need identical models, if their metric has a range.
+    bound already allows for a small sample. Identical models are exempt too, if their metric has a
+    fixed range.
 
     Attributes
     ----------

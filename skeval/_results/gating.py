@@ -130,7 +130,7 @@ def _has_unsound_input(comparison: "Comparison") -> bool:
 
 def _needs_twice_the_distance(comparison: "Comparison") -> bool:
     is_proportion = comparison._row_share > 0
-    # If no row moves the difference, the bound is already that for rows of the worst possible kind.
+    # If no row moves the difference, the bound already assumes the worst about unseen rows.
     is_worst_case = comparison.standard_error == 0 and math.isfinite(comparison._bounds[0])
     # These bounds allow for a small sample by themselves, but not for few trainings.
     allows_for_it = (is_proportion or is_worst_case) and comparison.training_share is None

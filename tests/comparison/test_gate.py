@@ -216,7 +216,10 @@ def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
     gains = np.concatenate([doubtful, bell(400, 20)])
     by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
     reasons = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").reason
-    assert "by more than the margin, though the bound is approximate" in reasons["doubtful"]
+    assert reasons["doubtful"] == (
+        "not shown to be worse by more than the margin, though the bound is approximate, and a "
+        "safer one does not clear the margin"
+    )
     assert reasons["sound"] == "the bound clears the margin"
 
 
