@@ -27,7 +27,6 @@ _POWER = 0.8
 _MOST_GROWTH = 1000
 # Below this, the resamples measure a p-value only roughly.
 _FAR_TAIL = 0.01
-_CLEARS = "the bound clears the margin"
 _NOT_SHOWN_WORSE = "not shown to be worse by more than the margin"
 
 
@@ -56,8 +55,9 @@ def decide(
         not_worse = each._test("gate", "greater", -own_margin)
         can_only_veto = slices == "veto" and each.slice is not None
         outcome, reason = _by_the_tests(each, not_worse, pvalue, can_only_veto)
+        clears_margin = outcome == "pass" and each._hypothesis().rejects(not_worse.pvalue)
         objection = _objection(each, not_worse, own_margin)
-        if objection and reason == _CLEARS and not allow_warnings:
+        if clears_margin and objection and not allow_warnings:
             if can_only_veto:
                 reason = f"{_NOT_SHOWN_WORSE}, though {objection}"
             else:
@@ -98,7 +98,7 @@ def _by_the_tests(
     if hypothesis.rejects(pvalue_of_worse):
         return "fail", "worse by more than the margin"
     if hypothesis.rejects(not_worse.pvalue):
-        return "pass", _CLEARS
+        return "pass", "the bound clears the margin"
     is_undefined = math.isnan(comparison.difference)
     if can_only_veto:
         return "pass", "undefined, so no veto" if is_undefined else _NOT_SHOWN_WORSE
