@@ -152,8 +152,9 @@ class Gate(Result):
             notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
         bound = f"{rounding.percent(self.confidence_level)} lower bound"
         header = ["metric", "A", "B", "slice", "score A", "score B", "A's lead", bound, "margin"]
+        # The listed rows are often the smallest slices, which would round the others coarsely.
         digits = rounding.shared_decimals(
-            (row.metric, style.decimals([row.low], row.difference)) for row in listed
+            (row.metric, style.decimals([row.low], row.difference)) for row in self._decisions
         )
         cells = [self._cells(row, digits[row.metric], style) for row in shown]
         table = Table([*header, "why"], cells)

@@ -301,3 +301,17 @@ def test_fold_scores_that_never_differ_do_not_pass_without_their_rows():
     gate = compare_search(search, X, y).gate(0.01)
     assert gate.outcome == "inconclusive"
     assert "never differ" in str(gate)
+
+
+def test_a_line_is_rounded_alike_whichever_lines_are_listed():
+    by = np.repeat(["large", "larger", "tiny"], [2000, 3000, 40])
+    gains = np.concatenate([bell(2000, 0) / 10, bell(3000, 0) / 10, bell(40, 0) * 10]) + 0.5
+
+    def whole_test_set(gate):
+        (line,) = [line for line in str(gate).splitlines() if "all rows" in line]
+        return line.split()
+
+    every_slice = gate_of(gains, by=by)
+    veto = gate_of(gains, by=by, slices="veto")
+    assert (every_slice.outcome, veto.outcome) == ("inconclusive", "pass")
+    assert whole_test_set(every_slice) == whole_test_set(veto)
