@@ -143,7 +143,7 @@ class Gate(Result):
             notes = [_NO_VETO]
         if len(listed) < len(self._rows):
             notes.append(self._not_listed(listed))
-        if any(row.reason == TOO_CLOSE for row in listed):
+        if any(_cites_safer_bound(row) for row in listed):
             notes.append(_WHY_TOO_CLOSE)
         is_blocked = any(row.low > -row.margin for row in self._deciding)
         if self.outcome == "inconclusive" and is_blocked:
@@ -173,7 +173,7 @@ class Gate(Result):
         margin = style.scale * row.margin
         is_loss = row.metric in self._losses
         reason = row.reason
-        if reason == TOO_CLOSE:
+        if _cites_safer_bound(row):
             doubled = style.scale * at_twice_the_distance(row.low, row.difference)
             reason += f" (it is {rounding.number(doubled, digits, null=-margin)})"
         # Once the gate has failed, more rows for another line would change nothing.
@@ -193,6 +193,11 @@ class Gate(Result):
             Figure(f"{margin:g}"),
             reason,
         ]
+
+
+def _cites_safer_bound(row: Decision) -> bool:
+    # A slice that can only veto gives this reason after its own.
+    return row.reason.endswith(TOO_CLOSE)
 
 
 def _read_row(stored: Mapping[str, Any]) -> Decision:

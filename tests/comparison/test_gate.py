@@ -315,3 +315,13 @@ def test_a_line_is_rounded_alike_whichever_lines_are_listed():
     veto = gate_of(gains, by=by, slices="veto")
     assert (every_slice.outcome, veto.outcome) == ("inconclusive", "pass")
     assert whole_test_set(every_slice) == whole_test_set(veto)
+
+
+def test_a_slice_that_cannot_veto_has_its_safer_bound_explained():
+    small = gains_of(3)
+    gains = np.concatenate([small, bell(4000, 30)])
+    by = np.repeat(["small", "large"], [len(small), 4000])
+    gate = gate_of(gains, by=by, slices="veto")
+    assert gate
+    assert re.search(r"small .* though .* does not clear the margin \(it is -", str(gate))
+    assert "twice as far" in str(gate)
