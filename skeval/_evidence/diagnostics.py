@@ -364,7 +364,8 @@ def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Note
         return []
     text = (
         f"{metric} is undefined on {count:,} of {len(distribution.resamples):,} resamples. They "
-        "count as extreme values, against any finding; more rows of the rare class would help."
+        "count as extreme values, against any finding. Collect more data, above all of any "
+        "rare class."
     )
     return [Note("undefined resamples", text, metric, -count)]
 
