@@ -1,7 +1,10 @@
 import json
 import os
+import random
+import secrets
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +26,14 @@ def one_thread():
     """The tests run side by side, where pools of threads would only wait for each other."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_draws_on_every_run(monkeypatch):
+    """A test that passes no ``random_state`` must not fail now and then on a rare draw."""
+    # skeval takes its seed from secrets, and scikit-learn from NumPy's global generator.
+    monkeypatch.setattr(secrets, "randbelow", random.Random(0).randrange)
+    np.random.seed(0)  # noqa: NPY002
 
 
 class DataSet:
