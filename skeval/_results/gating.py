@@ -54,14 +54,10 @@ def decide(
         own_margin = margins[each.metric]
         not_worse = each._test("gate", "greater", -own_margin)
         can_only_veto = slices == "veto" and each.slice is not None
-        outcome, reason = _by_the_tests(each, not_worse, pvalue, can_only_veto)
-        clears_margin = outcome == "pass" and each._hypothesis().rejects(not_worse.pvalue)
-        objection = _objection(each, not_worse, own_margin)
-        if clears_margin and objection and not allow_warnings:
-            if can_only_veto:
-                reason = f"{_NOT_SHOWN_WORSE}, though {objection}"
-            else:
-                outcome, reason = "inconclusive", objection
+        objection = ""
+        if not allow_warnings:
+            objection = _objection(each, not_worse, own_margin)
+        outcome, reason = _outcome_and_reason(each, not_worse, pvalue, objection, can_only_veto)
         warnings += each.warnings
         assert not_worse.interval is not None
         decision = Decision(
@@ -91,14 +87,22 @@ def decide(
     )
 
 
-def _by_the_tests(
-    comparison: "Comparison", not_worse: TestResult, pvalue_of_worse: float, can_only_veto: bool
+def _outcome_and_reason(
+    comparison: "Comparison",
+    not_worse: TestResult,
+    pvalue_of_worse: float,
+    objection: str,
+    can_only_veto: bool,
 ) -> tuple[Outcome, str]:
     hypothesis = comparison._hypothesis()
     if hypothesis.rejects(pvalue_of_worse):
         return "fail", "worse by more than the margin"
     if hypothesis.rejects(not_worse.pvalue):
-        return "pass", "the bound clears the margin"
+        if not objection:
+            return "pass", "the bound clears the margin"
+        if can_only_veto:
+            return "pass", f"{_NOT_SHOWN_WORSE}, though {objection}"
+        return "inconclusive", objection
     is_undefined = math.isnan(comparison.difference)
     if can_only_veto:
         return "pass", "undefined, so no veto" if is_undefined else _NOT_SHOWN_WORSE
