@@ -364,8 +364,8 @@ def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Note
         return []
     text = (
         f"{metric} is undefined on {count:,} of {len(distribution.resamples):,} resamples. They "
-        "count as extreme values, against any finding. Collect more data, above all of any "
-        "rare class."
+        "count as extreme values, against any finding. Collect more data. If a class is rare, "
+        "collect more rows of that class."
     )
     return [Note("undefined resamples", text, metric, -count)]
 

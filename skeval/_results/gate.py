@@ -152,7 +152,7 @@ class Gate(Result):
             notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
         bound = f"{rounding.percent(self.confidence_level)} lower bound"
         header = ["metric", "A", "B", "slice", "score A", "score B", "A's lead", bound, "margin"]
-        # The listed rows are often the smallest slices, which would round the others coarsely.
+        # Unlisted rows count too, so that a small slice alone does not set the number of decimals.
         digits = rounding.shared_decimals(
             (row.metric, style.decimals([row.low], row.difference)) for row in self._decisions
         )
@@ -196,7 +196,7 @@ class Gate(Result):
 
 
 def _cites_safer_bound(row: Decision) -> bool:
-    # A slice that can only veto gives this reason after its own.
+    # With slices="veto", these words are only the end of a slice's reason.
     return row.reason.endswith(TOO_CLOSE)
 
 
