@@ -20,12 +20,13 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import RepeatedStratifiedKFold, TimeSeriesSplit, cross_validate
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import get_tags
 
 from benchmarks import real_warnings, timing
-from skeval import compare, evaluate, metrics
+from skeval import compare, evaluate, leaderboard, metrics
 
 N_FRESH = 10_000
 OF_CLASSES = {
@@ -238,6 +239,23 @@ def speed() -> None:
     timing.header()
     work = "`evaluate` of a forest, 2,000 rows, 25 folds"
     timing.costs(work, "`cross_validate`", timing.seconds(ours, 1), timing.seconds(theirs, 1), 1.2)
+
+    X, y = X[:500], y[:500]
+
+    def ranked(n_models: int) -> None:
+        models = [GaussianNB(var_smoothing=each) for each in np.logspace(-3, 1, n_models)]
+        leaderboard(models, X, y, scoring="roc_auc", cv=5, random_state=0)
+
+    def repeated(n_repeats: int) -> None:
+        cv = RepeatedStratifiedKFold(n_repeats=n_repeats, random_state=0)
+        evaluate(GaussianNB(), X, y, scoring="roc_auc", cv=cv, random_state=0)
+
+    for work, call in (
+        ("`leaderboard` of 100 models", ranked),
+        ("`evaluate`, 100 repeats", repeated),
+    ):
+        few, many = (timing.seconds(partial(call, count), 1) for count in (10, 100))
+        timing.costs(f"{work}, 500 rows", "Ten of them", many, few, 15)
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ KINDS = {
     ),
     # These are only lines of the report.
     "approximate": Kind(None, "small sample"),
+    "left-out folds": Kind(None, "none"),
     "remark": Kind(None, "none"),
 }
 _ORDER = {kind: place for place, kind in enumerate(KINDS)}

@@ -183,10 +183,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         options = Options(**self.get_params(deep=False))
         named = by_name(estimators, "estimators", descriptive_names)
         aliases = numbered_aliases(estimators)
-        # A fault in the choice of pairs should not have to wait for any fits.
-        choose_pairs(list(named), options, aliases)
         data = TrainingData(X, y, groups, sample_weight, params or {})
-        self.results_ = compare_models(*plan_for(named, data, options, by), by, aliases)
+        self.results_ = compare_models(*plan_for(named, data, options), by, aliases)
         return self
 
     def fit_predictions(

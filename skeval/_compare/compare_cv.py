@@ -10,6 +10,7 @@ import numpy as np
 from skeval._compare.fold_test import FoldTest, HiddenDependence, counted_folds, table_of
 from skeval._cv.fold_scoring import FoldScoring
 from skeval._cv.folds import FitTask, FoldFit, level_precision
+from skeval._cv.rows_together import far_from_pooled, pooled_score
 from skeval._cv.setup import Setup, TrainingData, set_up
 from skeval._cv.splits import (
     Shuffled,
@@ -19,7 +20,7 @@ from skeval._cv.splits import (
 from skeval._evidence import diagnostics
 from skeval._evidence.models import descriptive_names
 from skeval._evidence.plan import Options
-from skeval._evidence.scores import Pair
+from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, row_series, settle_blocks
 from skeval._inference.hypothesis import Alternative
 from skeval._inference.resampled import few_groups_factor
@@ -30,6 +31,7 @@ from skeval._resampling.progress import progress
 from skeval._results.comparison import Comparison
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
+from skeval._scoring.by_fold import check_enough_left
 from skeval._scoring.multi import Several, is_several
 from skeval._scoring.scorer import Scoring
 from skeval._typing import Data, Estimator, Label, Seed
@@ -185,17 +187,26 @@ def compare_cv(
     results = []
     for metric in setup.metrics:
         scores = np.array([[fit.scores["test"][metric] for fit in own] for own in fits])
-        counted = np.flatnonzero(counted_folds(metric, pair, scores)).tolist()
-        dependence, order_notes = _hidden_dependence(setup, metric, pair, fits, counted)
-        pooled, pooled_notes = _pooled_pair(setup, metric, pair, fits, counted)
+        counted = counted_folds(metric, pair, scores)
+        check_enough_left(metric, [len(split.test) for split in setup.splits], (~counted).tolist())
+        by_fold = {
+            name: {fold: own[fold].models[metric] for fold in np.flatnonzero(counted).tolist()}
+            for name, own in zip(pair, fits, strict=True)
+        }
+        means = Pair(*(setup.mean_score(metric, name, own) for name, own in by_fold.items()))
+        pooled = [pooled_score(setup, name, own) for name, own in by_fold.items()]
+        dependence, own_notes = _hidden_dependence(setup, means)
+        for own, together in zip(by_fold.values(), pooled, strict=True):
+            own_notes += far_from_pooled(setup, own, together)
         test = FoldTest(
             options=options,
             test_to_train=test_to_train(setup.splits),
             n_samples=setup.plan.design.n_rows,
             settings=settings,
-            notes=notes + order_notes + pooled_notes,
+            notes=notes + own_notes,
             dependence=dependence,
-            pooled=pooled,
+            error_of_rows=_error_of_rows(*pooled) if _are_stratified(setup) else 0.0,
+            means=means if None in pooled else _paired(*pooled),
         )
         results.append(test.compare(metric, pair, scores, bound=fits[0][0].models[metric].bound))
     table = table_of(results)
@@ -206,58 +217,51 @@ def _fit_all(setup: Setup, models: Sequence[Estimator]) -> list[list[FoldFit]]:
     """Return each model's fit on each fold."""
     options = setup.plan.options
     scoring = FoldScoring(setup.eval_set, setup.metrics, resamples_all=True)
+    tasks = [
+        FitTask(model, split, family)
+        for split in setup.splits
+        for family, model in enumerate(models)
+    ]
     fits: list[list[FoldFit]] = [[] for _ in models]
-    with progress(options.verbose, "Fitting", len(models) * len(setup.splits)) as advance:
-        for family, (model, own) in enumerate(zip(models, fits, strict=True)):
-            tasks = [FitTask(model, fold, family) for fold in range(len(setup.splits))]
-            for fit in setup.folds(scoring).run(tasks, options.n_jobs):
-                own.append(fit)
-                advance(1)
+    with progress(options.verbose, "Fitting", len(tasks)) as advance:
+        for task, fit in zip(tasks, setup.folds(scoring).run(tasks, options.n_jobs), strict=True):
+            fits[task.family].append(fit)
+            advance(1)
     level_precision([fit for own in fits for fit in own])
     return fits
 
 
-def _pooled_pair(
-    setup: Setup,
-    metric: str,
-    names: Sequence[str],
-    fits: Sequence[Sequence[FoldFit]],
-    counted: Sequence[int],
-) -> tuple[Pair | None, Notes]:
-    """Return the two models on the folds' rows together, if they can be compared there."""
-    scores = []
-    notes: Notes = []
-    for name, own in zip(names, fits, strict=True):
-        by_fold = {fold: own[fold].models[metric] for fold in counted}
-        pooled = setup.pooled_score(name, by_fold)
-        mean = float(np.mean([model.score for model in by_fold.values()]))
-        notes += diagnostics.far_from_pooled(mean, pooled)
-        scores.append(pooled)
-    a, b = scores
+def _are_stratified(setup: Setup) -> bool:
+    """Whether the test sets differ far less in their classes than they would by chance."""
+    truth = setup.eval_set.truth
+    if truth.is_matrix or truth.is_continuous or not truth.is_hashable:
+        return False
+    classes = truth.ids
+    commonest = classes.codes == classes.counts.argmax()
+    shares = [commonest[split.test].mean() for split in setup.splits]
+    by_chance = commonest.var() * np.mean([1 / len(split.test) for split in setup.splits])
+    return bool(np.std(shares) < np.sqrt(by_chance) / 2)
+
+
+def _paired(a: Any, b: Any) -> Pair:
+    return Pair(a, replace(b, eval_set=a.eval_set))
+
+
+def _error_of_rows(a: ModelScore | None, b: ModelScore | None) -> float:
+    """Return the standard error of the difference on the folds' rows together, if it is known."""
     if a is None or b is None or a.influence is None or b.influence is None:
-        return None, notes
+        return 0.0
     if a.influence.is_jackknife != b.influence.is_jackknife:
-        return None, notes
-    # Both were pooled over the same folds, so they are paired.
-    return Pair(a, replace(b, eval_set=a.eval_set)), notes
+        return 0.0
+    return (a.influence - b.influence).standard_error
 
 
-def _hidden_dependence(
-    setup: Setup,
-    metric: str,
-    names: Sequence[str],
-    fits: Sequence[Sequence[FoldFit]],
-    counted: Sequence[int],
-) -> tuple[HiddenDependence, Notes]:
+def _hidden_dependence(setup: Setup, means: Pair) -> tuple[HiddenDependence, Notes]:
     """Check for rows in time order, which shuffled folds hide from the t-test."""
     design = setup.plan.design
     if design.groups is not None or keeps_neighbours_together(setup.splits):
         return HiddenDependence(), []
-    a, b = (
-        setup.mean_score(metric, name, {fold: own[fold].models[metric] for fold in counted})
-        for name, own in zip(names, fits, strict=True)
-    )
-    subjects: list[Subject] = [a, b, Pair(a, b)]
+    subjects: list[Subject] = [means.a, means.b, means]
     rows = setup.tested_rows
     _, order_notes = settle_blocks(design, None, subjects, rows)
     if not order_notes:

@@ -7,14 +7,14 @@ from skeval._cv.setup import TrainingData
 from skeval._evidence.models import Models, fitted_models
 from skeval._evidence.plan import Options, Plan, make_plan
 from skeval._inputs.eval_set import EvalSet
-from skeval._typing import Data, Estimator
+from skeval._typing import Estimator
 
 
 def plan_for(
-    estimators: Mapping[str, Estimator], data: TrainingData, options: Options, by: Data
+    estimators: Mapping[str, Estimator], data: TrainingData, options: Options
 ) -> tuple[Plan, Models]:
     if options.cv is not None:
-        return cross_validated(estimators, data, options, by)
+        return cross_validated(estimators, data, options)
     if data.params:
         raise ValueError(
             "params is for fitting, and without cv= no model is fitted. Pass cv=5, or leave params "

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from skeval._compare.estimators import plan_for
 from skeval._compare.gaps import gaps_between
-from skeval._compare.per_class import ClassTable, class_tables
+from skeval._compare.per_class import ClassTable, check_table_size, class_tables
 from skeval._cv.setup import TrainingData
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, uncertainty_of
@@ -136,7 +136,7 @@ def evaluate(
     options = Options.for_intervals(locals())
     name = descriptive_names([estimator])[0] if name is None else str(name)
     data = TrainingData(X, y, groups, sample_weight, params or {})
-    plan, models = plan_for({name: estimator}, data, options, by)
+    plan, models = plan_for({name: estimator}, data, options)
     return _evaluate(plan, models, by, per_class)
 
 
@@ -240,6 +240,8 @@ def evaluate_predictions(
 def _evaluate(plan: Plan, models: Models, by: Data, per_class: bool) -> Evaluation:
     flag("per_class", per_class)
     check_method(plan, models, get_args(IntervalMethod))
+    if per_class:
+        check_table_size(plan, models, by)
     parts = gather(plan, models, by)
     whole, *slices = parts
     tables = class_tables(parts) if per_class else [ClassTable()] * len(parts)

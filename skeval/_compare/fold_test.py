@@ -37,22 +37,18 @@ class FoldTest:
     settings: Settings
     notes: Notes
     dependence: HiddenDependence = HiddenDependence()  # noqa: RUF009 - it is immutable
-    # The two models on the folds' rows together, where those are known.
-    pooled: Pair | None = None
-
-    @property
-    def error_of_rows(self) -> float:
-        if self.pooled is None or self.pooled.influence is None:
-            return 0.0
-        return self.pooled.influence.standard_error
+    # For stratified folds, the standard error of the difference on their rows together.
+    error_of_rows: float = 0.0
+    # The two models' means over the folds, as scores of rows, where the rows are known.
+    means: Pair | None = None
 
     @property
     def unseen_unit(self) -> UnseenUnit:
         """Return the unseen unit for tests against a margin. Other tests stay as published."""
-        if self.pooled is None:
+        if self.means is None:
             return UnseenUnit()
-        unseen_row = self.pooled.unseen_row(_without_error)
-        return UnseenUnit(against_margin=max(self.pooled.unseen_unit.against_margin, unseen_row))
+        unseen_row = self.means.unseen_row(_without_error)
+        return UnseenUnit(against_margin=max(self.means.unseen_unit.against_margin, unseen_row))
 
     def compare(
         self,
@@ -79,7 +75,7 @@ class FoldTest:
             error,
             degrees_of_freedom=degrees,
             unseen_unit=self.unseen_unit,
-            bounds=NO_BOUNDS if self.pooled is None else self.pooled.bounds,
+            bounds=NO_BOUNDS if self.means is None else self.means.bounds,
         )
         hypothesis = self.options.hypothesis(scale_of(means))
         tested = run_test("corrected_t", difference, hypothesis)
@@ -138,7 +134,7 @@ def counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:
     if counted.sum() < 2:
         raise ValueError(
             f"{metric} is defined on {counted.sum()} of {len(counted)} folds, and the test "
-            "needs two. Use at least two folds, large enough to hold every class."
+            "needs two. Use folds that are large enough to hold every class, such as cv=5."
         )
     return counted
 

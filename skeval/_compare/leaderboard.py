@@ -128,7 +128,7 @@ def leaderboard(
     named = by_name(estimators, "estimators", descriptive_names)
     _check_count(named)
     data = TrainingData(X, y, groups, sample_weight, params or {})
-    return _rank(*plan_for(named, data, options, by), by)
+    return _rank(*plan_for(named, data, options), by)
 
 
 def leaderboard_predictions(

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from skeval._evidence.diagnostics import few_rows_of_a_kind
 from skeval._evidence.evidence import Evidence
-from skeval._evidence.models import every_run
+from skeval._evidence.models import Models, every_run
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import column_scores
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inputs.encoding import positions
-from skeval._kernels.base import Kernel, MeanOfKernels
+from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs, column_totals
+from skeval._kernels.means import MeanOfKernels
 from skeval._notes import Note, Notes, gate_effect, quieted
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
@@ -23,7 +25,7 @@ from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
 from skeval._scoring.scorer import get_scorer
 from skeval._scoring.stored import Stored
-from skeval._typing import Array, Label
+from skeval._typing import Array, Data, Label
 from skeval.metrics._confusion_matrix import count_table, ids_as_labels
 
 _WITHOUT_CLASSES = "pass per_class=False"
@@ -109,11 +111,8 @@ class ClassTable:
 
 def class_tables(parts: Sequence[Evidence]) -> list[ClassTable]:
     """Return a table for each part. It is empty for Runs, and unless the model predicts classes."""
-    plan = parts[0].plan
-    runs = every_run(parts[0].models)
-    if (len(runs) > 1 and plan.folds is None) or not _predicts_classes(plan, runs[0]):
+    if not _has_tables(parts[0].plan, parts[0].models):
         return [ClassTable()] * len(parts)
-    _check_size([part.plan for part in parts if part.scores], len(runs))
     return [_table_of(part) if part.scores else ClassTable() for part in parts]
 
 
@@ -122,14 +121,20 @@ def _table_of(part: Evidence) -> ClassTable:
     return ClassTable.mean_of(tables, part.plan.design.n_rows)
 
 
-def _check_size(plans: Sequence[Plan], n_repeats: int) -> None:
-    """Refuse at once tables that together would not fit in memory."""
-    n_classes = [len(_true_classes(plan)) for plan in plans]
-    if plans[0].method.is_bootstrap:
-        n_values = n_repeats * len(PER_CLASS) * sum(n_classes)
-        check_size(n_values, plans[0].options.n_resamples, f", or {_WITHOUT_CLASSES}")
+def check_table_size(plan: Plan, models: Models, by: Data) -> None:
+    """Refuse, before any work, tables that together would not fit in memory."""
+    truth = plan.eval_set.truth
+    if truth.is_continuous or not truth.is_hashable or not _has_tables(plan, models):
+        return
+    slices, _ = plan.read_slices(by)
+    n_classes = [len(_true_classes(plan))] * (1 + len(slices))
+    if not truth.is_matrix:
+        n_classes[1:] = [len(np.unique(truth.ids.codes[each.rows])) for each in slices]
+    if plan.method.is_bootstrap:
+        n_values = len(every_run(models)) * len(PER_CLASS) * sum(n_classes)
+        check_size(n_values, plan.options.n_resamples, f", or {_WITHOUT_CLASSES}")
     n_cells = sum(count**2 for count in n_classes[1:])
-    if n_cells > _MOST_CELLS and not plans[0].eval_set.truth.is_matrix:
+    if n_cells > _MOST_CELLS and not truth.is_matrix:
         raise ValueError(
             f"The slices' confusion matrices would have {n_cells:,} cells; the limit is "
             f"{_MOST_CELLS:,}. Use fewer slices, or {_WITHOUT_CLASSES}."
@@ -141,7 +146,10 @@ def _true_classes(plan: Plan) -> tuple[Label, ...]:
     return tuple(range(truth.shape[1])) if truth.is_matrix else truth.labels.classes
 
 
-def _predicts_classes(plan: Plan, responses: Responses) -> bool:
+def _has_tables(plan: Plan, models: Models) -> bool:
+    responses, *other_runs = every_run(models)
+    if other_runs and plan.folds is None:
+        return False
     read = {bound.response for bound in plan.metrics.values()}
     if "label" in read:
         return True
@@ -150,4 +158,7 @@ def _predicts_classes(plan: Plan, responses: Responses) -> bool:
     if isinstance(responses, Stored):
         is_labels = not responses.is_plain and not responses.columns["y_pred"].is_continuous
         return is_labels and "value" not in read
-    return responses.class_array(plan.eval_set.truth) is not None
+    # With cv=, a model has no classes until it is fitted.
+    is_tagged = hasattr(responses.estimator, "__sklearn_tags__")
+    has_classes = responses.class_array(plan.eval_set.truth) is not None
+    return has_classes or (is_tagged and bool(is_classifier(responses.estimator)))

@@ -8,11 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
 from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.by_fold import compares_rows, has_one_class
 from skeval._scoring.callables.arguments import scorer_metric
 from skeval._scoring.callables.recomputed import SeveralValuesError
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted
@@ -40,6 +43,9 @@ class FoldMetric:
         bound = replace(self.bound, params=self.bound.params | metadata)
         scored = score_model(bound, responses, held_out, resamples=resamples)
         is_weightless = weight is not None and not weight.any()
+        # scikit-learn gives a fold of one class an average precision of 0 or 1, whatever the model.
+        if compares_rows(bound, data.truth) and has_one_class(held_out, np.arange(len(rows))):
+            return replace(scored, score=math.nan)
         return replace(scored, score=math.nan if is_weightless else scored.score)
 
     def entry(self, name: str) -> "FoldMetric":

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, astuple, dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from sklearn.utils import get_tags
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
 from skeval._cv.memory import Memory, fingerprint
-from skeval._cv.routing import group_parameters
 from skeval._cv.shared_steps import SharedSteps, StepIds
 from skeval._cv.source_code import describe_code
 from skeval._cv.splits import Split
@@ -76,7 +75,7 @@ class FitTask(NamedTuple):
     """One unfitted model, to be fitted on one fold."""
 
     model: Estimator
-    fold: int
+    split: Split
     # Which of the cross-validation's estimators the model was made from.
     family: int = 0
     step_ids: StepIds = ()
@@ -93,7 +92,6 @@ class Folds:
     # The target and the groups as the user holds them, which is how the models get them.
     y: Data
     groups: Data
-    splits: Sequence[Split]
     # What the fit of each family gets.
     fit_params: Sequence[Mapping[str, Any]]
     _: KW_ONLY
@@ -140,14 +138,13 @@ class Folds:
             if self.memory is None:
                 fit.fit_time, responses = self._train(task, shared)
             else:
-                split = self.splits[task.fold]
                 train = partial(self._train_to_keep, task, shared)
-                fit.fit_time, kept = self.memory.recall((task.key, split), train)
+                fit.fit_time, kept = self.memory.recall((task.key, astuple(task.split)), train)
                 responses = {
-                    side: kept[side].given(self.rows(task.model, rows, split[0]))
-                    for side, rows in self._sides(task.fold).items()
+                    side: kept[side].given(self.rows(task.model, rows, task.split.train))
+                    for side, rows in self._sides(task.split).items()
                 }
-            self._score(responses, task.fold, fit)
+            self._score(responses, task.split, fit)
         except Exception as error:
             if self.scoring.raises:
                 raise
@@ -166,27 +163,24 @@ class Folds:
             raise ValueError(f"{where}: {described(error)}") from error
         return responses.without_model(methods)
 
-    def params_for(self, model: Estimator, family: int) -> dict[str, Any]:
-        """Return the model's fit parameters for all rows."""
-        return {**group_parameters(model, self.groups), **self.fit_params[family]}
-
-    def _sides(self, fold: int) -> dict[str, Ints]:
-        train, test = self.splits[fold]
-        return {"test": test, "train": train} if self.scores_train else {"test": test}
+    def _sides(self, split: Split) -> dict[str, Ints]:
+        if self.scores_train:
+            return {"test": split.test, "train": split.train}
+        return {"test": split.test}
 
     def _train(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
         """Return the time of the fit, and the responses to each side of the fold."""
         began = time.perf_counter()
-        train, _ = self.splits[task.fold]
+        train = task.split.train
         model = clone(task.model)
-        params = cut(self.params_for(model, task.family), train, len(self.scoring.eval_set.truth))
+        params = cut(self.fit_params[task.family], train, len(self.scoring.eval_set.truth))
         X, y = self.rows(model, train, train), take_rows(self.y, train)
         with shared.lent_to(model, task.step_ids):
-            train_on(model, X, y, params, task.callbacks)
+            train_on(model, X, y, take_rows(self.groups, train), params, task.callbacks)
         seconds = time.perf_counter() - began + shared.saved_seconds
         return seconds, {
             side: shared.responses(model, self.rows(model, rows, train), side)
-            for side, rows in self._sides(task.fold).items()
+            for side, rows in self._sides(task.split).items()
         }
 
     def _train_to_keep(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
@@ -194,11 +188,11 @@ class Folds:
         if (methods := self.scoring.reads()) is None:
             return seconds, {side: Fitted(each.estimator, None) for side, each in responses.items()}
         # Whatever raises here is not kept.
-        self._score(responses, task.fold, FoldFit())
+        self._score(responses, task.split, FoldFit())
         return seconds, {side: each.without_model(methods) for side, each in responses.items()}
 
-    def _score(self, responses: Mapping[str, Fitted], fold: int, fit: FoldFit) -> None:
-        for side, rows in self._sides(fold).items():
+    def _score(self, responses: Mapping[str, Fitted], split: Split, fit: FoldFit) -> None:
+        for side, rows in self._sides(split).items():
             began = time.perf_counter()
             scores = fit.scores.setdefault(side, {})
             is_test = side == "test"
@@ -232,7 +226,7 @@ def _batches(tasks: Sequence[FitTask], n_workers: int) -> list[Sequence[FitTask]
         if (
             last
             and task.step_ids
-            and (task.fold, task.step_ids[:1]) == (last.fold, last.step_ids[:1])
+            and (task.split, task.step_ids[:1]) == (last.split, last.step_ids[:1])
         ):
             batches[-1].append(task)
         else:

@@ -1,7 +1,9 @@
 """Cross-validate models, and pool each repeat's predictions as if they were of one test set."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import cycle
 from numbers import Integral
 
 import numpy as np
@@ -14,43 +16,39 @@ from skeval._evidence import diagnostics
 from skeval._evidence.models import Models
 from skeval._evidence.plan import FoldLayout, Options, Plan, make_plan
 from skeval._inputs.eval_set import EvalSet
+from skeval._notes import muted
 from skeval._resampling import workers
 from skeval._resampling.progress import progress
-from skeval._scoring.out_of_fold import FEWEST_TO_RANK, OutOfFold, reads_only_order
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.by_fold import check_mixed, is_by_fold
+from skeval._scoring.out_of_fold import OutOfFold
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted
-from skeval._typing import Data, Estimator, Ints
+from skeval._scoring.scored_model import score_model
+from skeval._typing import Estimator, Ints
 
 _N_REPEATS = 5
 
 
 def cross_validated(
-    estimators: Mapping[str, Estimator], data: TrainingData, options: Options, by: Data
+    estimators: Mapping[str, Estimator], data: TrainingData, options: Options
 ) -> tuple[Plan, Models]:
-    """Return the plan of the rows that were tested, and each model's responses in each repeat."""
+    """Return the plan of the rows to be tested, and each model, unfitted, once for each repeat."""
     _check(estimators, options)
     cv = options.cv
     if isinstance(cv, Integral):
         cv = Shuffled(int(cv), _N_REPEATS)
     routed = {f"model {name}": model for name, model in estimators.items()}
     setup = set_up("cross-validation", routed, data, cv, options)
-    setup = replace(setup, splits=[(train, np.sort(test)) for train, test in setup.splits])
-    repeats = as_repeats(setup.splits, setup.plan.design.n_rows)
-    plan = _plan_of_tested_rows(setup, repeats)
-    # A fault in the slices should not have to wait for the fits.
-    plan.read_slices(by)
-    assert plan.folds is not None
-    models = {}
-    with progress(options.verbose, "Fitting", len(estimators) * len(setup.splits)) as advance:
-        for family, (name, model) in enumerate(estimators.items()):
-            fits = []
-            for responses in _fit_folds(setup, name, model, family, repeats):
-                fits.append(responses)
-                advance(1)
-            models[name] = [
-                OutOfFold.of(model, name, [fits[fold] for fold in repeat], folds, plan.eval_set.X)
-                for repeat, folds in zip(repeats, plan.folds.fold_of_row, strict=True)
-            ]
-    return _with_ranked_metrics(plan, [runs[0] for runs in models.values()]), models
+    setup = replace(setup, splits=[replace(each, test=np.sort(each.test)) for each in setup.splits])
+    if (repeats := as_repeats(setup.splits)) is None:
+        raise ValueError(
+            "The test sets of this cv overlap, so their predictions cannot be pooled. Pass a "
+            "number of folds, or a splitter whose every repeat tests each row once, such as "
+            "RepeatedKFold. For overlapping splits such as ShuffleSplit's, use compare_cv."
+        )
+    plan = _plan_of_tested_rows(setup, repeats, partial(_fitted, setup, estimators, repeats))
+    unfitted = {name: Fitted(model, data.X, name) for name, model in estimators.items()}
+    return plan, {name: [each] * len(repeats) for name, each in unfitted.items()}
 
 
 def _check(estimators: Mapping[str, Estimator], options: Options) -> None:
@@ -71,7 +69,9 @@ def _check(estimators: Mapping[str, Estimator], options: Options) -> None:
         )
 
 
-def _plan_of_tested_rows(setup: Setup, repeats: Sequence[Sequence[int]]) -> Plan:
+def _plan_of_tested_rows(
+    setup: Setup, repeats: Sequence[Sequence[int]], fit: Callable[[Plan], tuple[Plan, Models]]
+) -> Plan:
     given = setup.plan.eval_set
     for name, metric in setup.metrics.items():
         if not np.array_equal(metric.weight, given.weight):  # type: ignore[arg-type]
@@ -88,35 +88,62 @@ def _plan_of_tested_rows(setup: Setup, repeats: Sequence[Sequence[int]]) -> Plan
     folds = [_fold_of_row([setup.splits[fold] for fold in repeat], tested) for repeat in repeats]
     are_shuffled = not keeps_neighbours_together(setup.splits) and len(folds[0]) > len(repeats[0])
     notes = diagnostics.about_cross_validation(len(repeats), plan.options.block_length is not None)
-    layout = FoldLayout(given, tested, np.array(folds), are_shuffled)
+    layout = FoldLayout(given, tested, np.array(folds), are_shuffled, fit)
     return replace(plan, folds=layout, notes=plan.notes + notes)
 
 
 def _fold_of_row(splits: Sequence[Split], tested: Ints) -> Ints:
     folds = np.empty(len(tested), dtype=np.intp)
-    for fold, (_, test) in enumerate(splits):
-        folds[np.searchsorted(tested, test)] = fold
+    for fold, each in enumerate(splits):
+        folds[np.searchsorted(tested, each.test)] = fold
     return folds
 
 
+def _fitted(
+    setup: Setup, estimators: Mapping[str, Estimator], repeats: Sequence[Sequence[int]], plan: Plan
+) -> tuple[Plan, Models]:
+    """Fit every model on every fold, and return each one's responses in each repeat."""
+    assert plan.folds is not None
+    fits: dict[str, list[Fitted]] = {name: [] for name in estimators}
+    with progress(plan.options.verbose, "Fitting", len(fits) * len(setup.splits)) as advance:
+        for name, responses in zip(
+            cycle(fits), _fit_folds(setup, estimators, repeats), strict=False
+        ):
+            if not fits[name]:
+                _rehearse(plan, estimators[name], name, responses)
+            fits[name].append(responses)
+            advance(1)
+    models = {
+        name: [
+            OutOfFold.of(model, name, [fits[name][fold] for fold in repeat], folds, plan.eval_set.X)
+            for repeat, folds in zip(repeats, plan.folds.fold_of_row, strict=True)
+        ]
+        for name, model in estimators.items()
+    }
+    by_fold = [
+        metric
+        for metric, bound in plan.metrics.items()
+        if any(is_by_fold(bound, first, plan.eval_set) for first, *_ in models.values())
+    ]
+    return replace(plan, folds=replace(plan.folds, by_fold=by_fold)), models
+
+
 def _fit_folds(
-    setup: Setup,
-    name: str,
-    model: Estimator,
-    family: int,
-    repeats: Sequence[Sequence[int]],
+    setup: Setup, estimators: Mapping[str, Estimator], repeats: Sequence[Sequence[int]]
 ) -> Iterator[Fitted]:
+    """Yield every model's responses on the first fold, then on the second, and so on."""
     scoring = FoldScoring(setup.eval_set, setup.metrics)
     # The table of each class reads the labels, whatever the metrics read.
     methods = sorted({"predict", *(scoring.reads() or RESPONSE_METHODS)})
     tasks = [
         (
-            FitTask(model, fold, family),
+            FitTask(model, setup.splits[fold], family),
             methods,
             f"{name!r} failed on fold {place + 1} of repeat {number + 1}",
         )
         for number, repeat in enumerate(repeats)
         for place, fold in enumerate(repeat)
+        for family, (name, model) in enumerate(estimators.items())
     ]
     folds = setup.folds(scoring)
     n_jobs = setup.plan.options.n_jobs
@@ -125,26 +152,34 @@ def _fit_folds(
     return workers.spread(Folds.respond, folds, tasks, n_jobs)
 
 
-def _with_ranked_metrics(plan: Plan, models: Sequence[OutOfFold]) -> Plan:
+def _rehearse(plan: Plan, model: Estimator, name: str, first_fit: Fitted) -> None:
+    """Try the metrics on a model's first fit, so that a fault need not wait for the others."""
     assert plan.folds is not None
-    of_order = [
-        name
-        for name, bound in plan.metrics.items()
-        if reads_only_order(bound, models, plan.eval_set)
-    ]
-    if _can_rank(plan.eval_set, plan.folds.fold_of_row[0]):
-        return replace(plan, folds=replace(plan.folds, ranked_metrics=of_order))
-    of_scores = [name for name in of_order if plan.metrics[name].response in ("score", "ranking")]
-    notes = [note for name in of_scores for note in diagnostics.folds_too_small_to_rank(name)]
-    return replace(plan, notes=plan.notes + notes)
+    eval_set = plan.eval_set
+    fold_of_row = plan.folds.fold_of_row[0]
+    rows = np.flatnonzero(fold_of_row == 0)
+    fold = eval_set.take(rows)
+    on_fold = OutOfFold.of(model, name, [first_fit], fold_of_row[rows], fold.X)
+    # Repeating the fold's responses gives them the form of those to all the rows.
+    on_all = on_fold.take(np.arange(len(fold_of_row)) % len(rows), eval_set.X)
+    on_all.fold_of_row = fold_of_row
+    knows_every_class = on_all.classes is None or len(on_all.classes) >= _n_classes(eval_set)
+    for metric, bound in plan.metrics.items():
+        if is_by_fold(bound, on_all, eval_set):
+            check_mixed(metric, eval_set, on_all.folds())
+        # A small fold may be at fault by itself, so a metric must fail on all the rows too.
+        with muted():
+            if knows_every_class and not _can_score(bound, on_fold, fold):
+                score_model(bound, on_all, eval_set, comparing=True, resamples=False)
 
 
-def _can_rank(eval_set: EvalSet, fold_of_row: Ints) -> bool:
-    """Ranks keep a model's skill only in folds that are large enough, and that mix the classes."""
-    sizes = np.bincount(fold_of_row)
-    is_fit = sizes >= FEWEST_TO_RANK
-    truth = eval_set.truth
-    if not truth.is_matrix and not truth.is_continuous and truth.is_hashable:
-        pairs = np.unique(np.column_stack([fold_of_row, truth.ids.codes]), axis=0)
-        is_fit &= np.bincount(pairs[:, 0]) > 1
-    return bool(sizes[is_fit].sum() >= 0.75 * sizes.sum())
+def _n_classes(eval_set: EvalSet) -> int:
+    return 0 if eval_set.truth.is_matrix else len(eval_set.truth.ids.classes)
+
+
+def _can_score(bound: BoundMetric, responses: Fitted, eval_set: EvalSet) -> bool:
+    try:
+        score_model(bound, responses, eval_set, comparing=True, resamples=False)
+    except Exception:
+        return False
+    return True

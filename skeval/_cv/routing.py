@@ -1,9 +1,8 @@
 """Get weights and groups to a model's fit and to a scorer, with metadata routing on or off."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
@@ -30,6 +29,19 @@ def last_step(model: Estimator) -> Estimator:
     return model
 
 
+def parts_within(value: Any) -> Iterator[Any]:
+    """Yield a model and all that its parameters hold, down to the values in a search's grid."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from parts_within(each)
+        return
+    yield value
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        yield from parts_within(value.get_params(deep=False))
+
+
 def weight_parameter(model: Estimator) -> str:
     """Name the fit parameter that takes weights to a model, or to a pipeline's last step."""
     if not isinstance(model, Pipeline):
@@ -51,16 +63,12 @@ def group_parameters(model: Estimator, groups: Data) -> dict[str, Data]:
 
 
 def _wants_groups(model: Estimator) -> bool:
-    from sklearn.feature_selection import RFECV  # slow to import
-
     try:
         routing = get_routing_for_object(model)
         is_requested = bool(routing.consumes("fit", ["groups"]))
     except (NotImplementedError, ValueError, RecursionError):  # not every estimator can say
         routing, is_requested = None, False
-    # With routing off, scikit-learn's other meta-estimators refuse groups even if their splitter
-    # asks for them. The first class is the base of all its searches.
-    if routing_is_on() or isinstance(model, (GridSearchCV.__base__, RFECV)):
+    if routing_is_on():
         return is_requested
     if isinstance(routing, MetadataRequest) and routing.fit.requests.get("groups") is not None:
         return is_requested

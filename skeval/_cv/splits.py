@@ -1,8 +1,10 @@
 """Split the rows into folds, keeping groups whole."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.model_selection import (
@@ -17,15 +19,40 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
-from skeval._inputs.eval_set import EvalSet
-from skeval._notes import Note, Notes
+from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Data, Ints
 
-Split: TypeAlias = tuple[Ints, Ints]
-
 # Two shuffled folds have half of their rows side by side, and any more have fewer.
 _MOSTLY = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The rows that a model is tested on, and those that it is trained on.
+
+    The training rows are kept as runs of consecutive rows. Listed in full, those of leave-one-out
+    would take memory in the square of the rows.
+    """
+
+    test: Ints
+    run_starts: Ints
+    run_lengths: Ints
+
+    @classmethod
+    def of(cls, train: Ints, test: Ints) -> Self:
+        first_of_run = np.flatnonzero(np.diff(train, prepend=-2) != 1)
+        return cls(test, train[first_of_run], np.diff(first_of_run, append=len(train)))
+
+    @property
+    def n_train(self) -> int:
+        return int(self.run_lengths.sum())
+
+    @property
+    def train(self) -> Ints:
+        first_of_run = np.cumsum(self.run_lengths) - self.run_lengths
+        offsets = np.repeat(self.run_starts - first_of_run, self.run_lengths)
+        return np.asarray(offsets + np.arange(self.n_train))
 
 
 class Shuffled(NamedTuple):
@@ -39,14 +66,20 @@ def split(
     cv: Any, X: Data, y: Data, groups: Data, classifier: bool, /, **requested: Any
 ) -> list[Split]:
     """Run any ``cv`` argument as scikit-learn would, with the splits as row numbers."""
-    splitter = check_cv(cv, y, classifier=classifier)
-    # scikit-learn's own splitters warn when they are given groups that they do not use.
-    is_builtin = type(splitter).__module__.startswith("sklearn.")
-    if is_builtin and not get_routing_for_object(splitter).consumes("split", ["groups"]):
-        groups = None
-    made = splitter.split(X, y, requested.pop("groups", groups), **requested)
-    splits = [(_row_numbers(train), _row_numbers(test)) for train, test in made]
-    splits = [(train, test) for train, test in splits if len(test)]
+    made = cv
+    # check_cv would turn a generator into a list, with all of its training rows.
+    if not hasattr(cv, "__next__"):
+        splitter = check_cv(cv, y, classifier=classifier)
+        # scikit-learn's own splitters warn when they are given groups that they do not use.
+        if type(splitter).__module__.startswith("sklearn.") and not asks_for_groups(splitter):
+            groups = None
+        made = splitter.split(X, y, requested.pop("groups", groups), **requested)
+    every_row = np.arange(n_rows(X) or 0)
+    splits = [
+        Split.of(_row_numbers(train, every_row), _row_numbers(test, every_row))
+        for train, test in made
+    ]
+    splits = [each for each in splits if len(each.test)]
     if not splits:
         raise ValueError(
             "cv gave no splits. A generator of splits is used up by its first use; pass a list."
@@ -54,9 +87,19 @@ def split(
     return splits
 
 
-def _row_numbers(rows: Any) -> Ints:
+def asks_for_groups(splitter: Any) -> bool:
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def _row_numbers(rows: Any, every_row: Ints) -> Ints:
     rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+    try:
+        return np.asarray(every_row[rows if rows.dtype == bool else rows.astype(np.intp)])
+    except IndexError as error:
+        raise ValueError(
+            f"A split of cv does not fit the {len(every_row):,} rows of X ({error}). Give rows by "
+            "their positions, not by the labels of an index."
+        ) from error
 
 
 def make_splits(
@@ -94,7 +137,6 @@ def _shuffled_splits(
         splitter = kind(n_splits=cv.n_folds, n_repeats=cv.n_repeats, random_state=rng)
         return split(splitter, X, y, None, stratify)
     if len(groups.classes) <= cv.n_folds:
-        # Each group is a fold. Repeats would be copies, which would pass for more evidence.
         return split(GroupKFold(len(groups.classes)), X, y, groups.codes, stratify)
     kind = StratifiedGroupKFold if stratify else GroupKFold
     splitter = kind(cv.n_folds, shuffle=True, random_state=rng)
@@ -102,41 +144,43 @@ def _shuffled_splits(
     return [each for repeat in repeats for each in repeat]
 
 
-def groups_cut_apart(splits: Sequence[Split], groups: Encoded | None) -> Notes:
-    if groups is None:
-        return []
-    for _, test in splits:
-        n_tested = np.bincount(groups.codes[test], minlength=len(groups.classes))
-        cut = np.flatnonzero((n_tested > 0) & (n_tested < groups.counts))
-        if cut.size:
-            text = (
-                "The splitter cuts groups or queries apart, such as the id "
-                f"{groups.classes[cut[0]]!r}, so the scores are of fragments and may leak from "
-                "training. Pass an integer cv, or a group splitter such as GroupKFold."
-            )
-            return [Note("suspect input", text)]
-    return []
+def tested_rows(splits: Sequence[Split]) -> Ints:
+    return np.unique(np.concatenate([each.test for each in splits]))
 
 
-def as_repeats(splits: Sequence[Split], n_rows: int) -> list[list[int]]:
-    """Group the splits' numbers into passes, each of which tests the same rows once."""
-    repeats: list[list[int]] = [[]]
-    times_tested = np.zeros(n_rows, dtype=np.intp)
-    for number, (_, test) in enumerate(splits):
-        if times_tested.min() == len(repeats):
-            repeats.append([])
-        np.add.at(times_tested, test, 1)
-        repeats[-1].append(number)
-        if times_tested.max() > len(repeats):
-            break
-    else:
-        if len(repeats) == 1 or times_tested.min() == len(repeats):
-            return repeats
-    raise ValueError(
-        "The test sets of this cv overlap, so their predictions cannot be pooled. Pass a number of "
-        "folds, or a splitter whose every repeat tests each row once, such as RepeatedKFold. For "
-        "overlapping splits such as ShuffleSplit's, use compare_cv."
-    )
+def as_repeats(splits: Sequence[Split]) -> list[list[int]] | None:
+    """Group the splits' numbers into passes that each test the same rows once, if they form any."""
+    tested = tested_rows(splits)
+    repeats: list[list[int]] = []
+    current: list[int] = []
+    n_tested = 0
+    for number, each in enumerate(splits):
+        current.append(number)
+        n_tested += len(each.test)
+        if n_tested >= len(tested):
+            rows = np.concatenate([splits[member].test for member in current])
+            if not np.array_equal(np.sort(rows), tested):
+                return None
+            repeats.append(current)
+            current, n_tested = [], 0
+    return None if current else repeats
+
+
+def without_copies(splits: Sequence[Split]) -> list[int]:
+    """Return the numbers of the splits that count, since a copy would pass for more evidence.
+
+    Two passes through the rows may share a fold by chance, so a pass is kept or left out whole.
+    """
+    lots = as_repeats(splits) or [[number] for number in range(len(splits))]
+    distinct: dict[frozenset[bytes], list[int]] = {}
+    for lot in lots:
+        distinct.setdefault(frozenset(_digest(splits[number]) for number in lot), lot)
+    return [number for lot in distinct.values() for number in lot]
+
+
+def _digest(split: Split) -> bytes:
+    sides = (np.sort(split.train), np.sort(split.test))
+    return b"".join(hashlib.sha256(rows.tobytes()).digest() for rows in sides)
 
 
 def is_time_series(cv: Any, groups: Data, metrics: Iterable[BoundMetric]) -> bool:
@@ -145,11 +189,16 @@ def is_time_series(cv: Any, groups: Data, metrics: Iterable[BoundMetric]) -> boo
     return isinstance(cv, TimeSeriesSplit) and not has_groups
 
 
+def looks_forward(splits: Sequence[Split]) -> bool:
+    """Whether every model is trained only on rows that come before those it is tested on."""
+    return all(each.train.max(initial=-1) < each.test.min() for each in splits)
+
+
 def keeps_neighbours_together(splits: Sequence[Split]) -> bool:
     """Whether the test rows come in stretches, as those of unshuffled folds do."""
-    n_adjacent = sum(np.count_nonzero(np.diff(np.sort(test)) == 1) for _, test in splits)
-    return bool(n_adjacent > _MOSTLY * sum(len(test) - 1 for _, test in splits))
+    n_adjacent = sum(np.count_nonzero(np.diff(np.sort(each.test)) == 1) for each in splits)
+    return bool(n_adjacent > _MOSTLY * sum(len(each.test) - 1 for each in splits))
 
 
 def test_to_train(splits: Sequence[Split]) -> float:
-    return sum(len(test) for _, test in splits) / sum(len(train) for train, _ in splits)
+    return sum(len(each.test) for each in splits) / max(sum(each.n_train for each in splits), 1)

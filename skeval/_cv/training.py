@@ -1,4 +1,4 @@
-"""Call a model's fit, with what some other libraries' models need for that."""
+"""Call a model's fit, with the groups and with what some other libraries' models need."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,21 +7,25 @@ import numpy as np
 
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import cut
-from skeval._cv.routing import QUERY_IDS, weight_parameter
+from skeval._cv.inner_splits import splitting_by_groups
+from skeval._cv.routing import QUERY_IDS, group_parameters, weight_parameter
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
 from skeval._typing import Data, Estimator
 
 
-def train_on(model: Estimator, X: Data, y: Data, params: Mapping[str, Any], task: Task) -> None:
+def train_on(
+    model: Estimator, X: Data, y: Data, groups: Data, params: Mapping[str, Any], task: Task
+) -> None:
     _keep_catboost_from_writing(model)
-    X, y, params = _with_query_sizes(X, y, params)
-    with task.running(X, y, params.get(weight_parameter(model)), model):
-        try:
-            model.fit(*([X] if y is None else [X, y]), **params)
-        except (ValueError, IndexError) as error:
-            _explain_resampled_weights(model, params, error)
-            raise
+    with splitting_by_groups(model, X, y, groups, params):
+        X, y, params = _with_query_sizes(X, y, {**group_parameters(model, groups), **params})
+        with task.running(X, y, params.get(weight_parameter(model)), model):
+            try:
+                model.fit(*([X] if y is None else [X, y]), **params)
+            except (ValueError, IndexError) as error:
+                _explain_resampled_weights(model, params, error)
+                raise
 
 
 def _explain_resampled_weights(

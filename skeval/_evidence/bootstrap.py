@@ -17,7 +17,8 @@ from skeval._inference.resampled import Resampled, SamplingDistribution
 from skeval._inference.significance import TestResult, run_test
 from skeval._inference.small_samples import Adjustment
 from skeval._inference.training import Training, with_training
-from skeval._kernels.base import Kernel, MeanOverSlices, parts_of
+from skeval._kernels.base import Kernel
+from skeval._kernels.means import MeanOverSlices, parts_of
 from skeval._notes import Notes
 from skeval._resampling.bootstrap import Request, Resampler
 from skeval._results.evaluation import Estimate

@@ -434,31 +434,3 @@ def about_cross_validation(n_repeats: int, is_in_time_order: bool) -> Notes:
         )
         notes.append(Note("one repeat", text))
     return notes
-
-
-def folds_too_small_to_rank(metric: str) -> Notes:
-    text = (
-        f"The folds are too small, or have too few classes, to rank their rows for {metric}. So "
-        "the scores of different folds' models are pooled as they are, which can make it far too "
-        "low. Use fewer, larger folds."
-    )
-    return [Note("small folds", text, metric)]
-
-
-def far_from_pooled(mean: float, pooled: ModelScore | None) -> Notes:
-    """Note a metric that means something else on small folds, as RMSE on one row is the MAE."""
-    if pooled is None or pooled.influence is None:
-        return []
-    if isinstance(pooled.adjustment, Concordance):
-        # An AUC is a mean over pairs, and so means the same on a fold of any size.
-        return []
-    if not abs(mean - pooled.value) > max(
-        pooled.influence.standard_error, 0.01 * abs(pooled.value)
-    ):
-        return []
-    text = (
-        f"The folds are so small that {pooled.metric} changes its meaning: for {pooled.name!r} it "
-        f"is {mean:.3g} on average over the folds, but {pooled.value:.3g} on their rows together. "
-        "Use fewer, larger folds, or pass cv= to evaluate or compare, which pool the folds."
-    )
-    return [Note("small folds", text, pooled.metric)]

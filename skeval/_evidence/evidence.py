@@ -8,12 +8,12 @@ import numpy as np
 from skeval._evidence import diagnostics
 from skeval._evidence.influence import derivatives, jackknife
 from skeval._evidence.models import Models, every_run
-from skeval._evidence.over_slices import mean_over_slices, plan_of_mean
+from skeval._evidence.over_slices import check_groups_vary, mean_over_slices, plan_of_mean
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inputs.slices import Slice
-from skeval._kernels.base import parts_of
+from skeval._kernels.means import parts_of
 from skeval._notes import Notes, UndefinedError, in_slice, muted
 from skeval._resampling.engine import check_size
 from skeval._results.records import slice_name
@@ -58,7 +58,7 @@ def gather(
 ) -> list[Evidence]:
     """Return the evidence of the whole test set, and then that of each slice.
 
-    ``pairs`` names the models that will be compared.
+    ``pairs`` names the models that will be compared. With ``cv``, this also fits the models.
     """
     slices, notes = plan.read_slices(by)
     _check_queries_are_whole(plan, slices)
@@ -66,6 +66,10 @@ def gather(
         n_kept = (len(pairs) + len(every_run(models))) * len(plan.metrics) * (1 + len(slices))
         fix = ", name a baseline to compare fewer pairs, or use leaderboard" if pairs else ""
         check_size(n_kept, plan.options.n_resamples, fix)
+    if plan.options.average == "slices":
+        check_groups_vary(plan, slices)
+    if plan.folds is not None:
+        plan, models = plan.folds.fit(plan)
     whole = _of_whole(replace(plan, notes=plan.notes + notes), models, is_sliced=bool(slices))
     whole = _with_blocks_settled(whole, pairs, slices)
     parts = [_of_slice(whole, each) for each in slices]
@@ -119,7 +123,7 @@ def _of_slice(whole: Evidence, part: Slice) -> Evidence:
 
 def _averaged(whole: Evidence, slices: Sequence[Evidence]) -> Evidence:
     """Replace each score of the whole test set with the mean of the slices' scores."""
-    plan = plan_of_mean(whole.plan, {part.label: part.plan for part in slices})
+    plan = plan_of_mean(whole.plan, [part.plan for part in slices])
     scores, undefined = {}, {}
     for metric, by_name in whole.scores.items():
         lacking = [slice_name(part.label) for part in slices if metric in part.undefined]

@@ -1,7 +1,6 @@
 """The uncertainty of out-of-fold scores."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -9,23 +8,27 @@ from skeval._evidence.bootstrap import Bootstrap, as_errors
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._inference.ranks import Round
-from skeval._inference.repeats import Repeats
+from skeval._inference.repeats import Repeats, widening_of_pairs
 from skeval._inference.resampled import Resampled, UnseenUnit
-from skeval._kernels.base import Kernel, Units, parts_of
+from skeval._kernels.base import Kernel, Units
+from skeval._kernels.means import parts_of
+from skeval._resampling.design import SamplingDesign
 from skeval._typing import Floats, Ints
+
+# Each repeat is set against this many, itself included. All of them would cost their square.
+_MOST_PEERS = 5
 
 
 class OverFolds(Bootstrap):
-    """The bootstrap of each repeat's pooled predictions, widened for the refitting of the model."""
+    """The bootstrap of each repeat's predictions, widened for the refitting of the model."""
 
     def __init__(
         self, options: Options, resamples: Mapping[Kernel, Floats], fold_of_row: Ints
     ) -> None:
         super().__init__(options, resamples)
-        n_folds = fold_of_row.max(axis=1) + 1
-        self._repeat_of_fold = np.repeat(np.arange(len(n_folds)), n_folds)
-        self._fold_of_row = fold_of_row + (np.cumsum(n_folds) - n_folds)[:, None]
-        self._leaving_out: dict[Kernel, Floats] = {}
+        self._fold_of_row = fold_of_row
+        self._n_folds = fold_of_row.max(axis=1) + 1
+        self._tables: dict[Kernel, tuple[Floats, Floats]] = {}
 
     def _resampled(self, score: Score) -> Resampled:
         return self._repeats(score).widened()
@@ -41,35 +44,39 @@ class OverFolds(Bootstrap):
 
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         repeats = [self._repeats(score) for score in scores]
-        errors = np.zeros((len(scores), len(scores)))
-        for a, b in combinations(range(len(scores)), 2):
-            errors[a, b] = errors[b, a] = (repeats[a] - repeats[b]).widened().standard_error
         observed = np.array([score.value for score in scores])
         values = np.array([each.of_rows().values for each in repeats])
         draws = as_errors(scores, Resampled(observed, values))
-        return [Round(np.arange(len(scores)), draws, standard_errors=errors)]
+        return [Round(np.arange(len(scores)), draws, widening=widening_of_pairs(repeats))]
 
     def _repeats(self, score: Score) -> Repeats:
         kernels = parts_of(score.kernel)
+        if score.kernel not in self._tables:
+            observed = np.array([np.ravel(kernel.score([])) for kernel in kernels])
+            self._tables[score.kernel] = observed, self._without_folds(kernels, score.design)
+        observed, without_fold = self._tables[score.kernel]
         values = np.array([self._resamples[kernel][score.column] for kernel in kernels])
-        table = np.array([self._values(kernel, score)[score.column] for kernel in kernels])
-        return Repeats(Resampled(table[:, 0], values), table[:, 1:], self._repeat_of_fold)
+        repeat_of_fold = np.repeat(np.arange(len(kernels)), self._n_folds)
+        scores = Resampled(observed[:, score.column], values)
+        return Repeats(scores, without_fold[:, score.column], repeat_of_fold)
 
-    def _values(self, kernel: Kernel, score: Score) -> Floats:
-        """Return a kernel's values on all the rows, and then without each fold of each repeat."""
-        if kernel not in self._leaving_out:
-            design = score.design
-            folds = (
-                self._fold_of_row if design.origin is None else self._fold_of_row[:, design.origin]
-            )
-            if len(folds) == 1 and design.block_length is None:
-                # One repeat shows nothing of refitting, and may have as many folds as rows.
-                values = np.reshape(kernel.score([]), (-1, 1))
-            else:
-                counts = np.ones((design.n_rows, 1 + len(self._repeat_of_fold)), dtype=np.int16)
-                counts[np.arange(design.n_rows), 1 + folds] = 0
-                values = np.atleast_2d(kernel.bind(Units(design.n_rows))(counts))
-                # The calibration error subtracts its sampling variance only from its own score.
-                values = values - values[:, :1] + np.reshape(kernel.score([]), (-1, 1))
-            self._leaving_out[kernel] = values
-        return self._leaving_out[kernel]
+    def _without_folds(self, kernels: Sequence[Kernel], design: SamplingDesign) -> Floats:
+        """Return ``Repeats.without_fold``, with a middle axis for the values of a kernel."""
+        n_repeats = len(kernels)
+        if n_repeats == 1 and design.block_length is None:
+            # One repeat shows nothing of refitting, and may have as many folds as rows.
+            return np.empty((1, kernels[0].score([]).size, 0))
+        rows = np.arange(design.n_rows) if design.origin is None else design.origin
+        statistics = [kernel.bind(Units(design.n_rows)) for kernel in kernels]
+        every_row = np.ones((design.n_rows, 1), dtype=np.int16)
+        # The calibration error subtracts its sampling variance only from its own score.
+        offsets = [
+            np.reshape(kernel.score([]), (-1, 1)) - statistic(every_row)
+            for kernel, statistic in zip(kernels, statistics, strict=True)
+        ]
+        tables = []
+        for repeat, n_folds in enumerate(self._n_folds):
+            counts = (self._fold_of_row[repeat, rows, None] != np.arange(n_folds)).astype(np.int16)
+            peers = (repeat + np.arange(min(n_repeats, _MOST_PEERS))) % n_repeats
+            tables.append([statistics[peer](counts) + offsets[peer] for peer in peers])
+        return np.concatenate(tables, axis=-1)

@@ -12,25 +12,32 @@ from skeval._evidence import diagnostics
 from skeval._evidence.plan import Plan
 from skeval._evidence.scores import ModelScore
 from skeval._inference.effective_sizes import size_of_mean
-from skeval._kernels.base import Kernel, MeanOverSlices
+from skeval._inputs.slices import Slice
+from skeval._kernels.base import Kernel
+from skeval._kernels.means import MeanOverSlices
 from skeval._results.records import slice_name
 from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Floats, Label
+from skeval._typing import Floats
 
 
-def plan_of_mean(whole: Plan, slices: Mapping[Label, Plan]) -> Plan:
-    """Return the whole test set's plan, with each group weighing what it does in the mean."""
-    for label, plan in slices.items():
-        if plan.design.is_drawn_apart:
+def check_groups_vary(plan: Plan, slices: Sequence[Slice]) -> None:
+    if plan.design.groups is None:
+        return
+    for each in slices:
+        if not np.ptp(plan.design.groups.codes[each.rows]):
             raise ValueError(
-                f"The slice {slice_name(label)!r} has only one group, so nothing shows how its "
-                "groups vary, which average='slices' needs. Merge it with another. If the groups "
-                "are the slices themselves, leave groups out."
+                f"The slice {slice_name(each.label)!r} has only one group, so nothing shows how "
+                "its groups vary, which average='slices' needs. Merge it with another. If the "
+                "groups are the slices themselves, leave groups out."
             )
+
+
+def plan_of_mean(whole: Plan, slices: Sequence[Plan]) -> Plan:
+    """Return the whole test set's plan, with each group weighing what it does in the mean."""
     notes = whole.notes + diagnostics.about_mean_over_slices(len(slices))
     design = whole.design
     if design.n_groups is not None:
-        n_groups = size_of_mean([plan.design.n_groups or 0 for plan in slices.values()])
+        n_groups = size_of_mean([plan.design.n_groups or 0 for plan in slices])
         # A group that has rows in several slices still counts only once.
         design = replace(design, effective_groups=min(n_groups, design.n_groups))
         notes += diagnostics.few_groups(design, whole.eval_set.weight)

@@ -1,7 +1,7 @@
 """Everything that is settled before any model runs: the options, metrics, units and seed."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, TypeAlias, get_args
 
@@ -25,10 +25,9 @@ from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.by_fold import score_by_fold
 from skeval._scoring.multi import named_scorers
-from skeval._scoring.out_of_fold import OutOfFold
 from skeval._scoring.reading import queries_of
-from skeval._scoring.responses import Responses
 from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
 from skeval._scoring.scorer import Scorer, check_resamplable
 from skeval._typing import Data, Estimator, Ints, Label, Seed
@@ -122,8 +121,10 @@ class FoldLayout:
     # The fold of each tested row, with a row for each repeat.
     fold_of_row: Ints
     are_shuffled: bool
-    # The metrics whose scores are ranked within each fold.
-    ranked_metrics: Collection[str] = ()
+    # This fits the models. It is called only once the whole call has been checked.
+    fit: Callable[["Plan"], tuple["Plan", Models]]
+    # The metrics that compare rows with each other, and so are scored fold by fold.
+    by_fold: Collection[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,14 +157,16 @@ class Plan:
     def score(self, metric: str, models: Models) -> dict[str, ScoredModel]:
         """Predict, and prepare every model on one metric."""
         bound = self.metrics[metric]
-        flat = [
-            score_model(bound, self._as_read_by(metric, run), self.eval_set, comparing=True)
-            for run in every_run(models)
-        ]
+        flat = [score_model(bound, run, self.eval_set, comparing=True) for run in every_run(models)]
         at_same_precision = iter(at_one_precision(flat))
+        by_name = {
+            name: [self._checked(metric, name, next(at_same_precision)) for _ in responses]
+            for name, responses in models.items()
+        }
+        if self.folds is not None and metric in self.folds.by_fold:
+            by_name = score_by_fold(metric, bound, by_name, models, self.eval_set)
         scored = {}
-        for name, responses in models.items():
-            runs = [self._checked(metric, name, next(at_same_precision)) for _ in responses]
+        for name, runs in by_name.items():
             scored[name] = runs[0]
             if len(runs) > 1:
                 rows = np.arange(self.design.n_rows)
@@ -171,11 +174,6 @@ class Plan:
             if len(runs) > 1 and self.folds is None:
                 scored[name].notes.extend(diagnostics.few_runs(name, len(runs)))
         return scored
-
-    def _as_read_by(self, metric: str, responses: Responses) -> Responses:
-        if isinstance(responses, OutOfFold) and self.folds and metric in self.folds.ranked_metrics:
-            return responses.ranked_within_folds
-        return responses
 
     def read_slices(self, by: Data) -> tuple[list[Slice], Notes]:
         slices, notes = read_slices(by, self.eval_set if self.folds is None else self.folds.given)

@@ -14,7 +14,8 @@ from skeval._inference.effective_sizes import kish
 from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary
 from skeval._inputs.eval_set import EvalSet
-from skeval._kernels.base import Kernel, MeanOfKernels, MeanOverSlices, parts_of
+from skeval._kernels.base import Kernel
+from skeval._kernels.means import MeanOfKernels, MeanOverSubsets, parts_of
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Array, Bools
@@ -164,14 +165,14 @@ def _n_biases(
     """
     if not adjustment.resamples_show_bias:
         return 0
-    # The biases of many small slices do not average out, as their random errors do.
-    is_over_slices = isinstance(parts_of(model.kernel)[0], MeanOverSlices)
-    if not model.kernel.is_biased and not is_over_slices:
+    # The biases of many small slices or folds do not average out, as their random errors do.
+    is_over_subsets = isinstance(parts_of(model.kernel)[0], MeanOverSubsets)
+    if not model.kernel.is_biased and not is_over_subsets:
         return 0
     if model.kernel.is_maximum:
         # This bias grows as the variance to the power 2/3, and resampling doubles the variance.
         return float(1 + 1 / (2 ** (2 / 3) - 1))
-    if is_over_slices:
+    if is_over_subsets:
         return 2
     if model.bound.response != "label" or eval_set.truth.is_matrix or design.unit != "rows":
         return 2

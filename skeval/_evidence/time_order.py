@@ -13,7 +13,7 @@ from skeval._evidence.scores import ModelScore, Pair
 from skeval._inference.time_order import optimal_block_length, serial_dependence
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.slices import Slice
-from skeval._kernels.base import MeanOfKernels
+from skeval._kernels.means import MeanOfKernels
 from skeval._notes import Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
@@ -118,7 +118,7 @@ def _within_slices(classes: Ints | None, slices: Sequence[Slice], rows: Ints) ->
 
 def _errors_of(score: ModelScore, rows: Ints) -> Floats:
     truth = score.eval_set.truth
-    if not isinstance(score.kernel, MeanOfKernels):
+    if not isinstance(score.kernel, MeanOfKernels) or not score.model.parts:
         return _errors(score.model, truth, rows)
     total = np.zeros(len(truth))
     for part, own_rows in zip(score.model.parts, score.kernel.rows, strict=True):

@@ -44,8 +44,8 @@ class Round(NamedTuple):
     # For several runs, each member's training variance, and draws of the noise that it adds.
     training: Training | None = None
     training_noise: Floats | None = None
-    # The standard error of each pair's difference, where the resamples do not show all of it.
-    standard_errors: Floats | None = None
+    # The factor on each pair's standard error, where the resamples do not show all of it.
+    widening: Floats | None = None
 
 
 class JointScores:
@@ -269,8 +269,8 @@ class _Pairs:
             errors, degrees = total_error(of_rows, n_groups - 1, training, own_training)
             return np.maximum(errors, spreads * _RESOLUTION), degrees
         errors = spreads * self._widening
-        if self._round.standard_errors is not None:
-            errors = np.fmax(errors, self._round.standard_errors[own])
+        if self._round.widening is not None:
+            errors = errors * np.maximum(self._round.widening[own], 1)
         if self._of_folds is not None:
             # Folds differ by their rows and by their trainings, and resamples by their rows alone.
             errors = np.maximum(errors, self._of_folds[own])

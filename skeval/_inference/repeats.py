@@ -1,89 +1,133 @@
-"""The variation of a score that was pooled over the folds of a repeated cross-validation.
+"""The variation of a score over the folds of a repeated cross-validation.
 
 Resampling the rows gives the variance of Bayle, Bayle, Janson and Mackey (2020), which holds for a
 stable learner. What the repeats show of a learner's instability is added to it.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
-from skeval._inference.resampled import Resampled, safe_unit
+from skeval._inference.resampled import Resampled, few_groups_factor, safe_unit
 from skeval._typing import Floats, Ints
 
 # Each row also trains the models that predict the others, which resampling cannot show.
 _FOR_SHARED_TRAINING_ROWS = 1.25
 
 
+class _Terms(NamedTuple):
+    """Three sets of values whose mean squares are variances. Those of two scores subtract."""
+
+    # How each repeat varies over the resamples.
+    of_rows: Floats
+    # How the folds vary.
+    of_folds: Floats
+    # How the folds would vary because of their rows alone.
+    explained: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Repeats:
     """A score, or a difference of two, in each repeat."""
 
-    pooled: Resampled
-    # Every repeat's value without the rows of one fold, of shape (repeats, all the folds).
-    # It is empty for one repeat, unless the rows are in time order.
+    scores: Resampled
+    # A column for each fold, with scores that leave its rows out. The first row is of the fold's
+    # own repeat, and the others are of the repeats that follow that, in a circle. There are no
+    # columns for one repeat, unless the rows are in time order.
     without_fold: Floats
     repeat_of_fold: Ints
 
     def __sub__(self, other: "Repeats") -> "Repeats":
         without_fold = self.without_fold - other.without_fold
-        return Repeats(self.pooled - other.pooled, without_fold, self.repeat_of_fold)
+        return Repeats(self.scores - other.scores, without_fold, self.repeat_of_fold)
 
     def of_rows(self) -> Resampled:
         """Return the mean over repeats, with each resample's deviation taken from one of them."""
-        deviations = self.pooled.values - self.pooled.observed[:, None]
-        resamples = np.arange(self.pooled.n_resamples)
-        mean = self.pooled.observed.mean()
-        return Resampled(mean, mean + deviations[resamples % len(deviations), resamples])
+        resamples = np.arange(self.scores.n_resamples)
+        repeat = resamples % len(self.scores)
+        mean = self.scores.observed.mean()
+        deviations = self.scores.values[repeat, resamples] - self.scores.observed[repeat]
+        return Resampled(mean, mean + deviations)
+
+    @cached_property
+    def widening(self) -> float:
+        """Return the factor on the resamples' spread that allows for the training."""
+        unit = _unit([self])
+        terms = (_finite(each)[0] / unit for each in self._terms())
+        return float(_widening(*(np.square(each).mean() if each.size else 0.0 for each in terms)))
 
     def widened(self) -> Resampled:
         """Return draws that allow for the training as well as for the rows."""
         rows = self.of_rows()
         centre = rows.observed + rows.bias
-        factor = math.sqrt(_FOR_SHARED_TRAINING_ROWS + self._excess_of_refitting())
-        return Resampled(rows.observed, centre + factor * (rows.values - centre))
+        return Resampled(rows.observed, centre + self.widening * (rows.values - centre))
 
-    def _excess_of_refitting(self) -> float:
-        """Return the variance between folds that their rows do not explain, relative to theirs."""
-        deviations = self.pooled.values - self.pooled.observed[:, None]
-        deviations = deviations[:, np.isfinite(deviations).all(axis=0)]
-        if not self.without_fold.size or deviations.shape[1] < 2:
-            return 0.0
-        unit = safe_unit(deviations)
-        deviations = deviations / unit
-        of_rows = deviations.var(axis=1).mean()
-        if not of_rows > 0:
-            return 0.0
-        if len(self.pooled) == 1:
-            return float(self._excess_between_folds(unit, of_rows) / of_rows)
-        return float(self._excess_between_repeats(unit, deviations) / of_rows)
+    def _terms(self) -> _Terms:
+        values = self.scores.values[:, np.isfinite(self.scores.values).all(axis=0)]
+        of_rows = np.full(self.scores.values.shape, np.nan)
+        if values.size:
+            of_rows = self.scores.values - values.mean(axis=1, keepdims=True)
+        if not self.without_fold.size:
+            return _Terms(of_rows, np.empty(0), np.empty(0))
+        if len(self.scores) == 1:
+            return self._terms_in_time_order(of_rows)
+        return self._terms_of_repeats(of_rows)
 
-    def _excess_between_repeats(self, unit: float, deviations: Floats) -> float:
-        # These jackknife pseudo-values say how much better each fold did in its own repeat than
-        # the same rows did in the others.
-        repeat = self.repeat_of_fold
-        n_folds = np.bincount(repeat)[repeat]
-        without = _less_mean(self.without_fold)[repeat, np.arange(len(repeat))]
-        effects = n_folds * _less_mean(self.pooled.observed)[repeat] - (n_folds - 1) * without
-        effects = effects[np.isfinite(effects)] / unit
-        if not effects.size:
-            return 0.0
-        explained = n_folds.mean() * _less_mean(deviations).var(axis=1).mean()
-        n_repeats = len(self.pooled)
-        return float(max(np.square(effects).mean() - explained, 0) * n_repeats / (n_repeats - 1))
+    def _terms_of_repeats(self, of_rows: Floats) -> _Terms:
+        """Measure how much better each fold did in its own repeat than its rows did in others."""
+        n_repeats, n_peers = len(self.scores), len(self.without_fold)
+        n_folds = np.bincount(self.repeat_of_fold)[self.repeat_of_fold]
+        peers = (self.repeat_of_fold + np.arange(n_peers)[:, None]) % n_repeats
+        pseudo_values = n_folds * self.scores.observed[peers] - (n_folds - 1) * self.without_fold
+        effects = _less_mean(pseudo_values)[0] * math.sqrt(n_peers / (n_peers - 1))
+        explained = _less_mean(of_rows) * math.sqrt(n_folds.mean() * n_repeats / (n_repeats - 1))
+        return _Terms(of_rows, effects, explained)
 
-    def _excess_between_folds(self, unit: float, of_rows: float) -> float:
+    def _terms_in_time_order(self, of_rows: Floats) -> _Terms:
         """In time order, each fold trains on more rows, and the model that ships on still more.
 
         How much the folds' scores differ shows how much that may matter.
         """
         (without,) = self.without_fold
         n_folds = len(without)
-        effects = (n_folds - 1) * without[np.isfinite(without)] / unit
-        if len(effects) < 2:
-            return 0.0
-        return float(max(effects.var(ddof=1) - n_folds * of_rows, 0))
+        is_defined = np.isfinite(without)
+        if is_defined.sum() < 2:
+            return _Terms(of_rows, np.full(n_folds, np.nan), of_rows)
+        effects = (n_folds - 1) * (without - without[is_defined].mean())
+        effects *= few_groups_factor(is_defined.sum())
+        return _Terms(of_rows, effects, math.sqrt(n_folds) * of_rows)
+
+
+def widening_of_pairs(scores: Sequence[Repeats]) -> Floats:
+    """Return the widening of the difference between every two scores, as a square table."""
+    unit = _unit(scores)
+    variances = []
+    for of_each in zip(*(each._terms() for each in scores), strict=True):
+        table = _finite(*of_each) / unit
+        variances.append(pdist(table, "sqeuclidean") / max(table.shape[1], 1))
+    return np.asarray(squareform(_widening(*variances)))
+
+
+def _widening(of_rows: Any, of_folds: Any, explained: Any) -> Floats:
+    """The variance between folds that their rows do not explain comes from refitting."""
+    of_refitting = np.maximum(of_folds - explained, 0)
+    excess = of_refitting / np.where(of_rows > 0, of_rows, np.inf)
+    return np.asarray(np.sqrt(_FOR_SHARED_TRAINING_ROWS + excess))
+
+
+def _unit(scores: Sequence[Repeats]) -> float:
+    return safe_unit(np.array([each.scores.observed for each in scores]))
+
+
+def _finite(*terms: Floats) -> Floats:
+    """Return a row for each set of terms, without the places where any is undefined."""
+    table = np.array([each.ravel() for each in terms])
+    return np.compress(np.isfinite(table).all(axis=0), table, axis=1)
 
 
 def _less_mean(by_repeat: Floats) -> Floats:

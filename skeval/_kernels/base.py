@@ -5,15 +5,10 @@ product then reads a unit's counts for a whole batch from one place in memory.
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
-import numpy as np
-
-from skeval._inference.resampled import few_groups_factor
 from skeval._inference.small_samples import Adjustment
 from skeval._inputs.encoding import Encoded
 from skeval._notes import Notes
@@ -203,123 +198,3 @@ class Negated(Kernel):
 
 def _negated(values: Floats | None) -> Floats | None:
     return None if values is None else -values
-
-
-@dataclass(frozen=True, eq=False)
-class MeanOfKernels(Kernel):
-    """The mean of one metric over several runs, or over folds that each test some of the rows."""
-
-    parts: Sequence[Kernel]
-    # The rows of each part, among all ``n_rows``.
-    rows: Sequence[Ints]
-    n_rows: int
-
-    def score(self, notes: Notes) -> Floats:
-        return np.asarray(np.mean([part.score(notes) for part in self.parts], axis=0))
-
-    def bind(self, units: Units) -> Statistic:
-        statistics = [part.bind(own) for part, own in self._with_units(units)]
-        return lambda counts: np.mean([statistic(counts) for statistic in statistics], axis=0)
-
-    def pooled(self, other: Self) -> Kernel:
-        raise NotImplementedError("Runs and folds are never tested by permutation.")
-
-    def influence(self, rows: Ints | None = None) -> Floats | None:
-        total = np.zeros(self.n_rows)
-        for part, own_rows in zip(self.parts, self.rows, strict=True):
-            influence = part.influence()
-            if influence is None:
-                return None
-            np.add.at(total, own_rows, influence)
-        total /= len(self.parts)
-        return total if rows is None else total[rows]
-
-    def adjustment(self) -> Adjustment:
-        adjustments = [part.adjustment() for part in self.parts]
-        if len(set(map(type, adjustments))) > 1:
-            return Adjustment()
-        total = np.sum([each.sizes for each in adjustments], axis=0)
-        return adjustments[0].with_sizes(total / self._times_tested)
-
-    def denominators(self, units: Units) -> Iterator[Floats]:
-        by_part = [part.denominators(own) for part, own in self._with_units(units)]
-        return (np.sum(each, axis=0) for each in zip(*by_part, strict=False))
-
-    def threshold(self) -> float | None:
-        thresholds = [each for part in self.parts if (each := part.threshold()) is not None]
-        return float(np.median(thresholds)) if thresholds else None
-
-    def reads(self) -> Bools | bool:
-        reads = np.zeros(self.n_rows, dtype=bool)
-        for part, rows in zip(self.parts, self.rows, strict=True):
-            reads[rows] |= part.reads()
-        return reads
-
-    def row_counts(self) -> Sequence[RowCounts]:
-        totals: dict[tuple[int, Any], Counter[Label]] = {}
-        for part in self.parts:
-            for place, each in enumerate(part.row_counts()):
-                total = totals.setdefault((place, each.kind), Counter())
-                total.update(dict(zip(each.labels, each.counts, strict=True)))
-        return [
-            RowCounts(kind, [count / self._times_tested for count in total.values()], list(total))
-            for (_, kind), total in totals.items()
-        ]
-
-    @cached_property
-    def _times_tested(self) -> float:
-        """Return in how many parts a row is, on average over the rows that are in any."""
-        counts = np.bincount(np.concatenate(self.rows))
-        return float(counts[counts > 0].mean())
-
-    def _with_units(self, units: Units) -> Iterator[tuple[Kernel, Units]]:
-        for part, rows in zip(self.parts, self.rows, strict=True):
-            of_row = rows if units.of_row is None else units.of_row[rows]
-            yield part, Units(units.count, of_row)
-
-
-@dataclass(frozen=True, eq=False)
-class MeanOverSlices(MeanOfKernels):
-    """The unweighted mean of one metric over slices, which share no row."""
-
-    # The number of independent rows or groups in each slice.
-    n_units: Sequence[float]
-
-    def influence(self, rows: Ints | None = None) -> Floats | None:
-        influence = super().influence()
-        if influence is None:
-            return None
-        # Each slice's rows are measured from its own score, which makes their variance too small.
-        for own_rows, n_units in zip(self.rows, self.n_units, strict=True):
-            influence[own_rows] *= few_groups_factor(n_units)
-        return influence if rows is None else influence[rows]
-
-    def adjustment(self) -> Adjustment:
-        adjustments = [part.adjustment() for part in self.parts]
-        if len(set(map(type, adjustments))) > 1:
-            return Adjustment()
-        return adjustments[0].of_mean(adjustments)
-
-    def denominators(self, units: Units) -> Iterator[Floats]:
-        by_part = [part.denominators(own) for part, own in self._with_units(units)]
-        for of_slices in zip(*by_part, strict=False):
-            yield np.sum([each / (each.sum() or 1) for each in of_slices], axis=0)
-
-    def threshold(self) -> None:
-        """Each slice has a threshold of its own."""
-
-    def row_values(self) -> Floats | None:
-        values = np.empty(self.n_rows)
-        for part, rows in zip(self.parts, self.rows, strict=True):
-            own = part.row_values()
-            if own is None:
-                return None
-            values[rows] = own
-        return values
-
-
-def parts_of(kernel: Kernel) -> Sequence[Kernel]:
-    """Return the kernel of each run, repeat or fold that a mean is over, or else the kernel."""
-    if isinstance(kernel, MeanOfKernels) and not isinstance(kernel, MeanOverSlices):
-        return kernel.parts
-    return [kernel]

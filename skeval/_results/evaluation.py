@@ -43,7 +43,7 @@ class Estimate:
         For an operating point such as "sensitivity@specificity=95%", the threshold that gives the
         score, where a row at or above it is positive. It is on the scale of ``predict_proba``, or
         of ``decision_function`` for a model without that. With ``cv``, it is the median over the
-        repeats.
+        folds.
     """
 
     score: float

@@ -118,7 +118,7 @@ class Fitted(Responses):
         return hasattr(self.estimator, method)
 
     def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
-        if bound.response == "label" and self._kind in ("clusterer", "density_estimator"):
+        if bound.response == "label" and self.is_clusterer:
             text = (
                 f"{self.name!r} numbers its clusters arbitrarily, but {bound.name} reads those "
                 "numbers as classes. Pass scoring='adjusted_rand_score', or another metric of "
@@ -176,6 +176,10 @@ class Fitted(Responses):
     @cached_property
     def _kind(self) -> str | None:
         return _estimator_type(self.estimator)
+
+    @property
+    def is_clusterer(self) -> bool:
+        return self._kind in ("clusterer", "density_estimator")
 
     @property
     def _is_outlier_detector(self) -> bool:

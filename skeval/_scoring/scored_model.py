@@ -11,7 +11,8 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel, MeanOfKernels, Negated
+from skeval._kernels.base import Kernel, Negated
+from skeval._kernels.means import MeanOfKernels
 from skeval._notes import Notes, muted
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import is_sklearn_scorer

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skeval._cv.fold_scoring import ONLY
+from skeval._cv.rows_together import far_from_pooled, pooled_score
 from skeval._cv.splits import test_to_train
 from skeval._evidence import diagnostics
 from skeval._evidence.bootstrap import OverRace
@@ -65,13 +66,13 @@ def fitted_attributes(
         "tied_indices_": np.flatnonzero(results["tied"]),
         "undecided_indices_": np.flatnonzero(could_be_best & board.dropped),
         "multimetric_": is_multimetric,
-        "n_splits_": len(race.folds.splits),
+        "n_splits_": len(race.setup.splits),
         "n_fits_": len(race.fits),
         "_block_length": race.setup.plan.design.block_length,
         "_confidence_level": uncertainty.options.confidence_level,
         "_metric": fit.lead,
         "_winner": winner,
-        "_test_to_train": test_to_train(race.folds.splits),
+        "_test_to_train": test_to_train(race.setup.splits),
     }
     # As in GridSearchCV, which has no best among several metrics, nor a score for a rule's choice.
     if callable(search.refit):
@@ -109,11 +110,11 @@ def _could_be_best(
 
 
 def _notes_on_best(race: Race, board: Scoreboard, winner: int, best: ModelScore) -> Notes:
-    _, test = race.folds.splits[next(iter(board.counted))]
+    test = race.setup.splits[next(iter(board.counted))].test
     _, units = race.bootstrap.units(test)
     notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
     by_fold = {fold: race.fits[winner, fold].model for fold in board.counted}
-    notes += diagnostics.far_from_pooled(best.value, race.setup.pooled_score(best.name, by_fold))
+    notes += far_from_pooled(race.setup, by_fold, pooled_score(race.setup, best.name, by_fold))
     if best.kernel.is_size_free:
         notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)
     if not isinstance(best.adjustment, Proportion | Concordance):

@@ -10,8 +10,9 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._compare.fold_test import FoldTest, table_of
+from skeval._cv.leaks import check_groups_whole, check_held_out, check_not_frozen
 from skeval._cv.setup import read_training_rows
-from skeval._cv.splits import split, test_to_train
+from skeval._cv.splits import Split, split, test_to_train, without_copies
 from skeval._evidence.plan import Options
 from skeval._inference.corrections import adjust
 from skeval._inference.significance import corrected_t_pvalues
@@ -95,6 +96,12 @@ def compare_search(
             "again with race=False."
         )
     metric, scores = _fold_scores(search, metric)
+    ratio = getattr(search, "_test_to_train", None)
+    if ratio is None:
+        splits = _rebuilt_splits(search, X, y, groups)
+        distinct = without_copies(splits)
+        scores = scores[:, distinct]
+        ratio = test_to_train([splits[number] for number in distinct])
     names = candidate_names(search.cv_results_["params"])
     notes: Notes = []
     counted = np.isfinite(scores).any(axis=0)
@@ -113,7 +120,6 @@ def compare_search(
     if is_of_winner and getattr(search, "best_index_", None) in usable:
         # The winner need not have the highest score.
         usable = usable[np.argsort(usable != search.best_index_, kind="stable")]
-    ratio = getattr(search, "_test_to_train", None) or _test_to_train(search, X, y, groups)
 
     # Every pair is tested for the correction. The winner's pairs come first.
     kept = scores[usable][:, counted]
@@ -148,11 +154,11 @@ def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
     return str(name), np.column_stack(columns).astype(np.float64)
 
 
-def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
-    if y is not None:
-        eval_set = read_training_rows(X, y, None, groups)
-        y = eval_set.truth.native
-        groups = None if eval_set.groups is None else eval_set.groups.codes
+def _rebuilt_splits(search: Any, X: Data, y: Data, groups: Data) -> list[Split]:
+    """Make the search's splits again, and refuse any that leak."""
+    eval_set = read_training_rows(X, y, None, groups)
+    y = eval_set.truth.native if eval_set.has_truth else None
+    groups = None if eval_set.groups is None else eval_set.groups.codes
     if isinstance(search.cv, Iterator):
         raise ValueError(
             "The search's cv was a generator, which its fit used up. Set search.cv to the "
@@ -166,4 +172,7 @@ def _test_to_train(search: Any, X: Data, y: Data, groups: Data) -> float:
         raise ValueError(f"The search's folds could not be rebuilt ({error}). {fix}") from error
     if len(splits) != search.n_splits_:
         raise ValueError(f"The search had {search.n_splits_} folds, not {len(splits)}. {fix}")
-    return test_to_train(splits)
+    check_not_frozen([search])
+    check_held_out(splits)
+    check_groups_whole(splits, eval_set.groups)
+    return splits

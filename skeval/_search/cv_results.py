@@ -14,6 +14,7 @@ from skeval._evidence.diagnostics import left_out_folds
 from skeval._inputs.options import listed
 from skeval._kernels.loops import divide
 from skeval._notes import Note, Notes
+from skeval._scoring.by_fold import check_enough_left
 from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
 from skeval._typing import Array, Bools, Floats
@@ -28,8 +29,11 @@ def check_scored(race: Race, board: Scoreboard, metric: str) -> Notes:
         cause = _first_cause(failures.values(), metric)
         raise kind(f"No candidate could be scored on every fold. The first cause: {cause}")
     notes = [note for fit in race.fits.values() if fit.is_defined for note in fit.notes]
-    if left_out := sorted(set(range(len(race.folds.splits))) - set(board.counted)):
+    if left_out := sorted(set(range(len(race.setup.splits))) - set(board.counted)):
         there = [fit for (_, fold), fit in failures.items() if fold in left_out]
+        if all(fit.error is None for fit in there):
+            sizes = [len(split.test) for split in race.setup.splits]
+            check_enough_left(metric, sizes, np.isin(range(len(sizes)), left_out).tolist())
         notes += left_out_folds(metric, left_out, _first_cause(there, metric))
     if failed := np.flatnonzero(board.failed).tolist():
         own = [fit for (_, fold), fit in failures.items() if fold not in left_out]
@@ -52,7 +56,7 @@ def cv_results(
     race: Race, board: Scoreboard, candidates: Sequence[Mapping[str, Any]], error_score: Any
 ) -> dict[str, Any]:
     """Return the entries that ``GridSearchCV`` has too, and how far each candidate got."""
-    n_splits = len(race.folds.splits)
+    n_splits = len(race.setup.splits)
 
     def table(read: Callable[[FoldFit], Any]) -> Floats:
         values = np.full((len(candidates), n_splits), np.nan)

@@ -59,7 +59,7 @@ class Race:
     def run(self, stops: bool) -> Scoreboard:
         """Run every fold. Without ``stops``, every candidate runs them all."""
         everyone = range(len(self.models))
-        every_fold = range(len(self.folds.splits))
+        every_fold = range(len(self.setup.splits))
         if not stops:
             self._fit(everyone, every_fold)
         chooses_blocks = self.setup.plan.options.block_length == "auto"
@@ -95,7 +95,7 @@ class Race:
             playing = np.where(board.ran(fold)[candidates], candidates, board.best)
             distinct, place = np.unique(playing, return_inverse=True)
             kernels = [self.fits[i, fold].model.kernel for i in distinct.tolist()]
-            values = self.bootstrap.out_of_bag(kernels, self.folds.splits[fold][1])
+            values = self.bootstrap.out_of_bag(kernels, self.setup.splits[fold].test)
             scores.add(np.where(is_defined, values[place], np.nan))
         return scores.means()
 
@@ -103,11 +103,11 @@ class Race:
         new = [(i, fold) for i in candidates for fold in folds if (i, fold) not in self.fits]
         if any(self._step_ids):
             new.sort(key=lambda pair: (pair[1], self._step_ids[pair[0]]))
-        n_folds = len(self.folds.splits)
+        n_folds = len(self.setup.splits)
         tasks = [
             FitTask(
                 model=self.models[i],
-                fold=fold,
+                split=self.setup.splits[fold],
                 family=self.candidates[i].family,
                 step_ids=self._step_ids[i],
                 callbacks=self._task.part("candidate-split-evaluation", i * n_folds + fold),
@@ -127,7 +127,7 @@ class Race:
         """Choose or check the block length, or check that none is needed, on a few candidates."""
         scores = []
         for candidate in candidates:
-            every_fold = range(len(self.folds.splits))
+            every_fold = range(len(self.setup.splits))
             if folds := [fold for fold in every_fold if self.fits[candidate, fold].is_defined]:
                 scores.append(self.mean_score(candidate, folds))
         if not scores:
@@ -141,10 +141,10 @@ class Race:
         self.setup = replace(self.setup, plan=replace(plan, design=design))
 
     def _attempt(self, stops: bool, failed: Bools) -> Scoreboard:
-        splits = self.folds.splits
+        splits = self.setup.splits
         board = Scoreboard(failed.copy(), self.setup.plan.options.n_resamples)
         is_held_out = np.zeros(self.setup.plan.design.n_rows, dtype=bool)
-        for fold, (_, test) in enumerate(splits):
+        for fold, split in enumerate(splits):
             running = board.alive.tolist()
             given = {self.safeguard.given.get(i, i) for i in running}
             self._fit(sorted({*running, *given}), [fold])
@@ -160,9 +160,9 @@ class Race:
             is_first_job = not board.counted and not failed.any()
             n_jobs_ahead = 2 * len(splits) if is_first_job else 0
             kernels = [fit.model.kernel for fit in scored.values()]
-            values = self.bootstrap.in_bag(kernels, test, n_jobs_ahead)
-            board.add(fold, np.array([fit.score for fit in scored.values()]), values)
-            is_held_out[test] = True
+            values, share = self.bootstrap.in_bag(kernels, split.test, n_jobs_ahead)
+            board.add(fold, np.array([fit.score for fit in scored.values()]), values, share)
+            is_held_out[split.test] = True
             n_done = fold + 1
             if stops and n_done < len(splits) and self._is_enough(is_held_out):
                 board.keep(self._who_goes_on(board, n_done))
@@ -171,7 +171,7 @@ class Race:
     def _who_goes_on(self, board: Scoreboard, n_done: int) -> Ints:
         def contenders_among(candidates: Ints) -> Ints:
             scores = board.scores()[candidates]
-            return candidates[_contenders(scores, len(self.models), n_done, len(self.folds.splits))]
+            return candidates[_contenders(scores, len(self.models), n_done, len(self.setup.splits))]
 
         going_on = contenders_among(board.alive)
         if not self.safeguard.given:

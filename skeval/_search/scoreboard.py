@@ -8,7 +8,7 @@ import numpy as np
 from skeval._inference.ranks import Round
 from skeval._inference.resampled import Resampled
 from skeval._kernels.loops import divide
-from skeval._typing import Array, Bools, Floats, Ints
+from skeval._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,21 +16,23 @@ class FoldMeans:
     """Means over the folds where a value is defined, built up fold by fold."""
 
     total: Floats
-    count: Array
+    weight: Floats
 
     @classmethod
     def empty(cls, shape: tuple[int, ...]) -> Self:
-        return cls(np.zeros(shape), np.zeros(shape, dtype=np.int32))
+        return cls(np.zeros(shape), np.zeros(shape))
 
     def __getitem__(self, rows: Ints) -> "FoldMeans":
-        return FoldMeans(self.total[rows], self.count[rows])
+        return FoldMeans(self.total[rows], self.weight[rows])
 
-    def add(self, values: Floats, where: Ints | slice = slice(None)) -> None:
-        self.total[where] += np.nan_to_num(values)
-        self.count[where] += ~np.isnan(values)
+    def add(
+        self, values: Floats, where: Ints | slice = slice(None), weight: Floats | float = 1.0
+    ) -> None:
+        self.total[where] += weight * np.nan_to_num(values)
+        self.weight[where] += weight * ~np.isnan(values)
 
     def means(self) -> Floats:
-        return divide(self.total, self.count)
+        return divide(self.total, self.weight)
 
 
 class _Cut(NamedTuple):
@@ -72,10 +74,14 @@ class Scoreboard:
     def ran(self, fold: int) -> Bools:
         return ~np.isnan(self._by_fold[fold])
 
-    def add(self, fold: int, observed: Floats, resampled: Floats) -> None:
-        """Take the scores of those alive on one more fold."""
+    def add(self, fold: int, observed: Floats, resampled: Floats, share_drawn: Floats) -> None:
+        """Take the scores of those alive on one more fold.
+
+        In a resample, a fold weighs as much as the share of it that was drawn. Otherwise a fold
+        that is one whole group could never count twice, and the means would vary too little.
+        """
         self._observed.add(observed, self.alive)
-        self._resampled.add(resampled, self.alive)
+        self._resampled.add(resampled, self.alive, share_drawn)
         self._by_fold[fold] = np.full(len(self.failed), np.nan)
         self._by_fold[fold][self.alive] = observed
         self.counted[fold] = np.isfinite(resampled).sum(axis=0) > 0
@@ -98,13 +104,13 @@ class Scoreboard:
         by_fold = self._table()
         best = self.best
         total = self._resampled.total.copy()
-        count = self._resampled.count.copy()
+        weight = self._resampled.weight.copy()
         for cut in self._cuts:
             then = cut.resampled[cut.members.searchsorted([best])]
             total[cut.stopped] += total[best] - then.total
-            count[cut.stopped] += count[best] - then.count
+            weight[cut.stopped] += weight[best] - then.weight
         observed = np.where(np.isnan(by_fold), by_fold[best], by_fold).mean(axis=1)
-        return Resampled(observed, divide(total, count))
+        return Resampled(observed, divide(total, weight))
 
     def rounds(self) -> list[Round]:
         """Return those still running at each cut and at the end, on the folds up to then.

@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from skeval._cv.callbacks import CallbackSupportMixin, Task, with_callbacks
 from skeval._cv.fold_scoring import ONLY, entry_of
 from skeval._cv.memory import Memory
+from skeval._cv.metric_checks import check_truth
 from skeval._cv.routing import add_routes, score_weight, weight_request
-from skeval._cv.setup import TrainingData, check_truth
+from skeval._cv.setup import TrainingData
 from skeval._cv.training import train_on
 from skeval._evidence.plan import Options
 from skeval._inputs import options
@@ -244,7 +245,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         setup = set_up_search(self, replace(checked, random_state=seed), data)
         folds = setup.folds.remembering(memory, [each.model for each in setup.candidates])
         notes = setup.cv.notes
-        n_fits = len(setup.candidates) * len(folds.splits)
+        n_fits = len(setup.candidates) * len(setup.cv.splits)
         task = Task.of(self, 1 + bool(self.refit))
         with task.running(X, y, sample_weight):
             search = task.part("search", n_parts=n_fits)
@@ -257,7 +258,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
                 chosen = setup.candidates[found["best_index_"]]
                 best = chosen.model
                 refit = task.part("refit-with-best-params")
-                train_on(best, protected(X), y, folds.params_for(best, chosen.family), refit)
+                train_on(best, protected(X), y, groups, folds.fit_params[chosen.family], refit)
                 found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in [name for name in vars(self) if name.endswith("_")]:

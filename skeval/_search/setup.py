@@ -90,7 +90,7 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     attributes: dict[str, Any] = {
         "scorer_": scorers if is_several(search.scoring) else scorers[ONLY]
     }
-    smallest = min((train for train, _ in cv.splits), key=len)
+    smallest = min(cv.splits, key=lambda split: split.n_train).train
     spaces = {}
     for place, family in enumerate(families):
         if family.grid is None and family.n_candidates:

@@ -65,8 +65,6 @@ class Metric:
     test: Literal["mcnemar", "delong"] | None = None
     # The methods of testing that do not hold for it.
     unfit_methods: tuple[str, ...] = ()
-    # Whether it finds a threshold, which only means something on the model's own scale.
-    finds_threshold: bool = False
     # The model's methods to read, where the response leaves that open.
     methods: tuple[str, ...] | None = None
     # Whether it clips probabilities by their precision, which must then be one for all models.

@@ -125,7 +125,6 @@ def _operating_point(
         partial(_prepare, make),
         checks={cutoff.option: check},
         cutoff=cutoff,
-        finds_threshold=True,
         # FixedThresholdClassifier reads them in this order, and must get a threshold on its scale.
         methods=("predict_proba", "decision_function"),
         **more,

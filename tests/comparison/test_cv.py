@@ -26,7 +26,7 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.entry_points import ClassReader, ValueReader
+from benchmarks.entry_points import ValueReader
 from skeval import (
     BootstrapSearchCV,
     Comparison,
@@ -190,20 +190,9 @@ def test_a_time_series_scores_only_the_tested_rows_in_blocks():
         evaluate(ValueReader(), errors, np.zeros(600), cv=2, **options)
 
 
-def test_one_pass_and_leave_one_out_warn():
+def test_one_pass_warns():
     with pytest.warns(SmallSampleWarning, match="One pass"):
         evaluate(GaussianNB(), X, y, cv=KFold(3), **QUICK)
-    with pytest.warns(SmallSampleWarning, match="too small"):
-        result = evaluate(
-            ClassReader(),
-            X[:, :1] + y[:, None],
-            y,
-            scoring="roc_auc",
-            cv=LeaveOneOut(),
-            per_class=False,
-            **QUICK,
-        )
-    close(result["roc_auc"].score, sk.roc_auc_score(y, X[:, 0] + y))
 
 
 @few_rows

@@ -5,9 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.dummy import DummyRegressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.hard_populations import loss_of_near_copy, near_copy
@@ -69,13 +67,6 @@ def test_shuffled_rows_block_the_gate():
     gate = compare_predictions(None, new, old, **QUICK).gate()
     assert gate.outcome == "inconclusive"
     assert "different order" in str(gate)
-
-
-def test_a_frozen_model_in_cross_validation_blocks_the_gate():
-    X = np.random.default_rng(0).normal(size=(200, 2))
-    y = X.sum(axis=1)
-    assert compare_cv(Ridge(), DummyRegressor(), X, y, cv=5).gate()
-    assert not compare_cv(FrozenEstimator(Ridge().fit(X, y)), DummyRegressor(), X, y, cv=5).gate()
 
 
 @pytest.mark.parametrize(

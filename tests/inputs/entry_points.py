@@ -15,6 +15,7 @@ from skeval import (
     evaluate_predictions,
     get_scorer,
 )
+from skeval._inputs.copies import take_rows
 
 QUICK = {"n_resamples": 49, "random_state": 0}
 
@@ -41,8 +42,19 @@ def _only(evaluation):
     return estimate.score
 
 
-def _all_rows(y):
-    return [(np.arange(len(y)), np.arange(len(y)))] * 2
+def _on_two_copies(call):
+    """Cross-validate so that every fold trains on all the rows, and is scored on a copy of them."""
+
+    def run(model, X, y, **options):
+        n_rows = len(y)
+        twice = np.tile(np.arange(n_rows), 2)
+        for name in options.keys() & {"sample_weight", "groups"}:
+            options[name] = take_rows(options[name], twice)
+        first, second = np.split(np.arange(2 * n_rows), 2)
+        cv = [(first, second), (second, first)]
+        return call(model, take_rows(X, twice), take_rows(y, twice), cv=cv, **options)
+
+    return run
 
 
 STORED = {
@@ -60,13 +72,15 @@ FITTED = {
     "several": lambda model, X, y, scoring, **o: MultiScorer({"s": scoring})(model, X, y, **o)["s"],
     "compare": lambda model, X, y, **o: compare(model, model, X, y, **o, **QUICK).score_a,
     "evaluate": lambda model, X, y, **o: _only(evaluate(model, X, y, **o, **QUICK)),
-    "search": lambda model, X, y, scoring, **o: (
-        BootstrapSearchCV(model, {}, scoring=scoring, cv=_all_rows(y), refit=False, **QUICK)
-        .fit(X, y, **o)
-        .best_score_
+    "search": _on_two_copies(
+        lambda model, X, y, scoring, cv, **o: (
+            BootstrapSearchCV(model, {}, scoring=scoring, cv=cv, refit=False, **QUICK)
+            .fit(X, y, **o)
+            .best_score_
+        )
     ),
-    "compare_cv": lambda model, X, y, **o: (
-        compare_cv(model, model, X, y, cv=_all_rows(y), **o).score_a
+    "compare_cv": _on_two_copies(
+        lambda model, X, y, **o: compare_cv(model, model, X, y, **o).score_a
     ),
 }
 stored = pytest.mark.parametrize("run", STORED.values(), ids=list(STORED))

@@ -315,10 +315,12 @@ def test_pos_label_serves_every_entry_point(name):
     other = GaussianNB().fit(X, WORDS)
     outputs = {"y_pred": MODEL.predict(X), "y_score": MODEL.predict_proba(X)[:, 0]}
     options = {"scoring": name, "pos_label": "ham", "random_state": 0}
-    folds = {"cv": [(np.arange(300), np.arange(300))] * 2, **options}
+    first, second = np.split(np.arange(600), 2)
+    folds = {"cv": [(first, second), (second, first)], **options}
+    twice = np.vstack([X, X]), np.tile(WORDS, 2)
     options |= QUICK
     comparator = skeval.PairedBootstrapComparator(**options)
-    search = skeval.BootstrapSearchCV(MODEL, {}, **folds | QUICK).fit(X, WORDS)
+    search = skeval.BootstrapSearchCV(MODEL, {}, **folds | QUICK).fit(*twice)
     found = [
         evaluate(MODEL, X, WORDS, **options)[name].score,
         evaluate_predictions(WORDS, outputs, **options)[name].score,
@@ -327,11 +329,11 @@ def test_pos_label_serves_every_entry_point(name):
         skeval.leaderboard({"a": MODEL, "b": other}, X, WORDS, **options).get("a").score,
         leaderboard_predictions(WORDS, {"a": outputs, "b": outputs}, **options).get("a").score,
         comparator.fit(X, WORDS, estimators=[MODEL, other]).results_[0].score_a,
-        skeval.compare_cv(MODEL, other, X, WORDS, **folds).score_a,
+        skeval.compare_cv(MODEL, other, *twice, **folds).score_a,
         search.best_score_,
-        search.score(X, WORDS),
     ]
     close(found, expected)
+    close(search.score(X, WORDS), make_scorer(name, pos_label="ham")(search, X, WORDS))
 
 
 def test_pos_label_leaves_other_metrics_and_a_scorers_own_alone():

@@ -9,9 +9,7 @@ import sklearn.metrics as sk
 from matplotlib.figure import Figure
 from sklearn.datasets import make_classification
 from sklearn.ensemble import IsolationForest
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
 
 from skeval import (
     BootstrapSearchCV,
@@ -313,14 +311,6 @@ def test_weights_that_a_function_swallows_warn(run):
     with pytest.warns(SkevalWarning, match="does not change with sample_weight"):
         run(y, model.predict(X), scoring=lambda a, b, **_: np.mean(a == b), **options)
     run(y, model.predict(X), scoring=lambda a, b, **o: sk.accuracy_score(a, b, **o), **options)
-
-
-@pytest.mark.parametrize("wrap", [lambda each: each, make_pipeline])
-def test_a_frozen_model_in_cross_validation_warns(wrap):
-    with pytest.warns(SkevalWarning, match="FrozenEstimator"):
-        compare_cv(wrap(FrozenEstimator(model)), LogisticRegression(), X, y, cv=2)
-    with pytest.warns(SkevalWarning, match="FrozenEstimator"):
-        BootstrapSearchCV(wrap(FrozenEstimator(model)), {}, cv=2, **QUICK).fit(X, y)
 
 
 @stored

@@ -72,7 +72,7 @@ def test_the_default_folds_keep_groups_whole(n_groups, n_splits):
     rows = EvalSet.read(y, "y", groups=groups, X=X)
     splits = make_splits(Shuffled(10, 10), rows, rows.groups, True, 0, {})
     assert len(splits) == n_splits
-    assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
+    assert not any(set(groups[each.train]) & set(groups[each.test]) for each in splits)
 
 
 def test_the_winner_of_equal_candidates_is_rarely_significant():

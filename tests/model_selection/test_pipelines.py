@@ -238,7 +238,7 @@ class Tempered(ClassifierMixin, BaseEstimator):
     def __init__(self, column=0):
         self.column = column
 
-    def fit(self, X, y):
+    def fit(self, X, y, sample_weight=None):
         self.classes_ = np.unique(y)
         return self
 

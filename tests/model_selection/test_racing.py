@@ -74,9 +74,10 @@ def test_the_race_and_its_correction_equal_plain_loops():
         np.moveaxis([[np.average(-rows[f], 0, w[f]) for w in weights] for f in folds], 2, 0)
         for weights in ([np.ones(n)], draws, draws == 0)
     )
+    share = np.array([draws[:, fold].mean(axis=1) for fold in folds])
     alive, n_run = list(range(n_columns)), np.full(n_columns, n_folds)
     for k in range(2, n_folds):  # 100 rows take two folds
-        means = drawn[:, :k].mean(axis=1)
+        means = (drawn * share)[:, :k].sum(axis=1) / share[:k].sum(axis=0)
         leader = max(alive, key=lambda i: observed[i, :k].mean())
         gain = np.maximum(means - means[leader], 0).mean(axis=1)
         least = 0.02 * means[leader].std(ddof=1) * np.sqrt(k / n_folds)
@@ -90,6 +91,7 @@ def test_the_race_and_its_correction_equal_plain_loops():
     for table in (observed, drawn, left_out):
         for i, k in enumerate(n_run):
             table[i, k:] = table[best, k:]
+    drawn *= share
     observed, drawn, left_out = (each.mean(axis=1) for each in (observed, drawn, left_out))
     winners = drawn.argmax(axis=0)
     assert set(winners) - set(alive)

@@ -162,7 +162,7 @@ def test_nothing_scored_raises_the_first_cause_and_sets_nothing():
     assert not [name for name in vars(failing) if name.endswith("_")]
     with pytest.raises(NotFittedError):
         failing.summary()
-    with pytest.raises(ValueError, match="first cause: roc_auc is undefined"):
+    with pytest.raises(ValueError, match=r"9 of 9 folds.*cv=5"):
         search(cv=LeaveOneOut()).fit(X[:9], y[:9])
 
 
@@ -209,10 +209,10 @@ def test_groups_are_what_is_resampled():
 
 @pytest.mark.filterwarnings("ignore:Every row is relevant")
 @few_rows
-def test_a_splitter_that_cuts_queries_warns():
+def test_a_splitter_that_cuts_queries_is_refused():
     scorer, table = make_scorer("mean_hit@2", query_column=-1), np.column_stack([X, groups])
     assert not search(scoring=scorer).fit(table, y).warnings_
-    with pytest.warns(SkevalWarning, match="cuts groups or queries"):
+    with pytest.raises(ValueError, match="cuts groups or queries"):
         search(scoring=scorer, cv=KFold(3, shuffle=True, random_state=0)).fit(table, y)
 
 

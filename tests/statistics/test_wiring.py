@@ -55,7 +55,7 @@ class Column(RegressorMixin, BaseEstimator):
 
 def search_over(errors, groups=None, **options):
     X, rows = np.column_stack(errors), np.arange(len(errors[0]))
-    options = MAE | {"cv": [(rows, rows)], "n_resamples": 9999} | options
+    options = MAE | {"cv": [([], rows)], "n_resamples": 9999} | options
     search = BootstrapSearchCV(Column(), {"column": list(range(len(errors)))}, **options)
     return search.fit(X, 0.0 * rows, groups=groups)
 

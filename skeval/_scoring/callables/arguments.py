@@ -28,7 +28,7 @@ from skeval._typing import Data, Floats, Label, Response
 from skeval.metrics._definition import Metric
 
 # The ones that read nothing but the order of a binary model's scores.
-_ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
+ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
 _ANY_VALUE, _SHARE = (-math.inf, math.inf), (0.0, 1.0)
 _SHARES = ("f1_", "fbeta_", "precision_", "recall_", "jaccard_", "roc_auc_", "average_precision_")
 
@@ -107,7 +107,7 @@ def _metric_call(
                 params["labels"] = classes
         if not takes(function, "pos_label"):
             params.pop("pos_label", None)
-        by_rank = function in _ORDER_ONLY and output.ndim == 1
+        by_rank = function in ORDER_ONLY and output.ndim == 1
         can_swap = by_rank or (is_known and response == "probability")
     call: Callable[..., Any] = partial(function, **params)
     if within is None and not truth.is_sparse and truth.array.dtype.kind in "OUT":
