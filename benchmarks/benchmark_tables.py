@@ -100,7 +100,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["coverage", "speed"])
     parser.add_argument("--sets", type=int, default=1000)
-    parser.add_argument("--method", default="percentile")
+    parser.add_argument("--method", default="adjusted")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if arguments.part == "speed":

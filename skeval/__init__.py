@@ -11,7 +11,8 @@ from skeval._evidence.models import Runs
 from skeval._inputs.rankings import AlignedRankings, align_rankings
 from skeval._public import publish as _publish
 from skeval._results.comparison import Comparison
-from skeval._results.evaluation import Estimate, Evaluation
+from skeval._results.estimate import Estimate
+from skeval._results.evaluation import Evaluation
 from skeval._results.gate import Gate
 from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._results.records import ConfidenceInterval, Settings

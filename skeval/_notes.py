@@ -11,35 +11,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from types import FrameType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from sklearn.exceptions import FitFailedWarning
 
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
 
-# What a note means for a gate. Results store these words, so they cannot change.
-GateEffect: TypeAlias = Literal["none", "small sample", "unsound"]
-
 
 class Kind(NamedTuple):
     # Without a category, a note is only a line in the printed report.
     category: type[Warning] | None
-    gate: GateEffect = "unsound"
-    # Where the result is safe despite the note, this line of the report takes the warning's place.
-    # Without one, the warning is always raised. The metric's name is put in the place of {}.
-    quiet: str = ""
+    # Whether it keeps a gate from passing, since no bound allows for what it says.
+    blocks_gate: bool = True
+    # Whether it goes unsaid where the result is safe despite it.
+    can_be_quiet: bool = False
 
 
-_SMALL_SAMPLE = Kind(SmallSampleWarning, "small sample")
-
-
-def _approximate(reason: str) -> Kind:
-    return _SMALL_SAMPLE._replace(quiet=reason + ", so the interval for {} is approximate.")
-
-
-_FEW_ROWS = _approximate("A few rows dominate")
-_RARE_CLASS = _approximate("A class has few rows")
-_BIASED = _approximate("The classes are small")
+_SMALL_SAMPLE = Kind(SmallSampleWarning, blocks_gate=False)
+_ALLOWED_FOR = _SMALL_SAMPLE._replace(can_be_quiet=True)
 
 # Every kind of note, in the order in which they are shown.
 KINDS = {
@@ -51,48 +40,43 @@ KINDS = {
     "different classes": Kind(SkevalWarning),
     "below chance": Kind(SkevalWarning),
     # These are facts about the call, which the result already allows for.
-    "stray labels": Kind(SkevalWarning, "none"),
-    "information": Kind(SkevalWarning, "none"),
-    "undefined value": Kind(UndefinedMetricWarning, "none"),
-    "failed fits": Kind(FitFailedWarning, "none"),
+    "stray labels": Kind(SkevalWarning, blocks_gate=False),
+    "information": Kind(SkevalWarning, blocks_gate=False),
+    "undefined value": Kind(UndefinedMetricWarning, blocks_gate=False),
+    "failed fits": Kind(FitFailedWarning, blocks_gate=False),
     # The resamples do not behave like new test sets.
     "not resamplable": Kind(SkevalWarning),
     "undeclared order": Kind(SkevalWarning),
     "small folds": Kind(SmallSampleWarning),
     "short blocks": Kind(SmallSampleWarning),
     "undefined slice": Kind(UndefinedMetricWarning),
+    "one repeat": Kind(SmallSampleWarning),
     # There is too little data.
     "few runs": _SMALL_SAMPLE,
-    "one repeat": _SMALL_SAMPLE,
     "few resamples": _SMALL_SAMPLE,
     "few groups": _SMALL_SAMPLE,
     "no variance": _SMALL_SAMPLE,
-    "dominant rows": _FEW_ROWS,
+    "dominant rows": _ALLOWED_FOR,
     "identical": _SMALL_SAMPLE,
     "few disagreements": _SMALL_SAMPLE,
-    "few disagreements in a slice": _approximate("The models seldom disagree"),
-    "few queries": _FEW_ROWS,
-    "few outcomes": _approximate("The model is nearly always right, or nearly always wrong"),
-    "true rows": _RARE_CLASS,
-    "predicted rows": _RARE_CLASS,
-    "rarest side": _RARE_CLASS,
-    "beyond the cut": _FEW_ROWS,
+    "few disagreements in a slice": _ALLOWED_FOR,
+    "few queries": _ALLOWED_FOR,
+    "few outcomes": _ALLOWED_FOR,
+    "true rows": _ALLOWED_FOR,
+    "predicted rows": _ALLOWED_FOR,
+    "rarest side": _ALLOWED_FOR,
+    "beyond the cut": _ALLOWED_FOR,
     "kept queries": _SMALL_SAMPLE,
     "top of one list": _SMALL_SAMPLE,
     "certain": _SMALL_SAMPLE,
     "repeats": _SMALL_SAMPLE,
-    "fixed classes": _BIASED,
-    "small classes": _BIASED,
-    "delta": _SMALL_SAMPLE._replace(quiet="The delta method is approximate in a small sample."),
-    "undefined resamples": Kind(
-        UndefinedMetricWarning,
-        "none",
-        "Some resamples have no value, which widens the interval for {}.",
-    ),
+    "fixed classes": _ALLOWED_FOR,
+    "small classes": _ALLOWED_FOR,
+    "better method": _ALLOWED_FOR,
+    "undefined resamples": Kind(UndefinedMetricWarning, blocks_gate=False, can_be_quiet=True),
     # These are only lines of the report.
-    "approximate": Kind(None, "small sample"),
-    "left-out folds": Kind(None, "none"),
-    "remark": Kind(None, "none"),
+    "left-out folds": Kind(None, blocks_gate=False),
+    "remark": Kind(None, blocks_gate=False),
 }
 _ORDER = {kind: place for place, kind in enumerate(KINDS)}
 _MOST_SHOWN = 6
@@ -117,7 +101,7 @@ class Note:
 
     @property
     def is_about_sample_size(self) -> bool:
-        return self.category is not None and KINDS[self.kind].gate == "small sample"
+        return self.category is SmallSampleWarning and not KINDS[self.kind].blocks_gate
 
 
 Notes: TypeAlias = list[Note]
@@ -139,27 +123,12 @@ def in_slice(notes: Notes, slice_name: str) -> Notes:
     return placed + [note for note in kept if note.kind == "few runs"]
 
 
-def quieted(notes: Notes, metric: str) -> Notes:
-    """Replace the warnings that have a quiet form with one line, that of the most serious."""
-    kept = [note for note in notes if not KINDS[note.kind].quiet]
-    replaced = [note for note in notes if KINDS[note.kind].quiet]
-    if not replaced:
-        return kept
-    first = min(replaced, key=lambda note: _ORDER[note.kind])
-    kind = "approximate" if gate_effect(replaced) == "small sample" else "remark"
-    # The report's tables show a loss without its sign.
-    text = KINDS[first.kind].quiet.format(metric.removeprefix("neg_"))
-    return [*kept, Note(kind, text, slice_name=first.slice_name)]
+def quieted(notes: Notes) -> Notes:
+    return [note for note in notes if not KINDS[note.kind].can_be_quiet]
 
 
-def gate_effect(notes: Notes) -> GateEffect:
-    """Return the most serious thing that any of the notes means for a gate."""
-    effects = {KINDS[note.kind].gate for note in notes}
-    if "unsound" in effects:
-        return "unsound"
-    if "small sample" in effects:
-        return "small sample"
-    return "none"
+def blocks_gate(notes: Notes) -> bool:
+    return any(KINDS[note.kind].blocks_gate for note in notes)
 
 
 def messages(notes: Iterable[Note]) -> tuple[str, ...]:

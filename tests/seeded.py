@@ -80,7 +80,7 @@ def sliced_calls():
         options = {"scoring": scoring, "by": X[:, 1] > 0.3, **design, **SEEDED}
         yield partial(stepped_down, y, list(outputs[:3]), **options)
         runs = [skeval.Runs(outputs[:3]), skeval.Runs(outputs[3:])]
-        for models, method in ((outputs, "percentile"), (outputs, "delta"), (runs, "percentile")):
+        for models, method in ((outputs, "adjusted"), (outputs, "delta"), (runs, "adjusted")):
             options["method"] = method
             yield partial(skeval.compare_predictions, y, *models[:2], **options)
             yield partial(gated, y, *models[:2], **options)
@@ -98,7 +98,7 @@ def calls():
         for scoring, design in itertools.product(scorings, designs):
             options = {"scoring": scoring, **design, **SEEDED}
             yield partial(skeval.evaluate, a, X, truth, **options)
-            for method in ("percentile", "shift", "permutation", "mcnemar", "delong"):
+            for method in ("adjusted", "shift", "permutation", "mcnemar", "delong"):
                 yield partial(skeval.compare, a, b, X, truth, method=method, **options)
         for scoring, design, race in itertools.product(scorings, DESIGNS, (False, True)):
             yield partial(searched, truth, scoring, design, race)

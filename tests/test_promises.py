@@ -22,6 +22,8 @@ import skeval.plot
 from tests.helpers import run_python, small_samples, two_classifiers
 
 RELEASED = Path(__file__).parent / "released"
+# The changelog gives the upgrade step for each of these.
+NEW_DEFAULTS = [("method", "percentile", "adjusted")]
 X, y = make_classification(200, flip_y=0.3, random_state=0)
 
 
@@ -71,6 +73,8 @@ def breaks(released, current):
                 yield f"{path} lost {name}"
             elif was.kind <= was.POSITIONAL_OR_KEYWORD and list(new).index(name) != place:
                 yield f"{path} moved {name}"
+            elif (name, was.default, new[name].default) in NEW_DEFAULTS:
+                continue
             elif was.default is not was.empty and repr(new[name].default) != repr(was.default):
                 yield f"{path} changed the default of {name}"
         for name, added in new.items():

@@ -45,8 +45,9 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         Cross-validate clones of the models, in the place of scoring them as they are fitted. An
         int is that many shuffled folds, repeated five times, stratified for a classifier and with
         any groups kept whole.
-    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
-        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+    method : {"adjusted", "percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test. The default, "adjusted", is a bootstrap that is adjusted for small samples.
+        "delta" is for large samples, and needs no resamples. The others are as published.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         "greater" asks only whether A is better than B, and "less" only whether it is worse.
@@ -107,7 +108,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         pos_label: Label = None,
         average: Average = "rows",
         cv: Any = None,
-        method: MethodName = "percentile",
+        method: MethodName = "adjusted",
         alternative: Alternative = "two-sided",
         confidence_level: float = 0.95,
         null_difference: float = 0.0,

@@ -94,7 +94,7 @@ def compare(
     pos_label: Label = None,
     cv: Any = None,
     params: Mapping[str, Any] | None = None,
-    method: MethodName = "percentile",
+    method: MethodName = "adjusted",
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
@@ -143,8 +143,9 @@ def compare(
         any groups kept whole.
     params : dict, optional
         With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
-    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
-        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+    method : {"adjusted", "percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test. The default, "adjusted", is a bootstrap that is adjusted for small samples.
+        "delta" is for large samples, and needs no resamples. The others are as published.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         "greater" asks only whether A is better than B, and "less" only whether it is worse.
@@ -251,7 +252,7 @@ def compare_predictions(
     average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
-    method: MethodName = "percentile",
+    method: MethodName = "adjusted",
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
@@ -295,8 +296,9 @@ def compare_predictions(
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
-    method : {"percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
-        The test, by default "percentile". "delta" is for large samples, and needs no resamples.
+    method : {"adjusted", "percentile", "shift", "permutation", "delta", "mcnemar", "delong"}
+        The test. The default, "adjusted", is a bootstrap that is adjusted for small samples.
+        "delta" is for large samples, and needs no resamples. The others are as published.
         "mcnemar" is for accuracy, and "delong" for binary AUC.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         "greater" asks only whether A is better than B, and "less" only whether it is worse.

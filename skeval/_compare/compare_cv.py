@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
@@ -22,8 +21,8 @@ from skeval._evidence.models import descriptive_names
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, row_series, settle_blocks
+from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.hypothesis import Alternative
-from skeval._inference.resampled import few_groups_factor
 from skeval._inference.time_order import block_variance_ratio
 from skeval._inputs.options import two_names
 from skeval._notes import Notes
@@ -183,6 +182,8 @@ def compare_cv(
         unit="folds",
         weighted=is_weighted or sample_weight is not None,
         seed=setup.plan.seed,
+        _splitter=setup.splitter,
+        _numpy_version=np.__version__,
     )
     results = []
     for metric in setup.metrics:
@@ -200,15 +201,16 @@ def compare_cv(
             own_notes += far_from_pooled(setup, own, together)
         test = FoldTest(
             options=options,
+            metric=metric,
+            bound=fits[0][0].models[metric].bound,
+            eval_set=setup.eval_set,
             test_to_train=test_to_train(setup.splits),
-            n_samples=setup.plan.design.n_rows,
             settings=settings,
             notes=notes + own_notes,
             dependence=dependence,
-            error_of_rows=_error_of_rows(*pooled) if _are_stratified(setup) else 0.0,
-            means=means if None in pooled else _paired(*pooled),
+            error_of_shares=_error_of_shares(*pooled) if _are_stratified(setup) else 0.0,
         )
-        results.append(test.compare(metric, pair, scores, bound=fits[0][0].models[metric].bound))
+        results.append(test.compare(pair, scores))
     table = table_of(results)
     return table if is_several(scoring) else table[0]
 
@@ -243,17 +245,19 @@ def _are_stratified(setup: Setup) -> bool:
     return bool(np.std(shares) < np.sqrt(by_chance) / 2)
 
 
-def _paired(a: Any, b: Any) -> Pair:
-    return Pair(a, replace(b, eval_set=a.eval_set))
-
-
-def _error_of_rows(a: ModelScore | None, b: ModelScore | None) -> float:
-    """Return the standard error of the difference on the folds' rows together, if it is known."""
+def _error_of_shares(a: ModelScore | None, b: ModelScore | None) -> float:
+    """Return the standard error that varying class shares would give the difference, if known."""
     if a is None or b is None or a.influence is None or b.influence is None:
         return 0.0
     if a.influence.is_jackknife != b.influence.is_jackknife:
         return 0.0
-    return (a.influence - b.influence).standard_error
+    influence = a.influence - b.influence
+    if influence.of_rows is None:
+        return influence.standard_error
+    classes = a.eval_set.truth.ids
+    of_class = np.bincount(classes.codes, influence.of_rows) / np.maximum(classes.counts, 1)
+    explained = of_class[classes.codes].std() / (influence.of_rows.std() or 1.0)
+    return float(explained * influence.standard_error)
 
 
 def _hidden_dependence(setup: Setup, means: Pair) -> tuple[HiddenDependence, Notes]:

@@ -16,13 +16,13 @@ from skeval._evidence.models import Models
 from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import Pair
 from skeval._evidence.uncertainty import PairedTest
-from skeval._inference.corrections import adjust, step_down
-from skeval._inference.hypothesis import tolerance_between
-from skeval._inference.resampled import SamplingDistribution
-from skeval._inference.significance import METHODS, TestResult
+from skeval._inference.corrections import correct
+from skeval._inference.distribution import SamplingDistribution, TestResult
+from skeval._inference.effective_sizes import narrow
 from skeval._inputs.options import one_of
-from skeval._notes import Notes, emit
+from skeval._notes import Notes, emit, in_slice
 from skeval._results.comparison import Comparison, assemble
+from skeval._results.records import slice_name
 from skeval._results.table import ComparisonTable, table_with
 from skeval._typing import Data
 
@@ -44,22 +44,14 @@ class Row:
     def undefined(
         cls, plan: Plan, metric: str, names: tuple[str, str], method: str, notes: Notes
     ) -> "Row":
-        difference = SamplingDistribution(math.nan, math.nan)
-        tested = TestResult(difference, math.nan, (math.nan, math.nan), method=method)
+        tested = SamplingDistribution(math.nan, math.nan, method=method).test(
+            plan.options.hypothesis()
+        )
         return cls(plan, metric, names, (math.nan, math.nan), tested, notes)
 
     @property
     def is_defined(self) -> bool:
         return not math.isnan(self.tested.pvalue)
-
-    @property
-    def smallest_pvalue(self) -> float:
-        if not self.is_defined:
-            return 0.0
-        options = self.plan.options
-        return METHODS[self.tested.method].smallest_pvalue(
-            options.alternative, options.n_resamples, self.tested.difference.n_groups
-        )
 
 
 def compare_models(
@@ -104,8 +96,7 @@ def _row(
     notes = part.placed(plan.notes + test.notes_on_difference(pair, tested))
     if part is not whole:
         notes = whole.plan.notes + notes
-    details["interval_a"] = test.interval(pair.a)
-    details["interval_b"] = test.interval(pair.b)
+    details["estimates"] = test.estimates(pair)
     if pair.a.row_merits is not None and pair.b.row_merits is not None:
         details["wins"] = int(np.count_nonzero(pair.a.row_merits > pair.b.row_merits))
         details["losses"] = int(np.count_nonzero(pair.a.row_merits < pair.b.row_merits))
@@ -147,24 +138,17 @@ def tabulate(
     all_notes: Notes = []
     for family in families:
         defined = [row for row in family if row.is_defined]
-        correction = _usable_correction(defined, options)
-        adjusted = dict(zip(defined, _adjusted(defined, correction, options), strict=True))
+        correction, pvalues = correct([row.tested for row in defined], options.correction)
+        adjusted = dict(zip(defined, pvalues.tolist(), strict=True))
         n_comparisons = max(len(defined), 1)
         multiplier = n_comparisons if correction == "holm" else 1
         for row in family:
             design = row.plan.design
-            n_groups = row.tested.difference.n_groups or design.n_groups
+            n_groups = row.tested.distribution.n_groups or design.n_groups
             pvalue = adjusted.get(row, math.nan)
-            is_significant = hypothesis.rejects(pvalue)
-            notes = notes_on_verdict(row.metric, row.notes, row.tested, is_significant, hypothesis)
-            needed = None
-            smallest = min(1.0, row.smallest_pvalue * multiplier)
-            if not hypothesis.rejects(smallest):
-                method = METHODS[row.tested.method]
-                needed = method.resamples_needed(hypothesis, multiplier, n_groups)
-                notes += diagnostics.nothing_can_be_significant(
-                    smallest, options.n_resamples, needed
-                )
+            notes = notes_on_verdict(row.notes, row.tested, hypothesis.rejects(pvalue))
+            needed, of_floor = _beyond_the_resamples(row, multiplier)
+            notes += of_floor
             settings = row.plan.settings(
                 effective_groups=n_groups,
                 correction=correction,
@@ -179,7 +163,6 @@ def tabulate(
                 row.scores,
                 row.tested,
                 pvalue_adjusted=pvalue,
-                hypothesis=hypothesis,
                 notes=notes,
                 bound=row.plan.metrics[row.metric],
                 settings=settings,
@@ -191,22 +174,13 @@ def tabulate(
     return comparisons, all_notes
 
 
-def _usable_correction(family: Sequence[Row], options: Options) -> str | None:
-    """Use the step-down where Holm's correction would lift even the smallest p above alpha."""
-    if options.correction != "holm" or len(family) < 2:
-        return options.correction
-    can_step_down = all(METHODS[row.tested.method].is_bootstrap for row in family)
-    smallest = max(row.smallest_pvalue for row in family) * len(family)
-    if can_step_down and not options.hypothesis().rejects(smallest):
-        return "max_t"
-    return "holm"
-
-
-def _adjusted(family: Sequence[Row], correction: str | None, options: Options) -> list[float]:
-    pvalues = np.array([row.tested.pvalue for row in family])
-    if correction != "max_t" or len(family) < 2:
-        return list(adjust(pvalues, correction).tolist())
-    tolerances = tolerance_between(0, np.abs([row.scores for row in family]).max(axis=1))
-    stepped = step_down([row.tested.difference for row in family], options.hypothesis(), tolerances)
-    # A pair's own p-value also allows for skew and for undefined resamples.
-    return list(np.maximum(stepped, pvalues).tolist())
+def _beyond_the_resamples(row: Row, multiplier: int) -> tuple[float | None, Notes]:
+    """If no difference could be significant on this row, return the resamples that it needs."""
+    difference, hypothesis = row.tested.distribution, row.tested.hypothesis
+    smallest = min(1.0, difference.smallest_pvalue(hypothesis.alternative) * multiplier)
+    if row.tested.is_exact or hypothesis.rejects(smallest):
+        return None, []
+    needed = 1 / max(narrow(hypothesis.share / multiplier, difference.n_groups), 1e-300)
+    notes = diagnostics.cannot_be_significant(smallest, row.plan.options.n_resamples, needed)
+    label = row.details.get("slice")
+    return needed, notes if label is None else in_slice(notes, slice_name(label))

@@ -301,7 +301,7 @@ def _resample(
     intervals, bands = {}, {}
     for area, kernel in zip(evidence.all_scores, kernels.values(), strict=True):
         intervals[area.name] = uncertainty.interval(area)
-        notes += uncertainty.notes_on_rival(area)
+        notes += uncertainty.notes_on_model(area)
         n_positives = kish(kernel.is_positive if weight is None else weight[kernel.is_positive])
         sizes = trace.rows_behind(kernel.score([])) * n_positives
         adjustments = [CurveProportion(size) if size < math.inf else Adjustment() for size in sizes]

@@ -21,7 +21,8 @@ from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.significance import IntervalMethod
 from skeval._inputs.options import flag
 from skeval._notes import Notes, emit
-from skeval._results.evaluation import NO_ESTIMATE, Evaluation
+from skeval._results.estimate import NO_ESTIMATE
+from skeval._results.evaluation import Evaluation
 from skeval._results.records import lines_of
 from skeval._scoring.multi import Several
 from skeval._scoring.scorer import Scoring
@@ -43,7 +44,7 @@ def evaluate(
     cv: Any = None,
     params: Mapping[str, Any] | None = None,
     per_class: bool = True,
-    method: IntervalMethod = "percentile",
+    method: IntervalMethod = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
@@ -90,8 +91,9 @@ def evaluate(
         With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
     per_class : bool, default=True
         For class labels, add the table of each class and the confusion matrix.
-    method : {"percentile", "delta"}, default="percentile"
-        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    method : {"adjusted", "percentile", "delta"}, default="adjusted"
+        The default is a bootstrap that is adjusted for small samples, and "percentile" is the plain
+        one. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
         The level of the intervals. Tests are at one minus this.
     n_resamples : int, default=9999
@@ -152,7 +154,7 @@ def evaluate_predictions(
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
     per_class: bool = True,
-    method: IntervalMethod = "percentile",
+    method: IntervalMethod = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
@@ -193,8 +195,9 @@ def evaluate_predictions(
         The positive class, for every metric that has one and whose scorer does not name its own.
     per_class : bool, default=True
         For class labels, add the table of each class and the confusion matrix.
-    method : {"percentile", "delta"}, default="percentile"
-        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    method : {"adjusted", "percentile", "delta"}, default="adjusted"
+        The default is a bootstrap that is adjusted for small samples, and "percentile" is the plain
+        one. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
         The level of the intervals. Tests are at one minus this.
     n_resamples : int, default=9999
@@ -276,7 +279,7 @@ def _evaluation(
         notes += uncertainty.notes_on_score(score)
     for reasons in evidence.undefined.values():
         notes += reasons
-    notes = evidence.placed(notes + table.notes_beside(notes))
+    notes = evidence.placed(notes + table.notes)
     evaluation = Evaluation(
         name=name,
         _metrics=tuple(estimates.items()),

@@ -9,15 +9,20 @@ import numpy as np
 
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
-from skeval._evidence.scores import Pair, Score
-from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import NO_BOUNDS, SamplingDistribution, UnseenUnit
-from skeval._inference.significance import TestResult, corrected_error, run_test
+from skeval._evidence.scores import n_balanced
+from skeval._inference.distribution import SamplingDistribution, TestResult
+from skeval._inference.effective_sizes import kish
+from skeval._inference.hypothesis import scale_of
+from skeval._inference.significance import corrected_error
+from skeval._inference.small_samples import against_margin_of
+from skeval._inference.unseen_unit import UnseenUnit
+from skeval._inputs.eval_set import EvalSet
 from skeval._notes import Notes, emit
 from skeval._results.comparison import Comparison, assemble
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable, table_with
 from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.reading import queries_of
 from skeval._typing import Bools, Floats
 
 
@@ -31,96 +36,108 @@ class HiddenDependence(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class FoldTest:
     options: Options
+    metric: str
+    bound: BoundMetric
+    eval_set: EvalSet
     # The size of a test fold over that of a training fold.
     test_to_train: float
-    n_samples: int
     settings: Settings
     notes: Notes
     dependence: HiddenDependence = HiddenDependence()  # noqa: RUF009 - it is immutable
-    # For stratified folds, the standard error of the difference on their rows together.
-    error_of_rows: float = 0.0
-    # The two models' means over the folds, as scores of rows, where the rows are known.
-    means: Pair | None = None
-
-    @property
-    def unseen_unit(self) -> UnseenUnit:
-        """Return the unseen unit for tests against a margin. Other tests stay as published."""
-        if self.means is None:
-            return UnseenUnit()
-        unseen_row = self.means.unseen_row(_without_error)
-        return UnseenUnit(against_margin=max(self.means.unseen_unit.against_margin, unseen_row))
+    # The standard error that the shares of the classes give the difference, if the folds hide it.
+    error_of_shares: float = 0.0
 
     def compare(
-        self,
-        metric: str,
-        names: tuple[str, str],
-        scores: Floats,
-        adjusted: float = 0.0,
-        bound: BoundMetric | None = None,
+        self, names: tuple[str, str], scores: Floats, adjusted: float = 0.0
     ) -> tuple[Comparison, Notes]:
         """Test two rows of fold scores. ``adjusted`` is the p-value after any correction."""
         notes = list(self.notes)
-        counted = counted_folds(metric, names, scores)
+        counted = counted_folds(self.metric, names, scores)
         if not counted.all():
-            notes += diagnostics.left_out_folds(metric, np.flatnonzero(~counted).tolist())
+            notes += diagnostics.left_out_folds(self.metric, np.flatnonzero(~counted).tolist())
         a, b = scores[:, counted]
         means = (float(a.mean()), float(b.mean()))
-        error = float(corrected_error(a - b, self.test_to_train)) * self.dependence.widening
-        if error < self.error_of_rows / 2:
-            # Stratified folds all have the same class shares, and so hide the error of those.
-            error = self.error_of_rows
-        degrees = min(len(a) - 1, self.dependence.degrees_of_freedom)
-        difference = SamplingDistribution(
-            means[0] - means[1],
-            error,
-            degrees_of_freedom=degrees,
-            unseen_unit=self.unseen_unit,
-            bounds=NO_BOUNDS if self.means is None else self.means.bounds,
-        )
-        hypothesis = self.options.hypothesis(scale_of(means))
-        tested = run_test("corrected_t", difference, hypothesis)
+        tested = self._distribution(a, b).test(self.options.hypothesis(scale_of(means)))
         pvalue = max(adjusted, tested.pvalue)
 
         title = "{!r} and {!r}".format(*names)
-        notes += diagnostics.of_test(metric, tested)
+        notes += diagnostics.of_test(self.metric, tested)
         if np.array_equal(a, b):
             notes += diagnostics.same_on_every_fold(title)
-        n_folds = round(1 + 1 / self.test_to_train)
-        is_by_folds = error != self.error_of_rows
-        if len(a) > n_folds and is_by_folds and tested.pvalue and hypothesis.rejects(pvalue):
-            unrepeated = self._without_repeats(tested, hypothesis, n_folds, len(a))
-            unrepeated = min(1.0, unrepeated * pvalue / tested.pvalue)
-            if not hypothesis.rejects(unrepeated):
-                notes += diagnostics.only_by_repeats(metric, title, unrepeated, n_folds)
+        notes += self._notes_on_repeats(tested, pvalue, len(a), title)
         comparison = assemble(
-            metric,
+            self.metric,
             names,
             means,
             tested,
             pvalue_adjusted=pvalue,
-            hypothesis=hypothesis,
             notes=notes,
-            bound=bound,
+            bound=self.bound,
             settings=self.settings,
-            n_samples=self.n_samples,
+            n_samples=len(self.eval_set.truth),
             n_units=len(a),
         )
         n_left_out = int(np.count_nonzero(~counted))
         return replace(comparison, distribution=a - b, n_undefined=n_left_out), notes
 
-    def _without_repeats(
-        self, tested: TestResult, hypothesis: Hypothesis, n_folds: int, n_splits: int
-    ) -> float:
-        """Return the p-value if all the splits counted as one pass through the rows."""
+    def _distribution(self, a: Floats, b: Floats) -> SamplingDistribution:
+        error = float(corrected_error(a - b, self.test_to_train))
+        low, high = self.bound.bounds
+        width = high - low
+        if not math.isfinite(width):
+            # A score's size is a poor guide to its range, so it serves only if no fold differs.
+            width = 0.0 if error else float(abs(a.mean())) or 1.0
+        step = width / self._n_deciding_units(len(a))
+        distribution = SamplingDistribution(
+            float(a.mean() - b.mean()),
+            error,
+            method="corrected_t",
+            degrees_of_freedom=len(a) - 1,
+            unseen_unit=UnseenUnit(against_margin=against_margin_of(step, error)),
+            bounds=(low - high, high - low),
+        )
+        widening, degrees = self.dependence
+        if math.isfinite(degrees):
+            distribution = distribution.adjusted(
+                f"Widened {widening:.3g} times, as neighbouring rows are alike.",
+                standard_error=error * widening,
+                degrees_of_freedom=min(len(a) - 1, degrees),
+            )
+        if distribution.standard_error < self.error_of_shares / 2:
+            distribution = distribution.adjusted(
+                f"The standard error is that from the classes' shares, {self.error_of_shares:.3g}, "
+                "which stratified folds hide.",
+                standard_error=self.error_of_shares,
+            )
+        return distribution
+
+    def _n_deciding_units(self, n_splits: int) -> float:
+        """Count the tested units from what a finished search knows too, so that both agree."""
+        groups = self.eval_set.groups or queries_of(self.bound, self.eval_set)
+        n_units = len(self.eval_set.truth) if groups is None else kish(groups.counts)
+        is_accuracy = self.bound.metric.test == "mcnemar"
+        if self.bound.response in ("label", "score") and not is_accuracy:
+            n_units = min(n_units, n_balanced(self.eval_set.truth, self.bound.response))
+        tested_share = n_splits * self.test_to_train / (1 + self.test_to_train)
+        return n_units * min(tested_share, 1)
+
+    def _notes_on_repeats(
+        self, tested: TestResult, pvalue: float, n_splits: int, title: str
+    ) -> Notes:
+        """Note a finding that would not stand if all the splits counted as one pass."""
+        difference, hypothesis = tested.distribution, tested.hypothesis
+        n_folds = round(1 + 1 / self.test_to_train)
+        is_by_folds = difference.standard_error != self.error_of_shares
+        if n_splits <= n_folds or not (
+            is_by_folds and tested.pvalue and hypothesis.rejects(pvalue)
+        ):
+            return []
         growth = (1 / n_folds + self.test_to_train) / (1 / n_splits + self.test_to_train)
-        error = tested.difference.standard_error * math.sqrt(growth)
-        once = replace(tested.difference, standard_error=error)
-        return run_test(tested.method, once, hypothesis).pvalue
-
-
-def _without_error(score: Score) -> SamplingDistribution:
-    """The rows of the folds are not resampled, so only their number is known."""
-    return SamplingDistribution(score.value, 0.0, n_groups=score.n_groups)
+        once = replace(difference, standard_error=difference.standard_error * math.sqrt(growth))
+        unrepeated = min(1.0, once.test(hypothesis).pvalue * pvalue / tested.pvalue)
+        if hypothesis.rejects(unrepeated):
+            return []
+        return diagnostics.only_by_repeats(self.metric, title, unrepeated, n_folds)
 
 
 def counted_folds(metric: str, names: tuple[str, str], scores: Floats) -> Bools:

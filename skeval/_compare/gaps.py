@@ -60,6 +60,5 @@ def _gap(
     notes = whole.plan.notes + different_classes(Pair(a, b))
     for part, score in ((first, a), (second, b)):
         notes += part.placed(part.plan.notes + uncertainty.notes_on_score(score))
-    details["interval_a"] = uncertainty.interval(a)
-    details["interval_b"] = uncertainty.interval(b)
+    details["estimates"] = uncertainty.estimates(Pair(a, b))
     return Row(first.plan, metric, names, (a.value, b.value), tested, notes, details)

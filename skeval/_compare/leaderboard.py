@@ -22,11 +22,12 @@ from skeval._evidence.models import (
 from skeval._evidence.plan import Average, Options, Plan, make_plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.distribution import TestResult
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.significance import IntervalMethod
 from skeval._notes import Notes, emit, quieted
 from skeval._resampling.engine import check_size
-from skeval._results.evaluation import NO_ESTIMATE
+from skeval._results.estimate import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
 from skeval._results.records import lines_of
 from skeval._scoring.bound_metric import check_has_direction
@@ -48,7 +49,7 @@ def leaderboard(
     pos_label: Label = None,
     cv: Any = None,
     params: Mapping[str, Any] | None = None,
-    method: IntervalMethod = "percentile",
+    method: IntervalMethod = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
@@ -91,8 +92,9 @@ def leaderboard(
         any groups kept whole.
     params : dict, optional
         With ``cv``, passed on to ``fit`` or, with metadata routing on, to whatever requests them.
-    method : {"percentile", "delta"}, default="percentile"
-        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    method : {"adjusted", "percentile", "delta"}, default="adjusted"
+        The default is a bootstrap that is adjusted for small samples, and "percentile" is the plain
+        one. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
         The level of the intervals. Tests are at one minus this.
     n_resamples : int, default=9999
@@ -141,7 +143,7 @@ def leaderboard_predictions(
     average: Average = "rows",
     scoring: Scoring | Several | None = None,
     pos_label: Label = None,
-    method: IntervalMethod = "percentile",
+    method: IntervalMethod = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 9999,
     stratify: bool = False,
@@ -178,8 +180,9 @@ def leaderboard_predictions(
         and "neg_root_mean_squared_error" for continuous targets.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
-    method : {"percentile", "delta"}, default="percentile"
-        Where the intervals come from. "delta" is for large samples, and resamples no rows.
+    method : {"adjusted", "percentile", "delta"}, default="adjusted"
+        The default is a bootstrap that is adjusted for small samples, and "percentile" is the plain
+        one. "delta" is for large samples, and resamples no rows.
     confidence_level : float, default=0.95
         The level of the intervals. Tests are at one minus this.
     n_resamples : int, default=9999
@@ -265,8 +268,15 @@ def _board(evidence: Evidence, uncertainty: Uncertainty) -> tuple[Leaderboard, N
             columns.append(_standings(list(evidence.scores[metric].values()), uncertainty, notes))
     rows = sorted(zip(*columns, strict=True), key=lambda row: row[0].rank or 0)
     notes = evidence.placed(notes)
+    standings = tuple(standing for row in rows for standing in row)
+    estimates = {
+        (each.name, each.metric): uncertainty.estimate(each) for each in evidence.all_scores
+    }
     board = Leaderboard(
-        _standings=tuple(standing for row in rows for standing in row),
+        _standings=standings,
+        _estimates=tuple(
+            estimates.get((each.name, each.metric), NO_ESTIMATE) for each in standings
+        ),
         _losses=plan.losses,
         confidence_level=plan.options.confidence_level,
         method=plan.options.method,
@@ -291,14 +301,13 @@ def _unranked(names: Sequence[str], metric: str) -> list[Standing]:
 def _standings(
     scores: Sequence[ModelScore], uncertainty: Uncertainty, notes: Notes
 ) -> list[Standing]:
-    joint = uncertainty.joint(scores)
-    notes += untested_ties(scores[0].metric, joint)
+    rank_intervals = _rank_intervals(scores, uncertainty, notes)
     values = np.array([score.value for score in scores])
     standings = []
     for i, score in enumerate(scores):
         estimate = uncertainty.estimate(score)
         is_ahead = values - score.value > tolerance_between(score.value, values)
-        best_rank, worst_rank = joint.rank_interval(i)
+        best_rank, worst_rank = rank_intervals[i]
         standing = Standing(
             name=score.name,
             metric=score.metric,
@@ -314,19 +323,37 @@ def _standings(
     return standings
 
 
+def _rank_intervals(
+    scores: Sequence[ModelScore], uncertainty: Uncertainty, notes: Notes
+) -> list[tuple[int, int]]:
+    joint = uncertainty.joint(scores)
+    notes += untested_ties(scores[0].metric, joint)
+    if len(scores) > 2:
+        return [joint.rank_interval(model) for model in range(len(scores))]
+    # With one rival there is nothing to step down from, so the comparison's own test decides.
+    leader, other = sorted(scores, key=attrgetter("value"), reverse=True)
+    tested = _test_lead(Pair(leader, other), uncertainty)
+    if not tested.hypothesis.rejects(tested.pvalue):
+        return [(1, 2), (1, 2)]
+    return [(1, 1) if score is leader else (2, 2) for score in scores]
+
+
+def _test_lead(pair: Pair, uncertainty: Uncertainty) -> TestResult:
+    return uncertainty.difference(
+        pair, replace(uncertainty.options.hypothesis(), alternative="greater")
+    )
+
+
 def _notes_on_ties(
     scores: Sequence[ModelScore], standings: Sequence[Standing], uncertainty: Uncertainty
 ) -> Notes:
     """The tied set is as much at risk as the verdict on the best model that it leaves out."""
-    metric = scores[0].metric
-    of_rivals = [note for score in scores for note in uncertainty.notes_on_rival(score)]
-    notes = quieted(of_rivals, metric)
+    notes = quieted([note for score in scores for note in uncertainty.notes_on_model(score)])
     ruled_out = [each for each, own in zip(scores, standings, strict=True) if not own.tied_for_best]
     if not ruled_out:
         return notes
     by_value = attrgetter("value")
     pair = Pair(max(scores, key=by_value), max(ruled_out, key=by_value))
-    hypothesis = replace(uncertainty.options.hypothesis(), alternative="greater")
-    tested = uncertainty.difference(pair, hypothesis)
+    tested = _test_lead(pair, uncertainty)
     of_pair = uncertainty.notes_on_difference(pair, tested)
-    return notes + notes_on_verdict(metric, of_pair, tested, True, hypothesis)
+    return notes + notes_on_verdict(of_pair, tested, is_significant=True)

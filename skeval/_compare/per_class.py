@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from skeval._evidence.diagnostics import few_rows_of_a_kind
 from skeval._evidence.evidence import Evidence
 from skeval._evidence.models import Models, every_run
 from skeval._evidence.plan import Plan
@@ -17,7 +16,7 @@ from skeval._inputs.encoding import positions
 from skeval._kernels.base import Kernel
 from skeval._kernels.labels import LabelPairs, column_totals
 from skeval._kernels.means import MeanOfKernels
-from skeval._notes import Note, Notes, gate_effect, quieted
+from skeval._notes import Note, Notes
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.evaluation import PER_CLASS
@@ -91,12 +90,6 @@ class ClassTable:
                 matrix[np.ix_(places, places)] += table.matrix
             matrix /= len(tables)
         return replace(first, kernels=kernels, labels=labels, matrix=matrix)
-
-    def notes_beside(self, others: Notes) -> Notes:
-        """Return the table's notes. A rare class is noted unless a small sample already is."""
-        if not self.kernels or gate_effect(others) != "none":
-            return self.notes
-        return self.notes + quieted(few_rows_of_a_kind("each class", self.kernels[0]), "that class")
 
     def rows(self, design: SamplingDesign, uncertainty: Uncertainty) -> tuple[Any, ...]:
         """Return each class with its support and its estimates."""

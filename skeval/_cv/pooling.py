@@ -15,6 +15,7 @@ from skeval._cv.splits import Shuffled, Split, as_repeats, keeps_neighbours_toge
 from skeval._evidence import diagnostics
 from skeval._evidence.models import Models
 from skeval._evidence.plan import FoldLayout, Options, Plan, make_plan
+from skeval._inference.significance import METHODS
 from skeval._inputs.eval_set import EvalSet
 from skeval._notes import muted
 from skeval._resampling import workers
@@ -57,7 +58,7 @@ def _check(estimators: Mapping[str, Estimator], options: Options) -> None:
             raise TypeError(
                 f"With cv=, {name!r} must be an estimator with a fit method; got {model!r}."
             )
-    if options.method not in ("percentile", "shift"):
+    if not METHODS[options.method].is_bootstrap:
         raise ValueError(
             f"method={options.method!r} cannot allow for the refitting of a model on each fold. "
             "With cv=, leave method out."
@@ -88,7 +89,7 @@ def _plan_of_tested_rows(
     folds = [_fold_of_row([setup.splits[fold] for fold in repeat], tested) for repeat in repeats]
     are_shuffled = not keeps_neighbours_together(setup.splits) and len(folds[0]) > len(repeats[0])
     notes = diagnostics.about_cross_validation(len(repeats), plan.options.block_length is not None)
-    layout = FoldLayout(given, tested, np.array(folds), are_shuffled, fit)
+    layout = FoldLayout(given, tested, np.array(folds), are_shuffled, setup.splitter, fit)
     return replace(plan, folds=layout, notes=plan.notes + notes)
 
 

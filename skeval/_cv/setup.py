@@ -13,7 +13,14 @@ from skeval._cv.folds import Folds
 from skeval._cv.leaks import check_groups_whole, check_held_out, check_not_frozen, check_order_kept
 from skeval._cv.metric_checks import check_folds_are_mixed, check_metric_fits, check_truth
 from skeval._cv.routing import fit_parameters, fold_metric, splitter_parameters
-from skeval._cv.splits import Split, is_time_series, make_splits, tested_rows, without_copies
+from skeval._cv.splits import (
+    Split,
+    described,
+    is_time_series,
+    make_splits,
+    tested_rows,
+    without_copies,
+)
 from skeval._evidence.influence import derivatives
 from skeval._evidence.plan import Options, Plan, default_scoring, make_plan
 from skeval._evidence.scores import ModelScore
@@ -44,6 +51,8 @@ class Setup:
     scorers: Mapping[str, Scorer]
     metrics: Mapping[str, FoldMetric]
     splits: Sequence[Split]
+    # The splitter, in words.
+    splitter: str
     # What the fit of each estimator gets.
     fit_params: Sequence[Mapping[str, Any]]
     notes: Notes
@@ -117,7 +126,10 @@ def set_up(
         check_metric_fits(metric.bound, models, eval_set, splits)
         if resampled in (name, None):
             check_folds_are_mixed(metric, eval_set, splits)
-    return Setup(data, eval_set, plan, scorers, metrics, splits, fit_params, notes)
+    splitter = described(
+        cv, stratify and not eval_set.truth.is_matrix, plan.design.groups is not None
+    )
+    return Setup(data, eval_set, plan, scorers, metrics, splits, splitter, fit_params, notes)
 
 
 def read_training_rows(X: Data, y: Data, sample_weight: Data, groups: Data) -> EvalSet:

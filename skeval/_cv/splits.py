@@ -144,6 +144,18 @@ def _shuffled_splits(
     return [each for repeat in repeats for each in repeat]
 
 
+def described(cv: Any, is_stratified: bool, has_groups: bool) -> str:
+    if cv is None or isinstance(cv, Integral):
+        words = f"{cv or 5} unshuffled folds"
+    elif isinstance(cv, Shuffled):
+        words = f"{cv.n_folds} shuffled folds, repeated {cv.n_repeats} times"
+    else:
+        return " ".join(repr(cv).split()) if hasattr(cv, "split") else "a list of splits"
+    if is_stratified:
+        words += ", stratified by class"
+    return f"{words}, with groups kept whole" if has_groups else words
+
+
 def tested_rows(splits: Sequence[Split]) -> Ints:
     return np.unique(np.concatenate([each.test for each in splits]))
 

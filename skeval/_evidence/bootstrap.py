@@ -1,7 +1,6 @@
 """Uncertainty from resampling: of the rows alone, or with the noise of runs or of folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,18 +10,14 @@ from skeval._evidence.over_slices import resamples_of_mean
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.uncertainty import Uncertainty
-from skeval._inference.hypothesis import Hypothesis
+from skeval._inference.distribution import SamplingDistribution
 from skeval._inference.ranks import Round
-from skeval._inference.resampled import Resampled, SamplingDistribution
-from skeval._inference.significance import TestResult, run_test
-from skeval._inference.small_samples import Adjustment
+from skeval._inference.resampled import Resampled
 from skeval._inference.training import Training, with_training
 from skeval._kernels.base import Kernel
 from skeval._kernels.means import MeanOverSlices, parts_of
 from skeval._notes import Notes
 from skeval._resampling.bootstrap import Request, Resampler
-from skeval._results.evaluation import Estimate
-from skeval._results.records import within
 from skeval._typing import Floats
 
 
@@ -76,7 +71,6 @@ def _delta_would_serve(whole: Evidence) -> bool:
 
 class Bootstrap(Uncertainty):
     unpaired_method = "unpaired"
-    holds_in_small_samples = True
 
     def __init__(self, options: Options, resamples: Mapping[Kernel, Floats]) -> None:
         super().__init__(options)
@@ -88,36 +82,31 @@ class Bootstrap(Uncertainty):
     def _resampled(self, score: Score) -> Resampled:
         return Resampled(np.array(score.value), self._resamples[score.kernel][score.column])
 
-    def _resampled_difference(self, pair: Pair) -> Resampled:
-        return self._resampled(pair.a) - self._resampled(pair.b)
+    def _drawn(self, score: Score, other: Score | None = None) -> SamplingDistribution:
+        """Return the resamples of a score, or of its lead over another."""
+        if other is None:
+            return self._resampled(score).distribution()
+        return (self._resampled(score) - self._resampled(other)).distribution()
+
+    def _bias(self, score: Score) -> float:
+        if self._is_plain or not score.n_biases:
+            return 0.0
+        return score.n_biases * self._resampled(score).bias
+
+    def _bias_in_difference(self, score: Score) -> float:
+        return self._bias(score) if score.adjustment.biases_differences else 0.0
 
     def _of_score(self, score: Score) -> SamplingDistribution:
-        resampled = self._resampled(score)
-        bias = score.n_biases * resampled.bias if score.n_biases else 0.0
-        return replace(resampled.distribution(score.n_groups), bias=bias)
+        return self._drawn(score).adjusted(n_groups=score.n_groups, bias=self._bias(score))
 
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
-        resampled = self._resampled_difference(pair)
-        bias = pair.a.n_biases * resampled.bias if pair.a.adjustment.biases_differences else 0.0
-        return replace(resampled.distribution(pair.n_groups), bias=bias)
-
-    def _of_gap(self, pair: Pair) -> SamplingDistribution:
-        first = pair.a.adjustment.resamples(self.distribution(pair.a), stream=0)
-        second = pair.b.adjustment.resamples(self.distribution(pair.b), stream=1)
-        return Resampled(np.array(pair.value), first - second).distribution(pair.n_groups)
+        bias = self._bias_in_difference(pair.a) - self._bias_in_difference(pair.b)
+        return self._drawn(pair.a, pair.b).adjusted(n_groups=pair.n_groups, bias=bias)
 
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         observed = np.array([score.value for score in scores])
-        values = np.array([self._resampled(score).values for score in scores])
-        return [Round(np.arange(len(scores)), as_errors(scores, Resampled(observed, values)))]
-
-
-def as_errors(scores: Sequence[ModelScore], resampled: Resampled) -> Resampled:
-    """Return draws that differ from the scores as the scores would from the truth."""
-    if scores[0].adjustment.resamples_show_bias:
-        return resampled
-    # These resamples stand for the truth, so the error points the other way.
-    return Resampled(resampled.observed, 2 * resampled.observed[:, None] - resampled.values)
+        values = [self._resampled(each).values - self._bias_in_difference(each) for each in scores]
+        return [Round(np.arange(len(scores)), Resampled(observed, np.array(values)))]
 
 
 class OverRuns(Bootstrap):
@@ -127,49 +116,27 @@ class OverRuns(Bootstrap):
         super().__init__(options, resamples)
         self._seed = seed
 
-    def _notes_on_model(self, score: ModelScore) -> Notes:
-        return super()._notes_on_model(score) + diagnostics.trained_once(score)
+    def notes_on_model(self, score: ModelScore) -> Notes:
+        return super().notes_on_model(score) + diagnostics.trained_once(score)
 
-    def _runs(self, score: ModelScore) -> Resampled:
+    def _runs(self, score: Score) -> Resampled:
+        assert isinstance(score, ModelScore)
         runs = score.model.parts or [score.model]
         values = np.vstack([self._resamples[run.kernel] for run in runs])
         return Resampled(np.array([run.score for run in runs]), values)
 
     def _resampled(self, score: Score) -> Resampled:
-        assert isinstance(score, ModelScore)
         return self._runs(score).mean()
 
-    def _estimate(self, score: Score) -> Estimate:
-        assert isinstance(score, ModelScore)
-        of_rows = super()._estimate(score)
-        if not score.model.parts:
-            return of_rows
-        total = with_training(self.distribution(score), Training.of(self._runs(score)))
-        # The interval over the rows alone has the small-sample correction, so it is kept too.
-        ends = [*of_rows.confidence_interval, *Adjustment().interval(total, self._tail)]
-        interval = within(score.bounds, (np.nanmin(ends), np.nanmax(ends)))
-        return Estimate(
-            score.value, interval, total.standard_error, of_rows.n_undefined, total.training_share
-        )
+    def _of_score(self, score: Score) -> SamplingDistribution:
+        return with_training(super()._of_score(score), self._runs(score))
 
-    def _test(
-        self, pair: Pair, difference: SamplingDistribution, hypothesis: Hypothesis
-    ) -> TestResult:
-        if not pair.a.model.parts and not pair.b.model.parts:
-            return super()._test(pair, difference, hypothesis)
+    def _of_pair(self, pair: Pair) -> SamplingDistribution:
+        a, b = self._runs(pair.a), self._runs(pair.b)
         if pair.is_paired:
-            trainings = [Training.of(self._runs(score)) for score in (pair.a, pair.b)]
-            # Welch's test is centred on the value, which lacks the bias that resampling adds.
-            added = self._resampled_difference(pair).bias
-            difference = replace(difference, bias=difference.bias and difference.bias - added)
-        else:
-            # Both slices are scored by the same runs.
-            trainings = [Training.of(self._runs(pair.a) - self._runs(pair.b))]
-            # Welch's test has no resamples, so it is told how far the adjustments moved them.
-            plain = self._resampled_difference(pair)
-            moves = np.asarray(difference.resamples) - plain.values
-            difference = replace(difference, bias=-float(np.nan_to_num(moves).mean()))
-        return run_test("welch", with_training(difference, *trainings), hypothesis)
+            return with_training(super()._of_pair(pair), a, b)
+        # Both slices are scored by the same runs.
+        return with_training(super()._of_pair(pair), a - b)
 
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         (only,) = super()._rounds(scores)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,10 @@ from skeval._evidence.influence import Influence
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.distribution import SamplingDistribution
+from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.ranks import Round
-from skeval._inference.resampled import (
-    Resampled,
-    SamplingDistribution,
-    UnseenUnit,
-    few_groups_factor,
-    safe_unit,
-)
+from skeval._inference.resampled import Resampled, safe_unit
 from skeval._inference.significance import delong_error
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
@@ -33,7 +28,6 @@ class Delta(Uncertainty):
     """The delta method: a score's variance is the sum of the squared influences of its units."""
 
     unpaired_method = "unpaired_delta"
-    holds_in_small_samples = False
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options)
@@ -52,19 +46,13 @@ class Delta(Uncertainty):
         return _student(score.value, error, score.n_groups)
 
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
-        return _student(pair.value, _norm(_terms(pair.influence)), pair.n_groups)
-
-    def _of_gap(self, pair: Pair) -> SamplingDistribution:
-        of_a, of_b = _terms(pair.a.influence), _terms(pair.b.influence)
-        if pair.a.design.is_drawn_apart or pair.b.design.is_drawn_apart:
-            terms = np.concatenate([of_a, of_b])
+        if pair.is_paired:
+            terms = _terms(pair.influence)
+        elif pair.a.design.is_drawn_apart or pair.b.design.is_drawn_apart:
+            terms = np.concatenate([_terms(pair.a.influence), _terms(pair.b.influence)])
         else:
-            terms = of_a - of_b
-        gap = _student(pair.value, _norm(terms), pair.n_groups)
-        first = pair.a.adjustment.normal(self.distribution(pair.a))
-        second = pair.b.adjustment.normal(self.distribution(pair.b))
-        error = math.hypot(gap.standard_error, first.added_error, second.added_error)
-        return replace(gap, standard_error=error, bias=second.shift - first.shift)
+            terms = _terms(pair.a.influence) - _terms(pair.b.influence)
+        return _student(pair.value, _norm(terms), pair.n_groups)
 
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
         """Draw the scores from the normal distribution that their resamples would tend to."""
@@ -92,10 +80,6 @@ class DeLong(Delta):
     def _of_pair(self, pair: Pair) -> SamplingDistribution:
         return self._delong(pair.value, pair.a, pair.influence)
 
-    def _unseen_unit(self, pair: Pair) -> UnseenUnit:
-        # Whoever names DeLong's test must get the p-value that other tools give for it.
-        return UnseenUnit(against_margin=pair.unseen_unit.against_margin)
-
     def _delong(
         self, value: float, score: Score, influence: Influence | None
     ) -> SamplingDistribution:
@@ -103,16 +87,18 @@ class DeLong(Delta):
         if is_positive is None or influence is None or influence.of_rows is None:
             raise ValueError(
                 "method='delong' is only for binary ROC AUC, and this one averages over classes. "
-                "Use 'percentile' or 'shift' or 'permutation'."
+                "Use 'adjusted' or 'shift' or 'permutation'."
             )
         error = delong_error(influence.of_rows, is_positive, score.design.units.of_row)
         return SamplingDistribution(value, error, n_groups=score.n_groups)
 
 
 def _student(value: float, error: float, n_groups: float | None) -> SamplingDistribution:
-    error = float(error * few_groups_factor(n_groups))
-    degrees = None if n_groups is None else n_groups - 1
-    return SamplingDistribution(value, error, n_groups=n_groups, degrees_of_freedom=degrees)
+    return SamplingDistribution(value, float(error)).adjusted(
+        standard_error=float(error * few_groups_factor(n_groups)),
+        n_groups=n_groups,
+        degrees_of_freedom=n_groups and n_groups - 1,
+    )
 
 
 def _terms(influence: Influence | None) -> Floats:

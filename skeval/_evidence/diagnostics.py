@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from skeval._evidence.scores import ModelScore, Pair
-from skeval._inference.hypothesis import Hypothesis
+from skeval._inference.distribution import SamplingDistribution, TestResult
 from skeval._inference.ranks import JointScores
-from skeval._inference.resampled import SamplingDistribution
-from skeval._inference.significance import Method, TestResult, is_clear
+from skeval._inference.significance import METHODS
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
@@ -240,13 +239,6 @@ def below_chance(score: ModelScore, interval: tuple[float, float]) -> Notes:
     return ranks_below_chance(repr(score.name), f"its {score.metric} is {score.value:.3g}")
 
 
-def rough_own_interval(notes: Notes) -> Notes:
-    """Sum up the notes on a model's own interval, where that is not the main result."""
-    if not notes:
-        return []
-    return [Note("remark", "Each model's own interval is approximate; evaluate says why.")]
-
-
 def fixed_classes(score: ModelScore, distribution: SamplingDistribution) -> Notes:
     if not score.has_fixed_classes or not abs(distribution.bias) > distribution.standard_error / 4:
         return []
@@ -291,6 +283,8 @@ def few_disagreements(pair: Pair) -> Notes:
         finding = f"disagree on only {count} of the rows{which} (fewer than {MIN_DISAGREEMENTS})"
         if not count:
             finding = f"agree on all the rows{which}"
+        if count == len(pair.differs):
+            finding = f"are compared on only {count} rows"
     if pair.a.design.whole is not None:
         kind = "few disagreements in a slice"
     text = (
@@ -337,7 +331,7 @@ def _dominant_units(subject: ModelScore | Pair) -> Notes:
 
 
 def of_test(metric: str, tested: TestResult) -> Notes:
-    difference = tested.difference
+    difference = tested.distribution
     if difference.resamples is not None:
         return undefined_resamples(metric, difference)
     if difference.standard_error != 0 or tested.pvalue == 1:
@@ -349,13 +343,19 @@ def of_test(metric: str, tested: TestResult) -> Notes:
     return [Note("no variance", text, metric)]
 
 
-def notes_on_verdict(
-    metric: str, notes: Notes, tested: TestResult, is_significant: bool, hypothesis: Hypothesis
-) -> Notes:
+def notes_on_verdict(notes: Notes, tested: TestResult, is_significant: bool) -> Notes:
     """Warn of a small sample only if it puts a finding at risk."""
-    if is_significant and not is_clear(tested, hypothesis.null):
+    if is_significant and not _is_clear(tested):
         return list(notes)
-    return quieted(notes, metric)
+    return quieted(notes)
+
+
+def _is_clear(tested: TestResult) -> bool:
+    """Whether the interval would exclude the null even with its bounds twice as far out."""
+    if tested.interval is None:
+        return False
+    low, high = (2 * bound - tested.distribution.value for bound in tested.interval)
+    return not low <= tested.hypothesis.null <= high
 
 
 def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Notes:
@@ -363,23 +363,24 @@ def undefined_resamples(metric: str, distribution: SamplingDistribution) -> Note
     if distribution.resamples is None or not count:
         return []
     text = (
-        f"{metric} is undefined on {count:,} of {len(distribution.resamples):,} resamples. They "
-        "count as extreme values, against any finding. Collect more data. If a class is rare, "
-        "collect more rows of that class."
+        f"{metric} is undefined on {count:,} of {len(distribution.resamples):,} resamples, "
+        "which widens its interval. Collect more data. If a class is rare, collect more rows of "
+        "that class."
     )
     return [Note("undefined resamples", text, metric, -count)]
 
 
-def better_method(method: Method, notes: Notes) -> Notes:
-    if not method.is_asymptotic or not any(note.is_about_sample_size for note in notes):
+def better_method(method: str, notes: Notes) -> Notes:
+    needs_large_sample = method in ("percentile", "shift", "delta", "delong")
+    if not needs_large_sample or not any(note.is_about_sample_size for note in notes):
         return []
-    text = "The delta method needs a large sample. Use the bootstrap, method='percentile'."
-    return [Note("delta", text)]
+    text = f"The {METHODS[method].title} needs a large sample. Use method='adjusted', the default."
+    return [Note("better method", text.replace("paired ", ""))]
 
 
-def nothing_can_be_significant(smallest_pvalue: float, n_resamples: int, needed: float) -> Notes:
+def cannot_be_significant(smallest_pvalue: float, n_resamples: int, needed: float) -> Notes:
     text = (
-        f"Nothing can be significant here: with {n_resamples:,} resamples the smallest possible "
+        f"No difference could be significant: with {n_resamples:,} resamples the smallest possible "
         f"adjusted p is {smallest_pvalue:.2g}. {more_resamples(needed)}"
     )
     return [Note("few resamples", text, "the resamples")]

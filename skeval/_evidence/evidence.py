@@ -47,7 +47,7 @@ class Evidence:
 
     def placed(self, notes: Notes) -> Notes:
         """Say which slice some notes are about, and add any advice on the method."""
-        advice = diagnostics.better_method(self.plan.method, notes)
+        advice = diagnostics.better_method(self.plan.options.method, notes)
         if self.slice is not None:
             notes = in_slice(notes, slice_name(self.label))
         return notes + advice
@@ -62,7 +62,7 @@ def gather(
     """
     slices, notes = plan.read_slices(by)
     _check_queries_are_whole(plan, slices)
-    if not plan.method.is_asymptotic:
+    if plan.options.method != "delta":
         n_kept = (len(pairs) + len(every_run(models))) * len(plan.metrics) * (1 + len(slices))
         fix = ", name a baseline to compare fewer pairs, or use leaderboard" if pairs else ""
         check_size(n_kept, plan.options.n_resamples, fix)
@@ -153,10 +153,10 @@ def _scores_of_slice(plan: Plan, metric: str, models: Models) -> dict[str, Model
 def _scores(plan: Plan, metric: str, scored: Mapping[str, ScoredModel]) -> dict[str, ModelScore]:
     kernels = [model.kernel for model in scored.values()]
     influences = derivatives(kernels, plan.design)
-    if influences is None and plan.method.is_asymptotic:
+    if influences is None and plan.options.method == "delta":
         reason = f"method='delta' needs the derivative of {metric} in each row's count"
         raise UndefinedError(
-            f"{reason}, which it lacks. Use method='percentile'; a comparison also takes 'shift' "
+            f"{reason}, which it lacks. Use method='adjusted'; a comparison also takes 'shift' "
             "or 'permutation'. A function of your own gets one through make_metric, if its formula "
             "does not round and its totals are not so large that their differences are lost.",
             reason,

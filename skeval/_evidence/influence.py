@@ -87,6 +87,7 @@ class Influence:
             most_down=max(-float(self.values.min()), 0.0),
             most_up=max(float(self.values.max()), 0.0),
             are_groups=self.design.groups is not None,
+            n_units=len(self.values) if self.is_jackknife else self.design.units.count,
         )
 
     def of(self, rows: Ints) -> Floats | None:

@@ -15,8 +15,9 @@ from skeval._evidence.over_folds import OverFolds
 from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import PairedTest, Uncertainty
+from skeval._inference.distribution import TestResult
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.significance import METHODS, MethodName, TestResult, mcnemar, permutation
+from skeval._inference.significance import METHODS, MethodName, mcnemar, permutation
 from skeval._kernels.base import Kernel
 from skeval._notes import Notes
 from skeval._resampling import engine
@@ -31,7 +32,7 @@ def check_method(plan: Plan, models: Models, choices: Sequence[str] = get_args(M
     if (
         plan.folds is None
         and _has_runs(models)
-        and (options.method != "percentile" or options.correction == "max_t")
+        and (not plan.method.is_bootstrap or options.correction == "max_t")
     ):
         raise ValueError(
             "Runs have a test of their own, since no other allows for training. Pass neither "
@@ -40,7 +41,7 @@ def check_method(plan: Plan, models: Models, choices: Sequence[str] = get_args(M
     if options.correction == "max_t" and not plan.method.is_bootstrap:
         raise ValueError(
             f"correction='max_t' needs shared resamples, which method={options.method!r} lacks. "
-            "Use 'holm', or method='percentile'."
+            "Use 'holm', or method='adjusted'."
         )
     if reason := _why_unfit(options.method, plan):
         fitting = [repr(name) for name in choices if not _why_unfit(name, plan)]
@@ -148,6 +149,6 @@ def _is_wrong(score: ModelScore) -> Bools:
         return score.eval_set.truth.differs_from(score.model.outputs[0])
     if not np.isin(values, (0, 1)).all():
         raise ValueError(
-            "method='mcnemar' needs every row to score 0 or 1. Use 'percentile' or 'permutation'."
+            "method='mcnemar' needs every row to score 0 or 1. Use 'adjusted' or 'permutation'."
         )
     return np.equal(values, 0)

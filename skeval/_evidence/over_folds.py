@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from skeval._evidence.bootstrap import Bootstrap, as_errors
+from skeval._evidence.bootstrap import Bootstrap
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
+from skeval._inference.distribution import SamplingDistribution
 from skeval._inference.ranks import Round
 from skeval._inference.repeats import Repeats, widening_of_pairs
-from skeval._inference.resampled import Resampled, UnseenUnit
+from skeval._inference.resampled import Resampled
+from skeval._inference.unseen_unit import UnseenUnit
 from skeval._kernels.base import Kernel, Units
 from skeval._kernels.means import parts_of
 from skeval._resampling.design import SamplingDesign
@@ -31,23 +33,22 @@ class OverFolds(Bootstrap):
         self._tables: dict[Kernel, tuple[Floats, Floats]] = {}
 
     def _resampled(self, score: Score) -> Resampled:
-        return self._repeats(score).widened()
+        return self._repeats(score).of_rows()
 
-    def _resampled_difference(self, pair: Pair) -> Resampled:
-        return (self._repeats(pair.a) - self._repeats(pair.b)).widened()
+    def _drawn(self, score: Score, other: Score | None = None) -> SamplingDistribution:
+        if other is None:
+            return self._repeats(score).distribution()
+        return (self._repeats(score) - self._repeats(other)).distribution()
 
     def _unseen_unit(self, pair: Pair) -> UnseenUnit:
         if not pair.is_paired:
             return pair.unseen_unit
         size = max(score.adjustment.share_of_one_row for score in (pair.a, pair.b))
-        return pair.unseen_unit.joined(UnseenUnit(size, size))
+        return pair.unseen_unit.joined(UnseenUnit.either_way(size, "refitting could change a row"))
 
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:
-        repeats = [self._repeats(score) for score in scores]
-        observed = np.array([score.value for score in scores])
-        values = np.array([each.of_rows().values for each in repeats])
-        draws = as_errors(scores, Resampled(observed, values))
-        return [Round(np.arange(len(scores)), draws, widening=widening_of_pairs(repeats))]
+        (only,) = super()._rounds(scores)
+        return [only._replace(widening=widening_of_pairs(list(map(self._repeats, scores))))]
 
     def _repeats(self, score: Score) -> Repeats:
         kernels = parts_of(score.kernel)

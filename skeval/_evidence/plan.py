@@ -63,7 +63,7 @@ class Options:
     scoring: Any = None
     pos_label: Label = None
     average: str = "rows"
-    method: str = "percentile"
+    method: str = "adjusted"
     alternative: str = "two-sided"
     confidence_level: float = 0.95
     null_difference: float = 0.0
@@ -121,6 +121,8 @@ class FoldLayout:
     # The fold of each tested row, with a row for each repeat.
     fold_of_row: Ints
     are_shuffled: bool
+    # The splitter, in words.
+    splitter: str
     # This fits the models. It is called only once the whole call has been checked.
     fit: Callable[["Plan"], tuple["Plan", Models]]
     # The metrics that compare rows with each other, and so are scored fold by fold.
@@ -221,11 +223,16 @@ class Plan:
             weighted=self.eval_set.weight is not None,
             average=self.options.average,
             seed=self.seed,
+            _is_plain=self.method.is_plain,
+            _numpy_version=np.__version__,
         )
         if self.folds is not None:
             n_repeats = len(self.folds.fold_of_row)
             shared = replace(
-                shared, n_folds=int(self.folds.fold_of_row.max()) + 1, n_repeats=n_repeats
+                shared,
+                n_folds=int(self.folds.fold_of_row.max()) + 1,
+                n_repeats=n_repeats,
+                _splitter=self.folds.splitter,
             )
         return replace(shared, **more)
 

@@ -10,15 +10,17 @@ from typing import Self
 import numpy as np
 
 from skeval._evidence.influence import Influence
+from skeval._inference.distribution import SamplingDistribution
 from skeval._inference.effective_sizes import kish
-from skeval._inference.resampled import SamplingDistribution, UnseenUnit
 from skeval._inference.small_samples import Adjustment, Disagreement, InfluenceSummary
+from skeval._inference.unseen_unit import UnseenUnit
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel
 from skeval._kernels.means import MeanOfKernels, MeanOverSubsets, parts_of
 from skeval._resampling.design import SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
-from skeval._typing import Array, Bools
+from skeval._typing import Array, Bools, Response
 
 _ROUNDING = 1e-12
 
@@ -123,22 +125,10 @@ class ModelScore(Score):
 
     @cached_property
     def n_deciding_units(self) -> float:
-        """Return the number of rows or groups, counting each class as if it were the rarest."""
         n_units = self.n_groups or self.design.n_rows
-        truth = self.eval_set.truth
-        bound = self.model.bound
-        if bound.response in ("value", "ranking") or self.kernel.row_values() is not None:
+        if self.kernel.row_values() is not None:
             return n_units
-        if truth.is_matrix or truth.is_continuous or not truth.is_hashable:
-            return n_units
-        # In a score such as AUC, each class counts alike, however few rows it has.
-        counts = truth.labels.counts
-        counts = counts[counts > 0]
-        n_balanced = float(len(counts) * counts.min())
-        if bound.response == "score":
-            # A row at the wrong end of a ranking also counts against the other classes.
-            n_balanced /= 2
-        return min(n_units, n_balanced)
+        return min(n_units, n_balanced(self.eval_set.truth, self.model.bound.response))
 
     @cached_property
     def row_merits(self) -> Array | None:
@@ -153,6 +143,19 @@ class ModelScore(Score):
         if merits is None or self.eval_set.weight is None:
             return merits
         return merits[self.eval_set.weight > 0]
+
+
+def n_balanced(truth: InputArray, response: Response) -> float:
+    """Return the number of rows if every class were the rarest, for a score that counts classes."""
+    if response in ("value", "ranking"):
+        return math.inf
+    if truth.is_matrix or truth.is_continuous or not truth.is_hashable:
+        return math.inf
+    counts = truth.labels.counts
+    counts = counts[counts > 0]
+    n_rows = float(len(counts) * counts.min())
+    # A row at the wrong end of a ranking also counts against the other classes.
+    return n_rows / 2 if response == "score" else n_rows
 
 
 def _n_biases(

@@ -16,13 +16,14 @@ import numpy as np
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
+from skeval._inference.distribution import SamplingDistribution, TestResult
 from skeval._inference.hypothesis import Hypothesis, scale_of
 from skeval._inference.ranks import JointScores, Round
-from skeval._inference.resampled import SamplingDistribution, UnseenUnit
-from skeval._inference.significance import TestResult, run_test
-from skeval._inference.small_samples import Concordance, Proportion
+from skeval._inference.significance import METHODS
+from skeval._inference.small_samples import Adjustment, without_undefined
+from skeval._inference.unseen_unit import UnseenUnit
 from skeval._notes import Notes, quieted
-from skeval._results.evaluation import Estimate
+from skeval._results.estimate import Estimate
 from skeval._results.records import ConfidenceInterval, within
 
 
@@ -38,45 +39,66 @@ class PairedTest(ABC):
     @abstractmethod
     def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes: ...
 
-    def interval(self, score: Score) -> ConfidenceInterval | None:
-        return None
+    def estimates(self, pair: Pair) -> tuple[Estimate, ...]:
+        return ()
 
 
 class Uncertainty(PairedTest):
     # The key of METHODS under which a gap between two slices is tested.
     unpaired_method: str
-    holds_in_small_samples: bool
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        self._is_plain = METHODS[options.method].is_plain
+        self._two_sided = Hypothesis(confidence_level=options.confidence_level, scale=0)
         self._distributions: dict[Score, SamplingDistribution] = {}
         self._estimates: dict[Score, Estimate] = {}
 
     def estimate(self, score: Score) -> Estimate:
         """Return one score with its two-sided interval."""
-        if score not in self._estimates:
-            self._estimates[score] = self._estimate(score)
+        if score in self._estimates:
+            return self._estimates[score]
+        distribution = self.distribution(score)
+        adjustment = Adjustment() if self._is_plain else score.adjustment
+        low, high, adjustments = adjustment.interval(distribution, self._two_sided)
+        if not self._is_plain and not low <= score.value <= high:
+            low, high = min(low, score.value), max(high, score.value)
+            adjustments += ("Extended to hold the score itself.",)
+        unadjusted = (distribution.before or distribution).interval(self._two_sided)
+        self._estimates[score] = Estimate(
+            score=score.value,
+            confidence_interval=within(score.bounds, (low, high)),
+            standard_error=distribution.standard_error,
+            n_undefined=(distribution.before or distribution).n_undefined,
+            training_share=distribution.training_share,
+            adjustments=adjustments,
+            _unadjusted=within(score.bounds, unadjusted),
+        )
         return self._estimates[score]
 
     def difference(self, pair: Pair, hypothesis: Hypothesis) -> TestResult:
         """Test the first score of a pair minus the second."""
-        scores = (pair.a, pair.b)
-        scale = scale_of([pair.a.value, pair.b.value], *map(self.interval, scores))
+        scale = scale_of([pair.a.value, pair.b.value], self.interval(pair.a), self.interval(pair.b))
         hypothesis = replace(hypothesis, scale=scale)
-        difference = self._of_pair(pair) if pair.is_paired else self._of_gap(pair)
+        difference = self._of_pair(pair)
+        unseen = self._unseen_unit(pair)
+        if self._is_plain:
+            unseen = UnseenUnit(against_margin=max(unseen.sizes))
+        elif not pair.is_paired:
+            difference = self._with_corrected_scores(difference, pair)
+        method = self.options.method if pair.is_paired else self.unpaired_method
         difference = replace(
-            difference,
-            unseen_unit=self._unseen_unit(pair),
+            self._finished(difference, pair.a, unseen, pair.bounds),
+            method=difference.method or method,
             unseen_row=pair.unseen_row(self.distribution),
-            bounds=pair.bounds,
         )
-        tested = self._test(pair, difference, hypothesis)
-        if not pair.is_paired or hypothesis.null or pair.differs.any():
-            return tested
-        # Identical outputs cannot differ on any resample, whether it is defined or not.
-        interval = tested.interval if difference.unseen_unit.below else hypothesis.interval(0, 0)
-        certain = replace(tested.difference, standard_error=0.0)
-        return TestResult(certain, 1.0, interval, method=tested.method)
+        if pair.is_paired and not pair.differs.any():
+            # Identical outputs cannot differ on any resample, or in any run.
+            zeros = None if difference.resamples is None else np.zeros_like(difference.resamples)
+            difference = replace(difference, resamples=zeros, standard_error=0.0, bias=0.0)
+        elif difference.standard_error <= hypothesis.tolerance:
+            difference = replace(difference, standard_error=0.0)
+        return self._with_undefined_allowed_for(difference, pair.a).test(hypothesis)
 
     def joint(self, scores: Sequence[ModelScore]) -> JointScores:
         """Return several scores with their shared errors, for ties and ranks."""
@@ -88,12 +110,15 @@ class Uncertainty(PairedTest):
             return Pair(scores[leading], scores[trailing]).unseen_unit.below
 
         def unseen_size(leading: int, trailing: int, standard_error: float) -> float:
-            if standard_error > reaches[leading] + reaches[trailing]:
+            if self._is_plain or standard_error > reaches[leading] + reaches[trailing]:
                 return 0.0
             return of_pair(leading, trailing)
 
         level = self.options.confidence_level
         return JointScores(self._rounds(scores), n_groups, level, unseen_size)
+
+    def estimates(self, pair: Pair) -> tuple[Estimate, ...]:
+        return self.estimate(pair.a), self.estimate(pair.b)
 
     def interval(self, score: Score) -> ConfidenceInterval:
         return self.estimate(score).confidence_interval
@@ -101,69 +126,81 @@ class Uncertainty(PairedTest):
     def distribution(self, score: Score) -> SamplingDistribution:
         if score not in self._distributions:
             influence = score.influence_summary
-            self._distributions[score] = replace(
-                self._of_score(score),
-                is_dominated=influence.is_dominated,
-                unseen_unit=score.adjustment.unseen_in_score(influence),
-            )
+            unseen = UnseenUnit() if self._is_plain else score.adjustment.unseen_in_score(influence)
+            own = self._finished(self._of_score(score), score, unseen, score.bounds)
+            own = replace(own, n_units=influence.n_units, is_dominated=influence.is_dominated)
+            self._distributions[score] = self._with_undefined_allowed_for(own, score)
         return self._distributions[score]
 
     def notes_on_score(self, score: ModelScore) -> Notes:
         """Return the notes on a model whose own interval is the result."""
-        notes = self._notes_on_model(score) + diagnostics.of_score(score)
-        if score.adjustment.is_reliable and self.holds_in_small_samples:
-            notes = quieted(notes, score.metric)
+        notes = self.notes_on_model(score) + diagnostics.of_score(score)
+        if score.adjustment.is_reliable and self.options.method == "adjusted":
+            notes = quieted(notes)
         return notes + self._notes_on_bias(score)
 
-    def notes_on_rival(self, score: ModelScore) -> Notes:
-        """Return the notes on a model that is set against others."""
-        of_interval = self._notes_on_bias(score)
-        if not isinstance(score.adjustment, Proportion | Concordance):
-            of_interval += diagnostics.of_score(score)
-        return self._notes_on_model(score) + diagnostics.rough_own_interval(of_interval)
+    def notes_on_model(self, score: ModelScore) -> Notes:
+        notes = score.model.notes + diagnostics.below_chance(score, self.interval(score))
+        return notes + diagnostics.undefined_resamples(score.metric, self.distribution(score))
 
     def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes:
         notes = diagnostics.of_difference(pair) + diagnostics.of_test(pair.a.metric, tested)
-        return notes + self.notes_on_rival(pair.a) + self.notes_on_rival(pair.b)
+        return notes + self.notes_on_model(pair.a) + self.notes_on_model(pair.b)
+
+    def _finished(
+        self,
+        distribution: SamplingDistribution,
+        score: Score,
+        unseen: UnseenUnit,
+        bounds: tuple[float, float],
+    ) -> SamplingDistribution:
+        """Add what a score and a difference both get."""
+        sentences = []
+        if score.design.block_length and self.options.block_length == "auto":
+            sentences.append(
+                f"Blocks of {score.design.block_length} rows were resampled, a length that was "
+                "chosen from how long their errors stay alike."
+            )
+        if not score.adjustment.resamples_show_bias:
+            sentences.append("The resamples allow for the error that sampling alone would show.")
+        return distribution.adjusted(
+            *sentences, unseen_unit=unseen, bounds=bounds, is_plain=self._is_plain
+        )
+
+    def _with_undefined_allowed_for(
+        self, distribution: SamplingDistribution, score: Score
+    ) -> SamplingDistribution:
+        if self._is_plain:
+            return distribution
+        return without_undefined(distribution, self._two_sided, score.bounds[1] - score.bounds[0])
+
+    def _with_corrected_scores(self, gap: SamplingDistribution, pair: Pair) -> SamplingDistribution:
+        """Nothing cancels between two slices, so each is corrected by itself."""
+        a, b = self.distribution(pair.a), self.distribution(pair.b)
+        first = pair.a.adjustment.corrected(a, stream=0)
+        second = pair.b.adjustment.corrected(b, stream=1)
+        sentences = [
+            f"In one of the slices: {text}"
+            for text in (*first.applied[len(a.applied) :], *second.applied[len(b.applied) :])
+        ]
+        gap = gap.adjusted(*dict.fromkeys(sentences), bias=first.bias - second.bias)
+        if first.resamples is not None and second.resamples is not None:
+            return replace(gap, resamples=first.resamples - second.resamples)
+        added = first.standard_error**2 - a.standard_error**2
+        added += second.standard_error**2 - b.standard_error**2
+        return replace(gap, standard_error=math.sqrt(gap.standard_error**2 + added))
 
     def _unseen_unit(self, pair: Pair) -> UnseenUnit:
         return pair.unseen_unit
 
-    def _notes_on_model(self, score: ModelScore) -> Notes:
-        notes = score.model.notes + diagnostics.below_chance(score, self.interval(score))
-        return notes + diagnostics.undefined_resamples(score.metric, self.distribution(score))
-
     @abstractmethod
     def _notes_on_bias(self, score: ModelScore) -> Notes: ...
-
-    def _estimate(self, score: Score) -> Estimate:
-        distribution = self.distribution(score)
-        low, high = score.adjustment.interval(distribution, self._tail)
-        interval = within(score.bounds, (min(low, score.value), max(high, score.value)))
-        return Estimate(
-            score.value, interval, distribution.standard_error, distribution.n_undefined
-        )
-
-    def _test(
-        self, pair: Pair, difference: SamplingDistribution, hypothesis: Hypothesis
-    ) -> TestResult:
-        method = self.options.method if pair.is_paired else self.unpaired_method
-        return run_test(method, difference, hypothesis)
-
-    @property
-    def _tail(self) -> float:
-        return Hypothesis(confidence_level=self.options.confidence_level).share
 
     @abstractmethod
     def _of_score(self, score: Score) -> SamplingDistribution: ...
 
     @abstractmethod
-    def _of_pair(self, pair: Pair) -> SamplingDistribution:
-        """Return the distribution of the difference between two models on the same rows."""
-
-    @abstractmethod
-    def _of_gap(self, pair: Pair) -> SamplingDistribution:
-        """Return that of one model on two slices. Nothing cancels, so each is adjusted first."""
+    def _of_pair(self, pair: Pair) -> SamplingDistribution: ...
 
     @abstractmethod
     def _rounds(self, scores: Sequence[ModelScore]) -> Sequence[Round]:

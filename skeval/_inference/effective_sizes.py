@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from skeval._typing import Floats, Ints
 
@@ -37,3 +38,24 @@ def degrees_of_freedom(influence: Floats, sizes: Ints | None = None) -> float:
     n_units = len(influence) if sizes is None else int(sizes.sum())
     excess = np.einsum("i,i->", counted, squares) / counted.sum() ** 2 - 1 / n_units
     return min(n_units - 1, 2 / max(float(excess), 1e-300))
+
+
+def few_groups_factor(n_groups: Any) -> Any:
+    """Return Bessel's correction, by which a standard error over few groups is too small."""
+    if n_groups is None:
+        return 1.0
+    return 1 / np.sqrt(1 - 1 / n_groups)
+
+
+# With few groups the bootstrap's spread is too small, and is itself noisy. The next two functions
+# allow for both by converting between normal and Student's tails. They are each other's inverse.
+def widen(tail: float, n_groups: float | None) -> float:
+    if n_groups is None:
+        return tail
+    return float(special.stdtr(n_groups - 1, special.ndtri(tail) * math.sqrt(1 - 1 / n_groups)))
+
+
+def narrow(share: float, n_groups: float | None) -> float:
+    if n_groups is None:
+        return share
+    return float(special.ndtr(special.stdtrit(n_groups - 1, share) / math.sqrt(1 - 1 / n_groups)))

@@ -26,10 +26,6 @@ class Hypothesis:
     is_for_gate: bool = False
 
     @property
-    def has_margin(self) -> bool:
-        return self.null != 0 or self.is_for_gate
-
-    @property
     def alpha(self) -> float:
         return round(1 - self.confidence_level, 15)
 

@@ -6,22 +6,21 @@ for best when there are none.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import special
 
-from skeval._inference.corrections import normal_scores
+from skeval._inference.corrections import standardised, step_down
+from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.hypothesis import Hypothesis, tolerance_between
-from skeval._inference.resampled import Resampled, few_groups_factor
-from skeval._inference.small_samples import unseen_size_among, widened_error
+from skeval._inference.resampled import Resampled
 from skeval._inference.training import Training, total_error
 from skeval._typing import Bools, Floats, Ints
 
 # This many rows of a matrix stay in the processor's cache.
 _BLOCK = 64
-_VALUES_IN_CACHE = 2**15
 # A distance that is computed from products is lost in rounding below this share of the lengths.
 _RESOLUTION = 1e-7
 # One fold shows no training noise. This allows for that of a shallow tree on random features.
@@ -70,11 +69,11 @@ class JointScores:
             self._last_round[each.members] = number
             is_defined &= np.isfinite(each.scores.values).all(axis=0)
         self.n_undefined = int(np.count_nonzero(~is_defined))
-        # A lead is put down to chance if this many resamples reach it, as undefined ones do.
-        alpha = Hypothesis(confidence_level=confidence_level).alpha
-        self._n_enough = math.floor((self.n_resamples + 1) * alpha + 1e-9) - self.n_undefined
+        self._hypothesis = Hypothesis("greater", confidence_level)
+        # An undefined resample counts against every finding.
+        smallest_pvalue = (1 + self.n_undefined) / (1 + self.n_resamples)
         self._pairs: list[_Pairs] = []
-        if self._n_enough >= 1 and is_defined.sum() >= 2:
+        if self._hypothesis.rejects(smallest_pvalue) and is_defined.sum() >= 2:
             later = None
             for each in reversed(rounds):
                 later = _Pairs(each, n_groups[each.members], is_defined, later)
@@ -86,125 +85,68 @@ class JointScores:
 
     def could_be_best(self) -> Bools:
         models = range(len(self._last_round))
-        return np.array([next(self._shown_to_be(_BETTER, model), None) is None for model in models])
+        return np.array([not self._n_shown(_BETTER, model, one_will_do=True) for model in models])
 
     def rank_interval(self, model: int) -> tuple[int, int]:
-        n_better = len(list(self._shown_to_be(_BETTER, model)))
-        n_worse = len(list(self._shown_to_be(_WORSE, model)))
-        return 1 + n_better, len(self._last_round) - n_worse
+        n_models = len(self._last_round)
+        return 1 + self._n_shown(_BETTER, model), n_models - self._n_shown(_WORSE, model)
 
-    def _shown_to_be(self, direction: int, model: int) -> Iterator[int]:
-        """Yield the rivals that the step-down shows to be better, or worse, than the model."""
-        own_last = self._last_round[model]
-        meeting_round = np.minimum(self._last_round, own_last)
-        rounds = [
+    def _n_shown(self, direction: int, model: int, one_will_do: bool = False) -> int:
+        """Count the rivals that the step-down shows to be better, or worse, than the model."""
+        if not self._pairs:
+            return 0
+        meeting_round = np.minimum(self._last_round, self._last_round[model])
+        by_round = [
             pairs.rivals(model, meeting_round == number, direction)
-            for number, pairs in enumerate(self._pairs[: own_last + 1])
+            for number, pairs in enumerate(self._pairs[: self._last_round[model] + 1])
         ]
-        n_rivals = sum(len(each.rows) for each in rounds)
-        rounds = [each.on_normal_scale(n_rivals) for each in rounds]
-        at_most = reduce(np.maximum, (each.bound_on_leads() for each in rounds), np.zeros(1))
-        while (critical := self._critical_value(rounds, at_most)) < math.inf:
-            for each in rounds:
-                for place in each.beyond(critical):
-                    # An unseen unit is costly to find, and can only matter for these few rivals.
-                    rival = int(each.members[each.rows[place]])
-                    leading, trailing = (rival, model)[::direction]
-                    size = self._unseen_size(leading, trailing, each.standard_errors[place])
-                    if size:
-                        each.allow_for_unseen_unit(place, size, n_rivals)
-                    if each.statistics[place] > critical:
-                        yield rival
-            rounds = [each.up_to(critical) for each in rounds]
+        rivals = _Rivals(*map(np.concatenate, zip(*by_round, strict=True)))
+        statistics = self._statistics(direction, model, rivals, one_will_do)
+        if not statistics.any():
+            return 0
 
-    def _critical_value(self, rounds: Sequence["_Rivals"], at_most: Floats) -> float:
-        """Return the lead that chance seldom gives any rival, or infinity if none has more.
+        def draws(place: int) -> Floats:
+            rival = rivals.models[place]
+            errors = self._pairs[meeting_round[rival]].errors
+            return np.asarray((errors[rival] - errors[model]) * (direction / rivals.spreads[place]))
 
-        ``at_most`` bounds the largest lead in each resample. Only the resamples with a high bound
-        need a closer look, which then tightens their bounds in place.
-        """
-        strongest = max((each.statistics.max(initial=0) for each in rounds), default=0)
-        if strongest <= 0:
-            return math.inf
-        n_first = min(2 * self._n_enough, len(at_most))
-        unsure = np.argpartition(at_most, -n_first)[-n_first:]
-        is_exact = np.zeros(len(at_most), dtype=bool)
-        critical = 0.0
-        while unsure.size:
-            at_most[unsure] = np.max([each.largest_leads(unsure) for each in rounds], axis=0)
-            is_exact[unsure] = True
-            critical = np.partition(at_most[is_exact], -self._n_enough)[-self._n_enough]
-            if critical >= strongest:
-                return math.inf
-            unsure = np.flatnonzero((at_most > critical) & ~is_exact)
-        return float(critical)
+        alpha = self._hypothesis.alpha
+        return int(np.count_nonzero(step_down(statistics, draws) <= alpha + 1e-12))
 
-
-class _Errors(NamedTuple):
-    """The members' resampled errors, with a row for each resample, and each row's extremes."""
-
-    table: Floats
-    lowest: Floats
-    highest: Floats
+    def _statistics(
+        self, direction: int, model: int, rivals: "_Rivals", one_will_do: bool
+    ) -> Floats:
+        """Return each rival's standardised lead, or 0 if that would not count even by itself."""
+        n_rivals = len(rivals.models)
+        least = -special.ndtri(self._hypothesis.alpha)
+        statistics = np.array(
+            standardised(rivals.leads, rivals.errors, 0, rivals.degrees, n_rivals)
+        )
+        largest = least
+        # An unseen unit is costly to find, so the search ends where it can no longer matter.
+        for place in np.argsort(-statistics).tolist():
+            if statistics[place] <= (largest if one_will_do else least):
+                break
+            leading, trailing = (int(rivals.models[place]), model)[::direction]
+            if size := self._unseen_size(leading, trailing, rivals.errors[place]):
+                # The rival that leads is the likeliest to have been spared a harmful row.
+                size *= 2 - 1 / n_rivals
+                statistics[place] = standardised(
+                    rivals.leads[place], rivals.errors[place], size, rivals.degrees[place], n_rivals
+                )
+            largest = max(largest, statistics[place])
+        return np.where(statistics > least, statistics, 0.0)
 
 
 class _Rivals(NamedTuple):
-    """One model's rivals in one round."""
+    """One model's rivals. Each field has an entry for each of them."""
 
-    # Every member of the round, their resampled errors, and the model's own place among them.
-    members: Ints
-    errors: _Errors
-    own: int
-    # The other fields have an entry for each rival. The first is its place among the members.
-    rows: Ints
+    models: Ints
     leads: Floats
-    standard_errors: Floats
-    degrees_of_freedom: Floats
-    # Each lead in standard errors.
-    statistics: Floats
-    # This factor standardises each rival's resampled lead, and turns it to the tested direction.
-    factors: Floats
-
-    def on_normal_scale(self, n_rivals: int) -> "_Rivals":
-        statistics = normal_scores(self.statistics, self.degrees_of_freedom, n_rivals)
-        # A resample that equals a lead but for rounding must count as reaching it.
-        return self._replace(statistics=statistics - 1e-9)
-
-    def beyond(self, critical: float) -> list[int]:
-        """Return the places of the rivals whose statistic exceeds this, the largest first."""
-        order = np.argsort(-self.statistics)
-        return list(order[self.statistics[order] > critical].tolist())
-
-    def allow_for_unseen_unit(self, place: int, size: float, n_rivals: int) -> None:
-        size = unseen_size_among(size, n_rivals)
-        statistic = (self.leads[[place]] - size) / widened_error(self.standard_errors[place], size)
-        (lowered,) = normal_scores(statistic, self.degrees_of_freedom[[place]], n_rivals)
-        self.statistics[place] = min(self.statistics[place], lowered)
-
-    def up_to(self, critical: float) -> "_Rivals":
-        kept = self.statistics <= critical
-        members, errors, own, *by_rival = self
-        return _Rivals(members, errors, own, *(np.asarray(field)[kept] for field in by_rival))
-
-    def bound_on_leads(self) -> Floats:
-        """Return, for each resample, a number that no rival's standardised lead exceeds."""
-        own = self.errors.table[:, self.own].copy()
-        above = (self.errors.highest - own) * self.factors.max(initial=0)
-        below = (self.errors.lowest - own) * self.factors.min(initial=0)
-        return np.asarray(np.maximum(above, below))
-
-    def largest_leads(self, resamples: Ints) -> Floats:
-        """Return the largest standardised lead in some resamples, or 0 if no rival leads."""
-        factors = np.zeros(len(self.members))
-        factors[self.rows] = self.factors
-        largest = np.empty(len(resamples))
-        step = max(_VALUES_IN_CACHE // len(factors), 1)
-        for start in range(0, len(resamples), step):
-            leads = self.errors.table[resamples[start : start + step]]
-            leads -= leads[:, [self.own]]
-            leads *= factors
-            largest[start : start + step] = leads.max(axis=1)
-        return largest
+    # The standard deviation of the resampled lead, and the standard error that it is judged by.
+    spreads: Floats
+    errors: Floats
+    degrees: Floats
 
 
 class _Pairs:
@@ -216,16 +158,13 @@ class _Pairs:
         self._round = played
         self._n_groups = n_groups
         self._observed = played.scores.observed
-        errors = np.ascontiguousarray(played.scores.values[:, is_defined])
-        errors -= self._observed[:, None]
-        self._of_rows = _Distances(_centred(errors))
+        errors = self._observed[:, None] - played.scores.values
+        self._of_rows = _Distances(_centred(errors[:, is_defined]))
         self._of_errors = self._of_rows
         if played.training_noise is not None:
-            errors += played.training_noise[:, is_defined]
-            self._of_errors = _Distances(_centred(errors))
-        self._errors = _Errors(
-            np.ascontiguousarray(errors.T), errors.min(axis=0), errors.max(axis=0)
-        )
+            errors += played.training_noise
+            self._of_errors = _Distances(_centred(errors[:, is_defined]))
+        self.errors = dict(zip(played.members.tolist(), errors, strict=True))
         self._of_folds: _Distances | None = None
         self._widening: float = later._widening if later else 1.0
         if played.by_fold is None:
@@ -246,18 +185,8 @@ class _Pairs:
         # A model with the same responses is no rival, but one that is always ahead is.
         rows = np.flatnonzero(is_met[self._round.members] & (is_distinct | is_ahead))
         errors, degrees = self._standard_errors(own, spreads)
-        statistics = np.where(is_ahead, leads / errors, 0.0)
-        return _Rivals(
-            members=self._round.members,
-            errors=self._errors,
-            own=own,
-            rows=rows,
-            leads=leads[rows],
-            standard_errors=errors[rows],
-            degrees_of_freedom=degrees[rows],
-            statistics=statistics[rows],
-            factors=direction / spreads[rows],
-        )
+        fields = self._round.members, np.where(is_ahead, leads, 0.0), spreads, errors, degrees
+        return _Rivals._make(np.asarray(field)[rows] for field in fields)
 
     def _standard_errors(self, own: int, spreads: Floats) -> tuple[Floats, Floats]:
         """Return the standard error of each rival's lead, and its degrees of freedom."""

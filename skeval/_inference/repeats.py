@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from skeval._inference.resampled import Resampled, few_groups_factor, safe_unit
+from skeval._inference.distribution import SamplingDistribution
+from skeval._inference.effective_sizes import few_groups_factor
+from skeval._inference.resampled import Resampled, safe_unit
 from skeval._typing import Floats, Ints
 
 # Each row also trains the models that predict the others, which resampling cannot show.
@@ -61,11 +63,15 @@ class Repeats:
         terms = (_finite(each)[0] / unit for each in self._terms())
         return float(_widening(*(np.square(each).mean() if each.size else 0.0 for each in terms)))
 
-    def widened(self) -> Resampled:
+    def distribution(self) -> SamplingDistribution:
         """Return draws that allow for the training as well as for the rows."""
         rows = self.of_rows()
         centre = rows.observed + rows.bias
-        return Resampled(rows.observed, centre + self.widening * (rows.values - centre))
+        return rows.distribution().adjusted(
+            f"Widened {self.widening:.3g} times for the refitting on each fold.",
+            resamples=centre + self.widening * (rows.values - centre),
+            standard_error=self.widening * rows.standard_error,
+        )
 
     def _terms(self) -> _Terms:
         values = self.scores.values[:, np.isfinite(self.scores.values).all(axis=0)]

@@ -7,29 +7,18 @@ depends on the kind of score, so each kernel names the ``Adjustment`` that suits
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize, special
 
-from skeval._inference.effective_sizes import size_of_mean
+from skeval._inference.distribution import NO_BOUNDS, SamplingDistribution
+from skeval._inference.effective_sizes import narrow, size_of_mean
 from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.resampled import (
-    SamplingDistribution,
-    UnseenUnit,
-    narrow,
-    outer_extremes,
-)
-from skeval._typing import Floats
+from skeval._inference.unseen_unit import UnseenUnit, exponential_weights
 
-# With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
-# bootstrap's is.
-_UNSEEN_VARIANCE = 1.5
 _ROUNDING = 1e-12
-# Multiples of these irrational numbers fill the unit square evenly, and each pair is unrelated to
-# the other.
-_IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
+_DOMINATED = "a few of them decide it"
 
 MIN_DISAGREEMENTS = 10
 MIN_CHANGED_QUERIES = 20
@@ -41,9 +30,10 @@ _NOISE_OF_A_MAXIMUM = 1.1
 _BIAS_OF_CALIBRATION_ERROR = 0.25
 
 
-class NormalChange(NamedTuple):
-    shift: float = 0.0
-    added_error: float = 0.0
+class Interval(NamedTuple):
+    low: float
+    high: float
+    adjustments: tuple[str, ...]
 
 
 class InfluenceSummary(NamedTuple):
@@ -55,6 +45,7 @@ class InfluenceSummary(NamedTuple):
     most_down: float = 0.0
     most_up: float = 0.0
     are_groups: bool = False
+    n_units: float = math.inf
 
     @property
     def largest(self) -> float:
@@ -117,45 +108,44 @@ class Adjustment:
         """Return the adjustment of minus this score."""
         return Adjustment()
 
-    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
-        """Return the corrected resamples. Those of different streams are independent."""
-        assert score.resamples is not None
-        return score.resamples - score.bias if score.bias else score.resamples
+    def corrected(self, score: SamplingDistribution, stream: int = 0) -> SamplingDistribution:
+        """Return one score's distribution, corrected. Different streams are independent."""
+        return score
 
-    def normal(self, score: SamplingDistribution) -> NormalChange:
-        """Return what the correction does to a score that has no resamples."""
-        return NormalChange()
-
-    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
-        """Return the interval that leaves out ``tail`` on each side."""
-        below, above, _ = score.unseen_unit
-        if score.resamples is not None:
-            lower, upper = _with_unseen_unit(self.resamples(score), below, above)
-            return outer_extremes(lower, upper, narrow(tail, score.n_groups))
-        critical = score.critical_value(tail)
-        low = score.value - below - critical * widened_error(score.standard_error, below)
-        high = score.value + above + critical * widened_error(score.standard_error, above)
-        return low, high
+    def interval(self, score: SamplingDistribution, hypothesis: Hypothesis) -> Interval:
+        score = self.corrected(score)
+        ends = score.interval(hypothesis)
+        adjustments = score.adjustments(hypothesis)
+        # Near 0, the normal distribution would put a ratio or an error on the wrong side of it.
+        is_skewed = score.bounds == (0, math.inf) or (
+            score.is_dominated and score.bounds == (-math.inf, 0)
+        )
+        if score.resamples is not None or score.is_plain or not is_skewed or not score.value:
+            return Interval(*ends, adjustments)
+        ends = replace(score, bounds=NO_BOUNDS).interval(hypothesis)
+        low, high = sorted(score.value * np.exp(np.minimum(np.divide(ends, score.value) - 1, 700)))
+        return Interval(low, high, (*adjustments, "The bounds were found on the log scale."))
 
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
         """If a few units decide a score, there may be one more like the most extreme of them."""
         if not influence.is_dominated:
             return UnseenUnit()
-        return UnseenUnit(influence.most_down, influence.most_up)
+        return UnseenUnit(influence.most_down, influence.most_up, reason=_DOMINATED)
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         """Return the unseen unit of this score minus another model's."""
-        size = shown.influence.largest / 2 if shown.influence.is_dominated else 0.0
-        # A near copy of a model may break rare rows. The less the rows at hand differ, the less
-        # the interval covers that. In simulations, a half holds the level at little cost in power.
-        against_margin = max(shown.step_of_range - shown.standard_error / 2, 0.0)
+        against_margin = against_margin_of(shown.step_of_range, shown.standard_error)
         if shown.is_constant or shown.n_differing < MIN_DISAGREEMENTS:
             # Models that hardly differ show nothing of how much they could, so go by their scores.
             against_margin = max(against_margin, own.largest)
         if shown.is_constant or (shown.influence.is_dominated and own.is_dominated):
             # A nearly perfect score does not show what a bad row would cost, so go by its range.
             against_margin = max(against_margin, shown.step_of_range)
-        return UnseenUnit(size, size, against_margin)
+        if shown.is_constant and shown.n_differing:
+            reason = "the models differ and yet none of those seen moves it"
+            return UnseenUnit(shown.step_of_range, shown.step_of_range, against_margin, reason)
+        size = shown.influence.largest / 2 if shown.influence.is_dominated else 0.0
+        return UnseenUnit(size, size, against_margin, _DOMINATED)
 
     def reach(self, influence: InfluenceSummary) -> float:
         """A difference whose standard error exceeds both scores' reach has no unseen unit.
@@ -189,12 +179,14 @@ class AbsoluteError(Adjustment):
 class Maximum(Adjustment):
     """The largest of many noisy values. Its bias is large, and its estimate is noisy too."""
 
-    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
-        resamples = super().resamples(score)
-        if np.isnan(resamples).all():
-            return resamples
-        centre = np.nanmean(resamples)
-        return np.asarray(centre + _NOISE_OF_A_MAXIMUM * (resamples - centre))
+    def corrected(self, score: SamplingDistribution, stream: int = 0) -> SamplingDistribution:
+        if score.resamples is None or np.isnan(score.resamples).all():
+            return score
+        centre = np.nanmean(score.resamples)
+        return score.adjusted(
+            f"Widened {_NOISE_OF_A_MAXIMUM} times, as the bias of a maximum is itself uncertain.",
+            resamples=centre + _NOISE_OF_A_MAXIMUM * (score.resamples - centre),
+        )
 
 
 @dataclass(frozen=True)
@@ -232,7 +224,8 @@ class LogLoss(Adjustment):
     @property
     def _certain_error(self) -> UnseenUnit:
         size = self.largest_loss / 2 / self.size if self.n_certain else 0.0
-        return UnseenUnit(below=size) if self.is_negated else UnseenUnit(above=size)
+        unseen = UnseenUnit(above=size, reason="a probability of 0 or 1 may be wrong")
+        return unseen.mirrored() if self.is_negated else unseen
 
 
 @dataclass(frozen=True)
@@ -251,7 +244,8 @@ class EventRatio(Adjustment):
         return replace(self, n_expected=sizes[0])
 
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
-        return UnseenUnit(above=max(influence.most_up, 1 / self.n_expected))
+        size = max(influence.most_up, 1 / self.n_expected)
+        return UnseenUnit(above=size, reason="there could have been one more event")
 
 
 @dataclass(frozen=True)
@@ -281,8 +275,12 @@ class CalibrationError(Adjustment):
     def negated(self) -> Adjustment:
         return self
 
+    def corrected(self, score: SamplingDistribution, stream: int = 0) -> SamplingDistribution:
+        # Unlike a row, a bias can take a bound all the way to the end of the range.
+        return replace(score, bounds=NO_BOUNDS, n_units=None)
+
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
-        return UnseenUnit(self.shared_bias, self.shared_bias)
+        return UnseenUnit.either_way(self.shared_bias, "the slices share a bias")
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         return super().unseen_in_difference(shown, own).joined(self.unseen_in_score(own))
@@ -309,7 +307,7 @@ class MeanOverQueries(Adjustment):
         if shown.n_differing >= MIN_CHANGED_QUERIES:
             return unseen
         size = _USUAL_CHANGE_OF_A_QUERY / self.size
-        return unseen.joined(UnseenUnit(size, size))
+        return unseen.joined(UnseenUnit.either_way(size, "the models differ on few queries"))
 
 
 @dataclass(frozen=True)
@@ -343,48 +341,53 @@ class Proportion(Adjustment):
     def share_of_one_row(self) -> float:
         return float(self.miss / max(self.size, 1))
 
-    def resamples(self, score: SamplingDistribution, stream: int = 0) -> Floats:
-        resamples = super().resamples(score)
+    def corrected(self, score: SamplingDistribution, stream: int = 0) -> SamplingDistribution:
         if not math.isfinite(score.value):
-            return resamples
-        right, wrong = _exponential_weights(len(resamples), stream)
-        return np.asarray(self._with_rows(resamples, self._effective_size(score), right, wrong))
-
-    def normal(self, score: SamplingDistribution) -> NormalChange:
-        """Add the two rows as Agresti and Caffo's interval for a difference does."""
+            return score
         size = self._effective_size(score)
+        sentence = f"One right and one wrong row were added to the {size:,.1f} that count."
+        if score.resamples is not None:
+            right, wrong = exponential_weights(len(score.resamples), stream)
+            # The rows join the resamples once their bias is gone, which a test then takes off.
+            joined = self._with_rows(score.resamples - score.bias, size, right, wrong)
+            return score.adjusted(sentence, resamples=joined + score.bias)
+        # This is Agresti and Caffo's way, for the gap between two slices.
         centre = self._with_rows(score.value, size, 1, 1)
         shares = np.array([score.value, centre]) - self.worst
         before, after = shares * (1 - shares) / [size, size + 2]
-        return NormalChange(centre - score.value, math.sqrt(max(after - before, 0)))
+        error = math.sqrt(score.standard_error**2 + max(after - before, 0))
+        return score.adjusted(sentence, standard_error=error, bias=score.value - centre)
 
-    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+    def interval(self, score: SamplingDistribution, hypothesis: Hypothesis) -> Interval:
         if score.resamples is not None:
-            return super().interval(score, tail)
+            return super().interval(score, hypothesis)
         # This is Wilson's interval, for as many rows as would have this standard error.
-        share = min(max(score.value - self.worst, 0), 1)
+        share = min(max(score.value - score.bias - self.worst, 0), 1)
         size = max(min(self.size, score.n_groups or math.inf), 1e-9)
         if 0 < share < 1 and score.standard_error > _ROUNDING:
             size = share * (1 - share) / score.standard_error**2
-        added = score.critical_value(tail) ** 2 / size
+        added = score.critical_value(hypothesis.share) ** 2 / size
         centre = share + added / 2
         radius = math.sqrt(added * share * (1 - share) + added**2 / 4)
         low = (centre - radius) / (1 + added)
         high = (centre + radius) / (1 + added)
-        return self.worst + low, self.worst + high
+        sentence = f"The interval is Wilson's, for {size:,.1f} rows."
+        adjustments = (*score.adjustments(hypothesis), sentence)
+        return Interval(self.worst + low, self.worst + high, adjustments)
 
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
         # The two added rows are its unseen units.
         return UnseenUnit()
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
-        size = 0.0
+        unseen = UnseenUnit()
         # An F-score spreads a wrong row over precision and recall, so fewer such rows will do.
         if shown.n_differing < self.miss * MIN_DISAGREEMENTS:
-            size = self.share_of_one_row
+            reason = f"the models disagree on only {shown.n_differing:.0f} of the rows"
+            unseen = UnseenUnit.either_way(self.share_of_one_row, reason)
         if shown.influence.is_dominated and shown.influence.are_groups:
-            size = max(size, shown.influence.largest / 2)
-        return UnseenUnit(size, size)
+            unseen = unseen.joined(UnseenUnit.either_way(shown.influence.largest / 2, _DOMINATED))
+        return unseen
 
     def unseen_row(self, score: SamplingDistribution) -> float:
         # A change to a model may break a whole group, even if none of these groups shows it.
@@ -420,16 +423,16 @@ class BinProportion(Proportion):
 
     n_bins: int = 1
 
-    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+    def interval(self, score: SamplingDistribution, hypothesis: Hypothesis) -> Interval:
         """Return Clopper and Pearson's interval, at Šidák's level for the number of bins."""
-        tail = (1 - (1 - 2 * tail) ** (1 / self.n_bins)) / 2
+        tail = (1 - hypothesis.confidence_level ** (1 / self.n_bins)) / 2
         size = self.size if score.n_groups is None else self._effective_size(score)
         events = min(score.value, 1) * size
         others = size - events
         tail = narrow(tail, score.n_groups)
         low = special.betaincinv(events, others + 1, tail) if events > 0 else 0.0
         high = 1 - special.betaincinv(others, events + 1, tail) if others > 0 else 1.0
-        return float(low), float(high)
+        return Interval(float(low), float(high), ())
 
 
 class CurveProportion(Proportion):
@@ -459,7 +462,8 @@ class AveragePrecision(CurveProportion):
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         # In simulations, this share holds the level at the least cost in power.
         size = 0.3 * shown.influence.largest
-        return super().unseen_in_difference(shown, own).joined(UnseenUnit(size, size))
+        unseen = UnseenUnit.either_way(size, "the top of a ranking always weighs on it")
+        return super().unseen_in_difference(shown, own).joined(unseen)
 
     def reach(self, influence: InfluenceSummary) -> float:
         return math.inf
@@ -489,13 +493,13 @@ class Concordance(Adjustment):
         """One more row of the rarer class could be ranked at random."""
         if not influence.is_dominated:
             return UnseenUnit()
-        return UnseenUnit(below=0.5 / max(min(self.sizes), 1))
+        return UnseenUnit(below=0.5 / max(min(self.sizes), 1), reason=_DOMINATED)
 
-    def interval(self, score: SamplingDistribution, tail: float) -> tuple[float, float]:
+    def interval(self, score: SamplingDistribution, hypothesis: Hypothesis) -> Interval:
         """Join the plain interval with Newcombe's, which does not shrink to nothing near 1."""
-        low, high = super().interval(score, tail)
+        own = super().interval(score, hypothesis)
         if not score.is_dominated:
-            return low, high
+            return own
         auc = score.value
         if score.n_groups is None:
             design_effect = 1.0
@@ -503,14 +507,20 @@ class Concordance(Adjustment):
             design_effect = max(score.standard_error**2 / self._variance(auc), 1)
         else:
             design_effect = max(sum(self.sizes) / score.n_groups, 1)
-        z_squared = special.ndtri(tail) ** 2 * design_effect
+        z_squared = special.ndtri(hypothesis.share) ** 2 * design_effect
 
         def excess(true: float) -> float:
             return float((auc - true) ** 2 - z_squared * self._variance(true))
 
         inside = min(max(auc, 1e-12), 1 - 1e-12)
         ends = [optimize.brentq(excess, inside, end) if excess(end) > 0 else end for end in (0, 1)]
-        return min(low, ends[0]), max(high, ends[1])
+        if own.low <= ends[0] and own.high >= ends[1]:
+            return own
+        sentence = (
+            f"Extended to hold Newcombe's interval, [{ends[0]:.3g}, {ends[1]:.3g}], as a few rows "
+            "decide the score."
+        )
+        return Interval(min(own.low, ends[0]), max(own.high, ends[1]), (*own.adjustments, sentence))
 
     def _variance(self, auc: float) -> float:
         """Return Newcombe's (2006) variance of an estimate whose true value is ``auc``."""
@@ -519,52 +529,31 @@ class Concordance(Adjustment):
         return auc * (1 - auc) * (1 + others * shape) / (self.positives * self.negatives)
 
 
-def resamples_with_unseen_unit(
-    resamples: Floats, difference: SamplingDistribution, hypothesis: Hypothesis
-) -> tuple[Floats, Floats]:
-    """Return the resamples of a difference for a lower bound, and those for an upper bound."""
-    below, above = unseen_sizes(difference, hypothesis)
-    if below == above == difference.unseen_row > 0:
-        # The unseen row of a proportion joins its denominator too.
-        weight = below * _exponential_weights(len(resamples), 0)[0]
-        return (resamples - weight) / (1 + weight), (resamples + weight) / (1 + weight)
-    return _with_unseen_unit(resamples, below, above)
+def against_margin_of(step_of_range: float, standard_error: float) -> float:
+    """Return the unseen unit of a test against a margin.
 
-
-def _with_unseen_unit(resamples: Floats, below: float, above: float) -> tuple[Floats, Floats]:
-    """Give each resample one more unit, of random weight, that speaks against the bound."""
-    if not below and not above:
-        return resamples, resamples
-    weight = _exponential_weights(len(resamples), 0)[0]
-    return resamples - below * weight, resamples + above * weight
-
-
-def unseen_sizes(difference: SamplingDistribution, hypothesis: Hypothesis) -> tuple[float, float]:
-    """Return how far one more unit could lower a difference, and raise it."""
-    below, above, against_margin = difference.unseen_unit
-    if not hypothesis.has_margin:
-        return below, above
-    # To show that a loss is small, even a disagreement of a kind not seen yet must be allowed for.
-    least = max(against_margin, difference.unseen_row)
-    return max(below, least), max(above, least)
-
-
-def unseen_size_among(size: float, n_rivals: int) -> float:
-    """Of several rivals, the one that leads is the likeliest to have been spared a harmful row."""
-    return size * (2 - 1 / n_rivals)
-
-
-def widened_error(standard_error: Any, unseen_size: Any) -> Any:
-    """Without resamples, an unseen unit moves a bound by its size and widens the error to this."""
-    return np.hypot(standard_error, math.sqrt(_UNSEEN_VARIANCE) * unseen_size)
-
-
-@lru_cache(maxsize=4)
-def _exponential_weights(n_resamples: int, stream: int) -> Floats:
-    """Return two standard exponential weights for each resample.
-
-    The resamples are independent, so an evenly spread sequence serves as well as a random one.
-    It needs no seed, so a stored result can be tested against another margin later.
+    A near copy of a model may break rare rows. The less the rows at hand differ, the less the
+    interval covers that. In simulations, a half holds the level at little cost in power.
     """
-    multiples = np.outer(_IRRATIONAL_STEPS[stream], np.arange(1, n_resamples + 1))
-    return np.asarray(-np.log1p(-((0.5 + multiples) % 1)))
+    return max(step_of_range - standard_error / 2, 0.0)
+
+
+def without_undefined(
+    distribution: SamplingDistribution, hypothesis: Hypothesis, width: float
+) -> SamplingDistribution:
+    """Where undefined resamples would fill a tail, allow for one more unit in their place.
+
+    A share ``exp(-k)`` of the resamples lacks a class of ``k`` units, and one more of those could
+    move a score by its range, ``width``, over ``k``.
+    """
+    if distribution.resamples is None or not math.isfinite(width):
+        return distribution
+    share = distribution.n_undefined / len(distribution.resamples)
+    tail = narrow(hypothesis.alpha / 2, distribution.n_groups)
+    if not 0 < share < 1 or share + 1 / len(distribution.resamples) < tail:
+        return distribution
+    size = width / max(-math.log(share), 1)
+    unseen = UnseenUnit.either_way(size, "some resamples lack a rare class")
+    return distribution.adjusted(
+        skips_undefined=True, unseen_unit=distribution.unseen_unit.joined(unseen)
+    )

@@ -1,12 +1,13 @@
 """The variance that training adds to that of the rows."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skeval._inference.resampled import Resampled, SamplingDistribution, few_groups_factor
+from skeval._inference.distribution import SamplingDistribution
+from skeval._inference.effective_sizes import few_groups_factor
+from skeval._inference.resampled import Resampled
 
 _MOST_DEGREES_OF_FREEDOM = 1e9
 
@@ -45,15 +46,22 @@ def total_error(row_error: Any, row_degrees: Any, *trainings: Training) -> tuple
     return np.sqrt(variance), np.clip(degrees, fewest, _MOST_DEGREES_OF_FREEDOM)
 
 
-def with_training(rows: SamplingDistribution, *trainings: Training) -> SamplingDistribution:
-    """Add the variance of some trainings to a distribution that resampled only the rows."""
+def with_training(rows: SamplingDistribution, *runs: Resampled) -> SamplingDistribution:
+    """Add the variance between each recipe's runs to a distribution of the rows alone."""
+    if all(len(each) == 1 for each in runs):
+        return rows
+    trainings = [Training.of(each) for each in runs]
     row_error = rows.standard_error * few_groups_factor(rows.n_groups)
     error, degrees = total_error(row_error, (rows.n_groups or math.inf) - 1, *trainings)
     between_runs = sum(training.variance for training in trainings)
-    return replace(
-        rows,
+    return rows.adjusted(
+        f"The variance between runs takes the standard error from {row_error:.3g} to {error:.3g}, "
+        f"with {degrees:.3g} degrees of freedom.",
+        method="welch",
         standard_error=float(error),
         resamples=None,
+        # Student's t is centred on the value, which lacks the bias that resampling adds.
+        bias=rows.bias and rows.bias - float(np.nanmean(rows.resamples) - rows.value),  # type: ignore[arg-type]
         degrees_of_freedom=float(degrees),
         training_share=float(min(between_runs / error**2, 1)) if error else 0.0,
     )

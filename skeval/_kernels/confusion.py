@@ -36,6 +36,6 @@ class ConfusionCounts(ClassCounts):
         if other.pairs.classes != self.pairs.classes:
             raise ValueError(
                 "method='permutation' needs both models to predict the same classes for this "
-                "metric. Pass them all as labels=, or use method='percentile'."
+                "metric. Pass them all as labels=, or use method='adjusted'."
             )
         return super().pooled(other)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skeval._inference.resampled import few_groups_factor
+from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.small_samples import Adjustment
 from skeval._kernels.base import Kernel, RowCounts, Statistic, Units
 from skeval._kernels.loops import divide, multiplier

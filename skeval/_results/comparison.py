@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import special
 
+from skeval._inference.distribution import SamplingDistribution, TestResult
 from skeval._inference.hypothesis import Hypothesis, scale_of
-from skeval._inference.resampled import NO_BOUNDS, SamplingDistribution, UnseenUnit
-from skeval._inference.significance import METHODS, TestResult, run_test, size_factor
 from skeval._inputs import options
-from skeval._notes import GateEffect, Notes, gate_effect
-from skeval._results import records, wording
+from skeval._notes import Notes, blocks_gate
+from skeval._results import methods_text, records, stored_distribution, wording
+from skeval._results.estimate import Estimate, read_estimate
 from skeval._results.gate import Gate, SliceRule
 from skeval._results.gating import decide
 from skeval._results.records import ConfidenceInterval, Result, Settings
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 _MIRRORED = {"two-sided": "two-sided", "greater": "less", "less": "greater"}
 _NUMBERS = ("score_a", "score_b", "difference", "standard_error", "pvalue", "pvalue_adjusted")
-_FLOATS = (*_NUMBERS, "_resamples_needed", "_bias")
+_FLOATS = (*_NUMBERS, "_resamples_needed")
 _INTERVALS = ("interval_a", "interval_b", "confidence_interval")
 
 
@@ -45,7 +46,8 @@ class Comparison(Result):
     difference : float
         A's score minus B's.
     confidence_interval : ConfidenceInterval
-        The interval of the difference, one-sided for a one-sided test, and never adjusted.
+        The interval of the difference, one-sided for a one-sided test. It has no correction for
+        the other pairs of the call.
     standard_error : float
         The standard error of the difference.
     pvalue, pvalue_adjusted : float
@@ -105,22 +107,31 @@ class Comparison(Result):
     wins: int | None = None
     losses: int | None = None
     training_share: float | None = None
-    # These five are fields of the difference's SamplingDistribution, kept for other hypotheses.
-    _unseen_unit: tuple[float, ...] = ()
-    _row_share: float = 0.0
-    _degrees_of_freedom: float | None = None
-    _bias: float = 0.0
-    _bounds: tuple[float, float] = NO_BOUNDS
+    # Every bound and p-value comes from this, for any hypothesis.
+    _distribution: SamplingDistribution
+    # The p-value and the interval before any adjustment.
+    _unadjusted: tuple[float, ...] = ()
+    # The two scores, if the method gives them intervals.
+    _estimates: tuple[Estimate, ...] = ()
     # Set where the resamples were too few for any finding.
     _resamples_needed: float | None = None
-    # What the notes mean for a gate. It is None in a result that was stored without it.
-    _doubt: GateEffect | None = None
+    # "unsound" if a note blocks a gate. It is None in a result that was stored without it.
+    _doubt: str | None = None
     # The direction of the metric before any negation, or None if nobody has declared one.
     _greater_is_better: bool | None = True
     # The metric's best value, where that is neither the highest nor the lowest.
     _ideal: float | None = None
     # The lines of the report that are not warnings.
     _remarks: tuple[str, ...] = ()
+
+    @property
+    def adjustments(self) -> tuple[str, ...]:
+        """What sets this test apart from the plain one, and by how much. It may be empty."""
+        return self._distribution.adjustments(self._hypothesis())
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how this was computed."""
+        return methods_text.of_comparisons([self])
 
     def equivalent(self, margin: float) -> bool:
         """Return whether the models are shown to be within ``margin`` of each other.
@@ -129,8 +140,8 @@ class Comparison(Result):
         """
         options.positive("margin", margin)
         sides = (
-            self._test("equivalent", "greater", -margin),
-            self._test("equivalent", "less", margin),
+            self._against_margin("equivalent", "greater", -margin),
+            self._against_margin("equivalent", "less", margin),
         )
         return all(self._hypothesis().rejects(side.pvalue) for side in sides)
 
@@ -142,35 +153,21 @@ class Comparison(Result):
         slices: SliceRule = "require",
     ) -> Gate:
         """Decide whether A is worse than B by less than ``margin``. See :class:`Gate`."""
-        return decide([self], margin, allow_warnings, slices)
+        return decide([self], self.warnings, margin, allow_warnings, slices)
 
-    def _test(self, asker: str, alternative: str, null: float) -> TestResult:
-        """Test another hypothesis, by the same method and without a correction."""
-        degrees_of_freedom = self._degrees_of_freedom
-        if degrees_of_freedom is None and self.settings.unit == "folds":
-            degrees_of_freedom = self.n_units - 1
-        difference = SamplingDistribution(
-            self.difference,
-            self._error(asker),
-            resamples=self.distribution if METHODS[self.method].is_bootstrap else None,
-            n_groups=self._n_groups,
-            degrees_of_freedom=degrees_of_freedom,
-            bias=self._bias,
-            unseen_unit=UnseenUnit(*self._unseen_unit),
-            unseen_row=self._row_share,
-            bounds=self._bounds,
-        )
-        if math.isnan(self.difference):
-            return TestResult(difference, 1.0, (math.nan, math.nan))
+    def _against_margin(self, asker: str, alternative: str, null: float) -> TestResult:
+        """Test by the same method, and without a correction."""
+        self._error(asker)
         hypothesis = replace(
-            self._hypothesis(), alternative=alternative, null=null, is_for_gate=asker == "gate"
+            self._hypothesis(), alternative=alternative, null=null, is_for_gate=True
         )
-        return run_test(self.method, difference, hypothesis)
+        return self._distribution.test(hypothesis)
 
     def required_size(self, difference: float | None = None, power: float = 0.8) -> int:
-        """Return how many rows, or groups, would detect a true ``difference`` with ``power``.
+        """Return the size of a test set that would detect a true ``difference`` with ``power``.
 
-        The standard error is taken to shrink with the square root of their number. Without
+        It counts groups if the comparison had ``groups`` or queries, and otherwise rows. The
+        standard error is taken to shrink with the square root of their number. Without
         ``difference`` the observed one is used, which makes the answer as noisy as that is.
         """
         options.optional(options.finite)("difference", difference)
@@ -199,20 +196,14 @@ class Comparison(Result):
                 "The difference did not vary here, so there is no standard error to scale. "
                 "Collect rows on which the models disagree."
             )
-        factor = size_factor(error, side, power, self._hypothesis())
-        return max(2, math.ceil(self.n_units * factor))
-
-    @property
-    def _n_groups(self) -> float | None:
-        # A result stored without effective_groups was widened by the plain number.
-        plain = self.n_units if self.settings.unit == "groups" else None
-        return self.settings.effective_groups or plain
+        n_errors = max(special.ndtri(power) - special.ndtri(self._hypothesis().share), 0)
+        return max(2, math.ceil(self.n_units * (n_errors * error / side) ** 2))
 
     def _error(self, asker: str) -> float:
         if self.standard_error is None:
             raise ValueError(
                 f"{asker} needs an interval, which method={self.method!r} does not give. Compare "
-                "again with method='percentile', 'shift', 'delta' or 'delong'."
+                "again with method='adjusted', the default."
             )
         return self.standard_error
 
@@ -232,9 +223,9 @@ class Comparison(Result):
             interval_b=self.interval_a,
             difference=0.0 - self.difference,
             confidence_interval=bounds and ConfidenceInterval(0.0 - bounds.high, 0.0 - bounds.low),
-            _bias=0.0 - self._bias,
-            _bounds=(0.0 - self._bounds[1], 0.0 - self._bounds[0]),
-            _unseen_unit=tuple(UnseenUnit(*self._unseen_unit).mirrored()),
+            _distribution=self._distribution.mirrored(),
+            _unadjusted=(*self._unadjusted[:1], *(0.0 - end for end in self._unadjusted[:0:-1])),
+            _estimates=self._estimates[::-1],
             wins=self.losses,
             losses=self.wins,
             alternative=_MIRRORED[self.alternative],
@@ -268,7 +259,19 @@ class Comparison(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field, fit for strict JSON. :meth:`from_dict` reads it back."""
-        return records.stamped("Comparison", records.fields_of(self))
+        content = self.__getstate__() | {"adjustments": self.adjustments}
+        return records.stamped("Comparison", {k: records.to_json(v) for k, v in content.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        del state["_distribution"]
+        return state | stored_distribution.flattened(self._distribution)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restored = records.build(
+            Comparison, state | {"_distribution": stored_distribution.read(state)}
+        )
+        vars(self).update(vars(restored))
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -278,11 +281,12 @@ class Comparison(Result):
                 name: float(content[name]) for name in _FLOATS if content.get(name) is not None
             }
             content |= {name: records.read_interval(content[name]) for name in _INTERVALS}
-            content["_unseen_unit"] = tuple(map(float, content.get("_unseen_unit", ())))
-            content["_bounds"] = tuple(map(float, content.get("_bounds", NO_BOUNDS)))
+            content["_unadjusted"] = tuple(map(float, content.get("_unadjusted", ())))
+            content["_estimates"] = tuple(map(read_estimate, content.get("_estimates", ())))
             content["slice"] = records.read_label(content.get("slice"))
             if content["distribution"] is not None:
                 content["distribution"] = np.array(list(map(float, content["distribution"])))
+            content["_distribution"] = stored_distribution.read(content)
             return records.build(cls, content)
 
     def _report(self, style: Style) -> Report:
@@ -296,18 +300,23 @@ def assemble(
     tested: TestResult,
     *,
     pvalue_adjusted: float,
-    hypothesis: Hypothesis,
     notes: Notes,
     bound: BoundMetric | None,
-    **fields: Any,
+    estimates: tuple[Estimate, ...] = (),
+    **more: Any,
 ) -> Comparison:
     """Make a Comparison from a test, for every method."""
-    difference = tested.difference
+    difference, hypothesis = tested.distribution, tested.hypothesis
     if difference.resamples is not None:
-        fields["n_resamples"] = len(difference.resamples)
-        fields["n_undefined"] = difference.n_undefined
+        more["n_resamples"] = len(difference.resamples)
+        more["n_undefined"] = difference.n_undefined
     if tested.interval is not None:
-        fields["standard_error"] = difference.standard_error
+        more["standard_error"] = difference.standard_error
+    if difference.before is not None:
+        plain = replace(difference.before, method=difference.method, bounds=difference.bounds)
+        more["_unadjusted"] = plain.test(hypothesis).pvalue, *plain.interval(hypothesis)
+    if estimates:
+        more["interval_a"], more["interval_b"] = (each.confidence_interval for each in estimates)
     return Comparison(
         metric=metric,
         name_a=names[0],
@@ -319,21 +328,18 @@ def assemble(
         pvalue=tested.pvalue,
         pvalue_adjusted=pvalue_adjusted,
         significant=hypothesis.rejects(pvalue_adjusted),
-        method=tested.method,
+        method=difference.method,
         alternative=hypothesis.alternative,
         confidence_level=hypothesis.confidence_level,
         null_difference=hypothesis.null,
         exact=tested.is_exact,
         distribution=difference.resamples,
         training_share=difference.training_share,
-        _unseen_unit=tuple(map(float, difference.unseen_unit)),
-        _row_share=float(difference.unseen_row),
-        _degrees_of_freedom=difference.degrees_of_freedom,
-        _bias=float(difference.bias),
-        _bounds=(float(difference.bounds[0]), float(difference.bounds[1])),
-        _doubt=gate_effect(notes),
+        _distribution=replace(difference, before=None),
+        _estimates=estimates,
+        _doubt="unsound" if blocks_gate(notes) else "none",
         _greater_is_better=True if bound is None else bound.greater_is_better,
         _ideal=None if bound is None else bound.ideal,
         **records.lines_of(notes),
-        **fields,
+        **more,
     )

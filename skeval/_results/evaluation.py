@@ -1,6 +1,5 @@
 """The result of evaluating one model."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -8,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from skeval._inputs.options import did_you_mean, listed
-from skeval._results import records, wording
-from skeval._results.records import ConfidenceInterval, Result, Settings
+from skeval._results import methods_text, records, wording
+from skeval._results.estimate import Estimate, read_estimate
+from skeval._results.records import Result, Settings
 from skeval._results.report import Figure, Report, Table
 from skeval._results.rounding import Style
 from skeval._results.table import ComparisonTable
@@ -21,40 +21,6 @@ if TYPE_CHECKING:
 PER_CLASS = ("precision", "recall", "f1")
 _CLASSES_ON_A_SCREEN = 30
 _MATRIX_ON_A_SCREEN = 12
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A score with its uncertainty.
-
-    Attributes
-    ----------
-    score : float
-        The value on the whole test set.
-    confidence_interval : ConfidenceInterval
-        Its two-sided interval, within the metric's range.
-    standard_error : float
-        The standard deviation over the resamples where it is defined, or the delta method's.
-    n_undefined : int
-        On how many resamples it is not.
-    training_share : float or None
-        For :class:`Runs`, the share of the variance that comes from training.
-    threshold : float or None
-        For an operating point such as "sensitivity@specificity=95%", the threshold that gives the
-        score, where a row at or above it is positive. It is on the scale of ``predict_proba``, or
-        of ``decision_function`` for a model without that. With ``cv``, it is the median over the
-        folds.
-    """
-
-    score: float
-    confidence_interval: ConfidenceInterval
-    standard_error: float
-    n_undefined: int = 0
-    training_share: float | None = None
-    threshold: float | None = None
-
-
-NO_ESTIMATE = Estimate(math.nan, ConfidenceInterval(math.nan, math.nan), math.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -89,6 +55,7 @@ class Evaluation(Result, Mapping[str, Estimate]):
     confusion_matrix: Array | None = None
     labels: tuple[Label, ...] = ()
     confidence_level: float
+    # The first release stored no method.
     method: str = "percentile"
     n_resamples: int | None
     n_samples: int
@@ -179,9 +146,15 @@ class Evaluation(Result, Mapping[str, Estimate]):
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a result from the ``to_dict`` output of this or any earlier release."""
         with records.reading("Evaluation", stored) as content:
-            content["_metrics"] = tuple((k, _read(v)) for k, v in content.pop("metrics").items())
+            content["_metrics"] = tuple(
+                (k, read_estimate(v)) for k, v in content.pop("metrics").items()
+            )
             content["_classes"] = tuple(
-                (row["label"], row["support"], tuple(_read(row[name]) for name in PER_CLASS))
+                (
+                    row["label"],
+                    row["support"],
+                    tuple(read_estimate(row[name]) for name in PER_CLASS),
+                )
                 for row in content.pop("per_class")
             )
             content["_losses"] = tuple(content.get("_losses", ()))
@@ -193,6 +166,26 @@ class Evaluation(Result, Mapping[str, Estimate]):
                 content["confusion_matrix"] = np.array(content["confusion_matrix"])
             return records.build(cls, content)
 
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how this was computed."""
+        rows = wording.test_set(self.n_samples, self.n_units, self.settings)
+        return methods_text.paragraph(
+            f"We evaluated {self.name} on {rows}.",
+            methods_text.of_intervals(
+                self.method, self.confidence_level, self.n_resamples, self.settings
+            ),
+            [methods_text.of_estimate(name, estimate) for name, estimate in self._named()],
+            self.settings,
+        )
+
+    def _named(self) -> Iterator[tuple[str, Estimate]]:
+        for label, part in ((None, self), *self._slices):
+            for metric, estimate in part._metrics:
+                yield wording.in_slice(metric, label), estimate
+        for label, _, estimates in self._classes:
+            for metric, estimate in zip(PER_CLASS, estimates, strict=True):
+                yield f"{metric} of class {label}", estimate
+
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         for label, part in ((None, self), *self._slices):
             for metric, estimate in part._metrics:
@@ -203,11 +196,9 @@ class Evaluation(Result, Mapping[str, Estimate]):
     def _report(self, style: Style) -> Report:
         tables = [self._metric_table(style)]
         notes = wording.from_training(each.training_share for each in self.values())
-        if self.n_resamples is None:
-            notes.append("Intervals: delta method, two-sided.")
-        else:
-            method = "over runs and rows" if notes else "percentile bootstrap"
-            notes.append(f"Intervals: {method}, two-sided, {self.n_resamples:,} resamples.")
+        draws = "" if self.n_resamples is None else f", {self.n_resamples:,} resamples"
+        notes.append(f"Intervals: {wording.of_intervals(self.method, self.settings)}{draws}.")
+        notes += wording.adjusted((name, each.adjustments) for name, each in self._named())
         notes += [
             f"{metric} is reached at a threshold of {estimate.threshold:.4g}."
             for metric, estimate in self._metrics
@@ -271,15 +262,3 @@ def _cells(
 ) -> tuple[Figure, Figure]:
     digits = _decimals(estimate, style) if digits is None else digits
     return style.score(estimate.score, estimate.confidence_interval, digits, is_loss)
-
-
-def _read(stored: Mapping[str, Any]) -> Estimate:
-    threshold = stored.get("threshold")
-    return Estimate(
-        score=float(stored["score"]),
-        confidence_interval=records.read_interval(stored["confidence_interval"]),
-        standard_error=float(stored["standard_error"]),
-        n_undefined=stored["n_undefined"],
-        training_share=stored.get("training_share"),
-        threshold=None if threshold is None else float(threshold),
-    )

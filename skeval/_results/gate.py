@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from skeval._inference.significance import at_twice_the_distance
 from skeval._results import records, rounding, wording
 from skeval._results.records import Result, Settings
 from skeval._results.report import Figure, Report, Table
@@ -36,17 +35,16 @@ class Decision(NamedTuple):
     n_needed: int | None = None
 
 
-TOO_CLOSE = "the bound is approximate, and a safer one does not clear the margin"
-_WHY_TOO_CLOSE = (
-    "A bound is approximate if a few rows or groups decide it. The gate then goes by a safer "
-    "bound, which lies twice as far below A's lead."
-)
 _MOST_SHOWN = 20
 _SUMMARIES = {
     "pass": "In every comparison, A is at least as good as B, to within the margin.",
     "fail": "On at least one line, A is shown to be worse than B by more than the margin.",
-    "inconclusive": "No line fails, but at least one does not pass. More data could settle that.",
+    "inconclusive": "No line fails, but at least one does not pass.",
 }
+_TEST_ONCE = (
+    "A test set or slice of about the size needed would probably settle its line. Collect it and "
+    "then test once: testing again as rows arrive lets bad models pass."
+)
 _NO_VETO = (
     "On the whole test set, A is at least as good as B, to within the margin. No slice is shown "
     "to be worse by more than the margin."
@@ -61,11 +59,8 @@ class Gate(Result):
     one-sided test, corrected for its metric's rows, puts any below. With ``slices="veto"``, a
     slice need not pass, and can only fail the gate.
 
-    Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. If a
-    few rows or groups decide its result, with or without a warning, the row must clear the margin
-    with its bound twice as far from the estimate. A proportion, such as accuracy, need not: its
-    bound already allows for a small sample. Identical models are exempt too, if their metric has a
-    fixed range.
+    Unless ``allow_warnings`` is set, a warning about the input keeps a row from passing. One about
+    a small sample does not, since the bound allows for that.
 
     Attributes
     ----------
@@ -88,6 +83,7 @@ class Gate(Result):
     # The metrics that are negated losses.
     _losses: tuple[str, ...] = ()
     _slices: SliceRule = "require"
+    _methods: str = "An earlier release decided this gate, and did not record how."
 
     def __bool__(self) -> bool:
         return self.outcome == "pass"
@@ -108,6 +104,10 @@ class Gate(Result):
         others = [row for row in self._decisions if row.outcome != self.outcome]
         overall = [row for row in others if row.slice is None and (row.name_a, row.name_b) in pairs]
         return deciding + overall
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how this was computed."""
+        return self._methods
 
     def to_pandas(self) -> Any:
         """Return a DataFrame with each comparison's scores, bound, margin, outcome and reason."""
@@ -136,15 +136,14 @@ class Gate(Result):
             yield ("gate", row.metric, f"{row.name_a}_vs_{row.name_b}", row.slice, "low"), row.low
 
     def _report(self, style: Style) -> Report:
-        listed = self._worth_listing
+        reasons = Counter(row.reason for row in self._worth_listing)
+        listed = sorted(self._worth_listing, key=lambda row: list(reasons).index(row.reason))
         shown = listed[:_MOST_SHOWN] if style.is_brief else listed
         notes = [_SUMMARIES[self.outcome]]
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
         if len(listed) < len(self._rows):
             notes.append(self._not_listed(listed))
-        if any(_cites_safer_bound(row) for row in listed):
-            notes.append(_WHY_TOO_CLOSE)
         is_blocked = any(row.low > -row.margin for row in self._deciding)
         if self.outcome == "inconclusive" and is_blocked:
             notes.append("To go by the bounds alone, pass allow_warnings=True.")
@@ -157,6 +156,16 @@ class Gate(Result):
             (row.metric, style.decimals([row.low], row.difference)) for row in self._decisions
         )
         cells = [self._cells(row, digits[row.metric], style) for row in shown]
+        # Once the gate has failed, more rows for another line would change nothing.
+        if self.outcome == "inconclusive" and any(row.n_needed for row in shown):
+            header.append("groups needed" if self.settings.unit == "groups" else "rows needed")
+            notes.append(_TEST_ONCE)
+            for row, own in zip(shown, cells, strict=True):
+                own.append(Figure(f"{row.n_needed:,}" if row.n_needed else ""))
+        for row, own in zip(shown, cells, strict=True):
+            # A reason stands only on the first of the lines that share it.
+            count = reasons.pop(row.reason, 0)
+            own.append({0: "", 1: row.reason}.get(count, f"{row.reason} ({count:,} lines)"))
         table = Table([*header, "why"], cells)
         return Report(f"Gate: {self.outcome}", [table], notes, self.warnings)
 
@@ -172,15 +181,6 @@ class Gate(Result):
         digits = max(of_scores, style.decimals([row.low], row.difference))
         margin = style.scale * row.margin
         is_loss = row.metric in self._losses
-        reason = row.reason
-        if _cites_safer_bound(row):
-            doubled = style.scale * at_twice_the_distance(row.low, row.difference)
-            reason += f" (it is {rounding.number(doubled, digits, null=-margin)})"
-        # Once the gate has failed, more rows for another line would change nothing.
-        if row.n_needed is not None and self.outcome == "inconclusive":
-            unit = "groups" if self.settings.unit == "groups" else "rows"
-            place = "test set" if row.slice is None else "slice"
-            reason += f"; a {place} of about {row.n_needed:,} {unit} would probably settle it"
         return [
             style.metric(row.metric, is_loss),
             row.name_a,
@@ -191,13 +191,7 @@ class Gate(Result):
             rounding.number(style.scale * row.difference, digits, signed=True),
             rounding.number(style.scale * row.low, digits, null=-margin),
             Figure(f"{margin:g}"),
-            reason,
         ]
-
-
-def _cites_safer_bound(row: Decision) -> bool:
-    # With slices="veto", these words are only the end of a slice's reason.
-    return row.reason.endswith(TOO_CLOSE)
 
 
 def _read_row(stored: Mapping[str, Any]) -> Decision:

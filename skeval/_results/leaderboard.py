@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from skeval._inference.significance import METHODS
 from skeval._inputs.options import did_you_mean, listed
-from skeval._results import records, rounding, wording
+from skeval._results import methods_text, records, rounding, wording
+from skeval._results.estimate import Estimate, read_estimate
 from skeval._results.records import ConfidenceInterval, Result, Settings
 from skeval._results.report import Figure, Report, Strong, Table
 from skeval._results.rounding import Style
@@ -68,6 +69,7 @@ class Leaderboard(Result):
     _losses: tuple[str, ...]
     _slices: tuple[tuple[Label, "Leaderboard"], ...] = ()
     confidence_level: float
+    # The first releases stored no method.
     method: str = "percentile"
     n_resamples: int
     n_samples: int
@@ -76,6 +78,8 @@ class Leaderboard(Result):
     settings: Settings
     # The lines of the report that are not warnings.
     _remarks: tuple[str, ...] = ()
+    # The estimate behind each standing. A board that an earlier release stored has none.
+    _estimates: tuple[Estimate, ...] = ()
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -142,9 +146,27 @@ class Leaderboard(Result):
         """Rebuild a board from the ``to_dict`` output of this or any earlier release."""
         with records.reading("Leaderboard", stored) as content:
             content["_standings"] = tuple(map(_read, content["standings"]))
+            content["_estimates"] = tuple(map(read_estimate, content.get("_estimates", ())))
             content["_losses"] = tuple(content["_losses"])
             content["_slices"] = records.read_slices(content, cls.from_dict)
             return records.build(cls, content)
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how this was computed."""
+        rows = wording.test_set(self.n_samples, self.n_units, self.settings)
+        method = methods_text.of_intervals(
+            self.method, self.confidence_level, self.n_resamples, self.settings
+        )
+        return methods_text.paragraph(
+            f"We ranked {len(self):,} models on {rows}.",
+            f"{method} The models' ties and possible ranks came from {methods_text.STEP_DOWN}.",
+            [methods_text.of_estimate(name, estimate) for name, estimate in self._named()],
+            self.settings,
+        )
+
+    def _named(self) -> Iterator[tuple[str, Estimate]]:
+        for standing, estimate in zip(self._standings, self._estimates, strict=False):
+            yield f"the {standing.metric} of {standing.name}", estimate
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         for label, board in ((None, self), *self._slices):
@@ -155,13 +177,14 @@ class Leaderboard(Result):
 
     def _report(self, style: Style) -> Report:
         level = rounding.percent(self.confidence_level)
-        source = f"{self.n_resamples:,} shared resamples"
-        if not METHODS[self.method].is_bootstrap:
-            source = f"the {METHODS[self.method].title}"
+        source = f"the {wording.of_intervals(self.method, self.settings)}"
+        if METHODS[self.method].is_bootstrap:
+            source += f", with {self.n_resamples:,} shared resamples"
         notes = [
             f"Brackets are {level} intervals, from {source}.",
             "Scores in bold, or starred, are tied for best: these data cannot rule those models "
             "out.",
+            *wording.adjusted((name, each.adjustments) for name, each in self._named()),
         ]
         test_set = wording.test_set(self.n_samples, self.n_units, self.settings)
         title = f"{len(self):,} models on {test_set}"

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING, dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
@@ -85,6 +85,11 @@ class Settings:
     n_folds: int | None = None
     n_repeats: int | None = None
     skeval_version: str = __version__
+    # Whether the method is as it was published. Up to version 0.3, every bootstrap was adjusted.
+    _is_plain: bool = field(default=False, repr=False)
+    # The splitter, in words.
+    _splitter: str | None = field(default=None, repr=False)
+    _numpy_version: str | None = field(default=None, repr=False)
 
 
 class Result:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Notes, messages, remarks
-from skeval._results import records, wording
+from skeval._results import methods_text, records, wording
 from skeval._results.comparison import Comparison
 from skeval._results.gate import Gate, SliceRule
 from skeval._results.gating import decide
@@ -116,7 +116,11 @@ class ComparisonTable(Result, Sequence[Comparison]):
         ``margin`` is one number, or a dict by metric. With ``slices="veto"``, only the whole test
         set must pass, and a slice can only fail the gate. See :class:`Gate`.
         """
-        return decide(self.comparisons, margin, allow_warnings, slices)
+        return decide(self.comparisons, self.warnings, margin, allow_warnings, slices)
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how this was computed."""
+        return methods_text.of_comparisons(self.comparisons) if self else ""
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         return (number for each in self for number in each._numbers())

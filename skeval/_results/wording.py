@@ -1,12 +1,14 @@
 """The sentences and tables that explain a comparison."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from skeval._inference.hypothesis import Hypothesis
 from skeval._inference.significance import METHODS
 from skeval._results import rounding
+from skeval._results.estimate import Estimate
 from skeval._results.records import Settings, slice_name
 from skeval._results.report import Figure, Report, Table
 from skeval._results.rounding import Style
@@ -15,7 +17,7 @@ from skeval._typing import Label
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison
 
-_SIDES = {"two-sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
+SIDES = {"two-sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
 _CORRECTIONS = {"holm": "Holm", "fdr_bh": "Benjamini-Hochberg", "max_t": "Romano-Wolf"}
 _MOST_RESAMPLES = 10**7
 _ROWS_ON_A_SCREEN = 60
@@ -36,10 +38,21 @@ def test_set(n_samples: int, n_units: int, settings: Settings) -> str:
     return rows
 
 
+def title(method: str, settings: Settings) -> str:
+    name = METHODS[method].title
+    if method == "delong" and settings.unit == "groups":
+        return f"clustered {name}"
+    if METHODS[method].is_bootstrap and not settings._is_plain:
+        return f"adjusted {name}"
+    return name
+
+
+def of_intervals(method: str, settings: Settings) -> str:
+    return title(method, settings).replace("paired ", "")
+
+
 def method(result: "Comparison") -> str:
-    parts = [METHODS[result.method].title, _SIDES[result.alternative]]
-    if result.method == "delong" and result.settings.unit == "groups":
-        parts[0] = f"clustered {parts[0]}"
+    parts = [title(result.method, result.settings), SIDES[result.alternative]]
     if result.null_difference:
         parts.append(f"against a difference of {result.null_difference:g}")
     if result.n_resamples is not None:
@@ -47,17 +60,39 @@ def method(result: "Comparison") -> str:
     return ", ".join(parts)
 
 
+def adjusted(by_subject: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+    """Return a line for each kind of adjustment, with the amounts of the first that had it."""
+    by_kind: dict[str, list[tuple[str, str]]] = {}
+    for subject, sentences in by_subject:
+        for sentence in sentences:
+            by_kind.setdefault(re.sub(r"[-+\d.,e]*\d", "", sentence), []).append(
+                (subject, sentence)
+            )
+    lines = []
+    for (subject, sentence), *others in by_kind.values():
+        more = f" (and likewise {len(others):,} more)" if others else ""
+        lines.append(f"For {subject}{more}: {sentence}")
+    return lines
+
+
+def in_slice(subject: str, label: Label) -> str:
+    return subject if label is None else f"{subject} in slice {slice_name(label)}"
+
+
+def _is_moved(estimate: Estimate) -> bool:
+    """Whether its adjustments change an interval enough to be worth a line beside a test."""
+    plain = estimate._unadjusted or estimate.confidence_interval
+    moves = [abs(a - b) for a, b in zip(plain, estimate.confidence_interval, strict=True)]
+    return max(moves) > estimate.standard_error / 4
+
+
 def _alpha(result: "Comparison") -> float:
     return Hypothesis(confidence_level=result.confidence_level).alpha
 
 
 def pvalue(result: "Comparison", adjusted: bool = False) -> Figure:
-    is_bound = False
-    if result.n_resamples is not None and not result.exact:
-        floor = METHODS[result.method].smallest_pvalue(
-            result.alternative, result.n_resamples, result._n_groups
-        )
-        is_bound = result.pvalue <= floor * (1 + 1e-9)
+    floor = result._distribution.smallest_pvalue(result.alternative)
+    is_bound = floor > 0 and not result.exact and result.pvalue <= floor * (1 + 1e-9)
     shown = result.pvalue_adjusted if adjusted else result.pvalue
     return rounding.pvalue(shown, _alpha(result), is_bound)
 
@@ -94,6 +129,10 @@ def more_resamples(needed: float) -> str:
     return f"Pass n_resamples={math.ceil(2 * needed - 1e-9) - 1:_} or more."
 
 
+def _too_few(result: "Comparison") -> str:
+    return "groups" if (result._resamples_needed or 0) > _MOST_RESAMPLES else "resamples"
+
+
 def verdict(result: "Comparison", scale: int = 1) -> str:
     a, b = result.name_a, result.name_b
     margin = scale * result.null_difference
@@ -102,7 +141,7 @@ def verdict(result: "Comparison", scale: int = 1) -> str:
         return f"{result.metric} is undefined on these rows."
     if result._resamples_needed and not result.significant:
         advice = more_resamples(result._resamples_needed)
-        return f"The resamples are too few to show any difference {level}. {advice}"
+        return f"The {_too_few(result)} are too few to show any difference {level}. {advice}"
     if not result.significant and result.alternative == "two-sided":
         claim = f"{a} minus {b} from {margin:g}" if margin else f"{a} from {b}"
         return f"These data cannot tell {claim} {level}; a real difference may still exist."
@@ -123,14 +162,14 @@ def _significance(result: "Comparison") -> str:
     if math.isnan(result.pvalue):
         return "undefined"
     if not result.significant:
-        return "too few resamples" if result._resamples_needed else "no"
+        return f"too few {_too_few(result)}" if result._resamples_needed else "no"
     winner, sign = ("A", 1) if _is_above(result) else ("B", -1)
     if sign * result.null_difference < 0:
         return f"yes, {winner} is non-inferior"
     return "yes" if result.null_difference else f"yes, {winner} is {_comparatives(result)[0]}"
 
 
-def _correction(result: "Comparison") -> str:
+def correction(result: "Comparison") -> str:
     settings = result.settings
     name = _CORRECTIONS[settings.correction or ""]
     text = f"{name} correction for {settings.n_comparisons:,} comparisons"
@@ -183,17 +222,20 @@ def of_one(result: "Comparison", style: Style) -> Report:
     if not math.isnan(result.pvalue):
         notes.append(f"{p_equals(result)} ({method(result)})")
         if is_adjusted(result):
-            unadjusted = "; the intervals are not adjusted" if difference[1] else ""
-            notes.append(f"{p_equals(result, True)} after the {_correction(result)}{unadjusted}")
+            unadjusted = ", which the intervals do not have" if difference[1] else ""
+            notes.append(f"{p_equals(result, True)} after the {correction(result)}{unadjusted}")
     rows_used = test_set(result.n_samples, result.n_units, result.settings)
     if result.slice is not None:
         rows_used += f" of slice {place(result.slice)}"
     elif result.settings.average == "slices":
         rows_used += ", with each slice counting equally"
+    estimates = zip((result.name_a, result.name_b), result._estimates, strict=False)
+    of_scores = [(name, each.adjustments) for name, each in estimates if _is_moved(each)]
+    adjustments = adjusted([(f"the {rows[2][0]}", result.adjustments), *of_scores])
     return Report(
         f"{style.metric(result.metric, is_loss, result._ideal)} on {rows_used}",
         [Table(header[:width], [row[:width] for row in rows])],
-        [*notes, verdict(result, style.scale), *result._remarks],
+        [*notes, verdict(result, style.scale), *adjustments, *result._remarks],
         result.warnings,
     )
 
@@ -211,7 +253,7 @@ def of_many(
     has_one_pair = is_sliced and len({(each.name_a, each.name_b) for each in results}) == 1
     has_loss = any(map(_is_loss, results))
     lead = "A's lead" if has_loss else "A - B"
-    adjusted = [each for each in results if is_adjusted(each)]
+    corrected = [each for each in results if is_adjusted(each)]
 
     def cells(result: "Comparison", wanted: int) -> dict[str, str]:
         shared = digits[result.metric]
@@ -230,7 +272,7 @@ def of_many(
         if first.confidence_interval is not None:
             row[interval_header(first.confidence_level)] = bounds
         row["p"] = pvalue(result)
-        if adjusted:
+        if corrected:
             row["adjusted p"] = pvalue(result, adjusted=True)
         return row | {"significant": _significance(result)}
 
@@ -243,12 +285,20 @@ def of_many(
     if has_loss and any(each._ideal is not None for each in results):
         notes.append("For a metric with an ideal value, A's lead is A - B, and may be good or bad.")
     notes += from_training(each.training_share for each in results)
-    if adjusted:
-        unadjusted = " The intervals are not adjusted." if first.confidence_interval else ""
-        corrections = "; ".join(dict.fromkeys(map(_correction, adjusted)))
+    if corrected:
+        unadjusted = (
+            " The intervals do not have this correction." if first.confidence_interval else ""
+        )
+        corrections = "; ".join(dict.fromkeys(map(correction, corrected)))
         notes.append(f"Adjusted p: {corrections}.{unadjusted}")
     if not all(each.significant for each in results):
         notes.append("Where a difference is not significant, a real one may still exist.")
+
+    def subject_of(result: "Comparison") -> str:
+        pair = "" if has_one_pair else f" of {result.name_a} and {result.name_b}"
+        return in_slice(result.metric + pair, result.slice)
+
+    notes += adjusted((subject_of(each), each.adjustments) for each in results)
     if len(shown) < len(results):
         found = sum(each.significant for each in results)
         notes.append(
@@ -257,8 +307,8 @@ def of_many(
         )
     subject = metrics[first.metric] if len(metrics) == 1 else f"{len(metrics)} metrics"
     rows_used = test_set(first.n_samples, first.n_units, first.settings)
-    title = f"{subject} on {rows_used}"
+    heading = f"{subject} on {rows_used}"
     if first.method.startswith("unpaired"):
-        title = f"Gaps between slices in {subject}"
+        heading = f"Gaps between slices in {subject}"
     table = Table(list(rows[0]), [list(row.values()) for row in rows])
-    return Report(title, [table], [*notes, *remarks], warnings)
+    return Report(heading, [table], [*notes, *remarks], warnings)

@@ -22,6 +22,7 @@ from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
 from skeval._search.selection_bias import corrected
 from skeval._search.setup import SearchSetup, check_refit, chosen_by
+from skeval._search.summary import methods_of
 from skeval._search.suspicions import misread_ranges, unseen_parameters
 from skeval._typing import Bools
 
@@ -72,6 +73,9 @@ def fitted_attributes(
         "_confidence_level": uncertainty.options.confidence_level,
         "_metric": fit.lead,
         "_winner": winner,
+        "_methods": methods_of(
+            race.setup, len(setup.candidates), search.race, uncertainty.estimate(scores[winner])
+        ),
         "_test_to_train": test_to_train(race.setup.splits),
     }
     # As in GridSearchCV, which has no best among several metrics, nor a score for a rule's choice.

@@ -10,18 +10,23 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
 from skeval._compare.fold_test import FoldTest, table_of
+from skeval._cv.fold_scoring import ONLY
 from skeval._cv.leaks import check_groups_whole, check_held_out, check_not_frozen
 from skeval._cv.setup import read_training_rows
-from skeval._cv.splits import Split, split, test_to_train, without_copies
+from skeval._cv.splits import Split, described, split, test_to_train, without_copies
 from skeval._evidence.plan import Options
 from skeval._inference.corrections import adjust
-from skeval._inference.significance import corrected_t_pvalues
-from skeval._inputs.eval_set import n_rows
+from skeval._inference.distribution import student_tail
+from skeval._inference.hypothesis import tolerance_between
+from skeval._inference.significance import corrected_error
+from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import listed, one_of
 from skeval._notes import Note, Notes
 from skeval._results.records import Settings
 from skeval._results.table import ComparisonTable
+from skeval._scoring.callables.shortcuts import metric_of_scorer
 from skeval._search.search import BootstrapSearchCV
+from skeval._search.setup import read_scorers
 from skeval._search.summary import candidate_names, tuned_name
 from skeval._typing import Data, Floats
 
@@ -45,9 +50,9 @@ def compare_search(
     X : object
         The rows that the search was fitted on. Only the sizes of the folds are used.
     y : array-like, optional
-        The target, if the search's splitter needs it.
+        The target. The splitter may need it, and a gate goes by its rarest class.
     groups : array-like, optional
-        The groups, if the search's splitter needs them.
+        The groups that the search was fitted with.
     metric : str, optional
         Which metric of a search with several. By default, the one it was refitted on.
     correction : {"holm", "fdr_bh"} or None, default="holm"
@@ -96,9 +101,10 @@ def compare_search(
             "again with race=False."
         )
     metric, scores = _fold_scores(search, metric)
+    eval_set = read_training_rows(X, y, None, groups)
     ratio = getattr(search, "_test_to_train", None)
     if ratio is None:
-        splits = _rebuilt_splits(search, X, y, groups)
+        splits = _rebuilt_splits(search, eval_set)
         distinct = without_copies(splits)
         scores = scores[:, distinct]
         ratio = test_to_train([splits[number] for number in distinct])
@@ -123,20 +129,38 @@ def compare_search(
 
     # Every pair is tested for the correction. The winner's pairs come first.
     kept = scores[usable][:, counted]
-    pvalues = [corrected_t_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)]
+    pvalues = [_pvalues(row, kept[i + 1 :], ratio) for i, row in enumerate(kept)]
     adjusted = adjust(np.concatenate(pvalues), correction)
     scoring = repr(search.scorer_[metric] if isinstance(search.scorer_, dict) else search.scorer_)
     settings = Settings(
-        scoring=(scoring,), unit="folds", correction=correction, n_comparisons=len(adjusted)
+        scoring=(scoring,),
+        unit="folds",
+        correction=correction,
+        n_comparisons=len(adjusted),
+        _splitter=described(search.cv, is_classifier(search), is_ours and groups is not None),
+        _numpy_version=np.__version__,
     )
-    tester = FoldTest(options, ratio, n_rows(X) or 0, settings, notes)
+    scorers = search.scorer_ if is_ours else read_scorers(search.scoring, [search.estimator])
+    scorers = scorers if isinstance(scorers, dict) else {ONLY: scorers}
+    bound = scorers[metric if metric in scorers else ONLY]._bound
+    bound = metric_of_scorer(bound) or bound
+    tester = FoldTest(options, metric, bound, eval_set, ratio, settings, notes)
     best = usable[0]
     return table_of(
         [
-            tester.compare(metric, (names[best], names[other]), scores[[best, other]], pvalue)
+            tester.compare((names[best], names[other]), scores[[best, other]], pvalue)
             for other, pvalue in zip(usable[1:], adjusted.tolist(), strict=False)
         ]
     )
+
+
+def _pvalues(scores: Floats, rivals: Floats, ratio: float) -> Floats:
+    """Test one candidate against many at once, as FoldTest would one by one."""
+    means = rivals.mean(axis=1)
+    errors = corrected_error(scores - rivals, ratio)
+    tolerance = tolerance_between(scores.mean(), means)
+    tails = student_tail(abs(scores.mean() - means), errors, len(scores) - 1, tolerance)
+    return np.minimum(2 * tails, 1)
 
 
 def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
@@ -154,9 +178,9 @@ def _fold_scores(search: Any, metric: str | None) -> tuple[str, Floats]:
     return str(name), np.column_stack(columns).astype(np.float64)
 
 
-def _rebuilt_splits(search: Any, X: Data, y: Data, groups: Data) -> list[Split]:
+def _rebuilt_splits(search: Any, eval_set: EvalSet) -> list[Split]:
     """Make the search's splits again, and refuse any that leak."""
-    eval_set = read_training_rows(X, y, None, groups)
+    X = eval_set.X
     y = eval_set.truth.native if eval_set.has_truth else None
     groups = None if eval_set.groups is None else eval_set.groups.codes
     if isinstance(search.cv, Iterator):

@@ -154,6 +154,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
     cv_results_: dict[str, Any]
     n_fits_: int
     warnings_: tuple[str, ...]
+    _methods = "An earlier release ran this search, and did not record how."
 
     # An outer meta-estimator routes these here without any set-up.
     __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
@@ -297,6 +298,11 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         """Return a report of the winner, its corrected score and the candidates tied with it."""
         check_is_fitted(self)
         return as_text(summarize(self))
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says how the search was run and scored."""
+        check_is_fitted(self)
+        return self._methods
 
     def plot(self, ax: Any = None) -> "SearchDisplay":
         """Draw the candidates with their intervals, and which are tied with the best."""

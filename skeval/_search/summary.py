@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from skeval._results import rounding
+from skeval._cv.setup import Setup
+from skeval._results import methods_text, rounding
+from skeval._results.estimate import Estimate
 from skeval._results.report import Figure, Report, Table
-from skeval._results.wording import interval_header
+from skeval._results.wording import interval_header, test_set
 from skeval._search.candidates import FAMILY
 from skeval._typing import Bools, Ints
 
@@ -35,6 +37,27 @@ def winner_of(search: Any) -> int:
     if search._winner is not None:
         return int(search._winner)
     return int(search.cv_results_[f"rank_test_{search._metric}"].argmin())
+
+
+def methods_of(setup: Setup, n_candidates: int, is_race: bool, best: Estimate) -> str:
+    plan = setup.plan
+    settings = plan.settings(_splitter=setup.splitter)
+    rows = test_set(plan.design.n_rows, plan.design.units.count, settings)
+    level, n_resamples = plan.options.confidence_level, plan.options.n_resamples
+    method = (
+        f"{methods_text.of_intervals('adjusted', level, n_resamples, settings)} Each score is the "
+        f"mean over the folds. The candidates' ties came from {methods_text.STEP_DOWN}. The "
+        "corrected score is that of each resample's winner on the rows left out of it "
+        "(Tsamardinos, Greasidou and Borboudakis, 2018)."
+    )
+    if is_race:
+        method += " After each fold, candidates with little to gain over the leader were stopped."
+    return methods_text.paragraph(
+        f"We cross-validated {n_candidates:,} candidates on {rows}.",
+        method,
+        [methods_text.of_estimate("the winner, before that correction", best)],
+        settings,
+    )
 
 
 def summarize(search: Any) -> Report:

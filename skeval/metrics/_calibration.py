@@ -204,7 +204,7 @@ def observed_expected_ratio(
     "probability",
     _error,
     greater_is_better=False,
-    unfit_methods=(*_NO_TRADES, "shift", "delta"),
+    unfit_methods=(*_NO_TRADES, "percentile", "shift", "delta"),
 )
 def calibration_error(
     y_true: Data, y_proba: Data, *, pos_label: Label = None, sample_weight: Data = None

@@ -139,7 +139,7 @@ def test_pass_at_k_refuses_what_it_cannot_score(samples, message):
         evaluate_predictions(None, samples, scoring="pass@3")
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 @pytest.mark.parametrize("size_of_group", [1, 2])
 def test_every_entry_point_gives_the_mean_and_its_textbook_error(method, size_of_group):
     # Copies of a row within its group add no information.

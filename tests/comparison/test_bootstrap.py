@@ -58,7 +58,7 @@ def test_the_formulas(n_groups):
 @settings(max_examples=200)
 @given(
     rngs,
-    st.sampled_from(["percentile", "shift", "permutation", "mcnemar", "delong"]),
+    st.sampled_from(["adjusted", "percentile", "shift", "permutation", "mcnemar", "delong"]),
     st.sampled_from(["two-sided", "greater", "less"]),
     st.sampled_from(["accuracy", "f1_macro", "roc_auc", "mean_ndcg@2", "precision@3"]),
     st.sampled_from(["rows", "groups", "blocks", "strata", "weights"]),
@@ -74,7 +74,9 @@ def test_p_agrees_with_the_interval_and_swapping_mirrors(
     scoring = {"mcnemar": "accuracy", "delong": "roc_auc"}.get(method, scoring)
     if scoring.startswith("mean_"):
         design = "groups"
-    elif method not in ("percentile", "shift") or ("@" in scoring and design == "weights"):
+    elif method not in ("adjusted", "percentile", "shift") or (
+        "@" in scoring and design == "weights"
+    ):
         design = "rows"
     null *= method not in ("permutation", "mcnemar")
     shared = {
@@ -112,7 +114,7 @@ def test_the_fast_path_equals_sklearn_on_the_same_resamples(design, weighted):
     a, b = ({"y_pred": scores > 0.5, "y_score": scores} for scores in (a, b))
     scoring = ["f1", sk.get_scorer("f1"), "roc_auc", sk.roc_auc_score]
     weight = np.random.default_rng(0).random(400) if weighted else None
-    with pytest.warns(SmallSampleWarning, match="Nothing can be significant"):
+    with pytest.warns(SmallSampleWarning, match="No difference could be significant"):
         table = compare_predictions(
             y, a, b, scoring=scoring, sample_weight=weight, n_resamples=8, **design
         )
@@ -162,17 +164,19 @@ def test_a_mean_over_queries_resamples_queries():
     close(compare_predictions(y, a, b, **shared).distribution, result.distribution)
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift", "permutation", "mcnemar", "delong"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "permutation", "mcnemar", "delong"])
 def test_identical_models(method):
     y, a, _ = two_rankers() if method == "delong" else two_classifiers()
     scoring = "roc_auc" if method == "delong" else "accuracy"
     with pytest.warns(SkevalWarning, match="identical predictions"):
         result = compare_predictions(y, a, a.copy(), scoring=scoring, method=method)
     assert (result.difference, result.pvalue, result.significant) == (0, 1, False)
-    if method in ("percentile", "shift"):
+    if method == "adjusted":
         assert result.confidence_interval == pytest.approx((-0.0085, 0.0085), abs=0.0015)
     else:
-        assert result.confidence_interval == ((0, 0) if method == "delong" else None)
+        assert result.confidence_interval == (
+            (0, 0) if method in ("percentile", "delong") else None
+        )
 
 
 def test_undefined_is_not_evidence():
@@ -181,7 +185,9 @@ def test_undefined_is_not_evidence():
         compare_predictions([0] * 30, scores, -scores, scoring="roc_auc")
     with pytest.warns(SmallSampleWarning), pytest.warns(UndefinedMetricWarning, match="resamples"):
         evaluate_predictions(scores > 28, scores, scoring="average_precision", random_state=0)
-    result = compare_predictions(scores > 28, scores, -scores, scoring="roc_auc", random_state=0)
+    options = {"scoring": "roc_auc", "random_state": 0}
+    assert not compare_predictions(scores > 28, scores, -scores, **options).significant
+    result = compare_predictions(scores > 28, scores, -scores, method="percentile", **options)
     assert result.n_undefined == np.isnan(result.distribution).sum()
     assert result.n_undefined / 9999 == pytest.approx((29 / 30) ** 30, abs=0.02)
     close(result.pvalue, 2 * (1 + result.n_undefined) / 10_000)
@@ -296,7 +302,7 @@ def test_non_inferiority_equivalence_and_size():
         result.required_size()
     margin = compare_predictions(*inputs, alternative="greater", null_difference=-0.02, **shared)
     assert "A is non-inferior to B (less than 0.02 worse), significant" in str(margin)
-    with pytest.raises(ValueError, match="method='percentile'"):
+    with pytest.raises(ValueError, match="method='adjusted'"):
         compare_predictions(*inputs, method="mcnemar", **shared).equivalent(0.1)
 
 
@@ -323,7 +329,9 @@ def test_precision_on_few_predicted_rows_is_noted():
     y, row = np.arange(1000) < 300, np.arange(1000)
     with pytest.warns(SmallSampleWarning, match="class True is predicted for only 8 "):
         evaluate_predictions(y, row < 8, scoring="precision", method="delta")
-    assert "approximate" in repr(evaluate_predictions(y, row < 8, scoring="precision"))
+    assert "added to the 8.0 that count" in repr(
+        evaluate_predictions(y, row < 8, scoring="precision")
+    )
     assert "rare" not in repr(compare_predictions(y, row < 8, row < 375, scoring="f1"))
 
 

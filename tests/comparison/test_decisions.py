@@ -50,11 +50,12 @@ def test_many_models_keep_the_power_of_exact_tests(programs):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_tied_set_is_the_reference_one(programs):
+@pytest.mark.parametrize("alpha", [0.035, 0.1, 0.35])
+def test_the_tied_set_is_the_reference_one(programs, alpha):
     passed, known = programs
-    board = leaderboard_predictions(None, passed, random_state=0)
+    board = leaderboard_predictions(None, passed, confidence_level=1 - alpha, random_state=0)
     pvalues = known.answers()["tied_for_best_pvalue_where_above_0.02"]
-    tied = {name for name, pvalue in pvalues.items() if pvalue > 0.05}
+    tied = {name for name, pvalue in pvalues.items() if pvalue > alpha}
     assert set(board.tied_for_best) == tied | {passed.mean().idxmax()}
     ranks = passed.sum().rank(ascending=False, method="min")
     assert {each.name: each.rank for each in board} == ranks.to_dict()
@@ -132,8 +133,8 @@ def test_slices_with_few_disagreements_get_a_quiet_line():
     new = old.copy()
     new[np.flatnonzero(SITE == "south")[::9]] ^= True
     table = compare_predictions(truth, new, old, by=SITE, scoring="accuracy", **QUICK)
-    (line,) = (line for line in repr(table).splitlines() if "seldom disagree" in line)
-    assert "north" in line
+    (line,) = (line for line in repr(table).splitlines() if "disagree on only" in line)
+    assert "(and likewise 1 more)" in line
     assert "south" not in line
 
 

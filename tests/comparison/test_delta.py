@@ -45,7 +45,7 @@ DESIGNS = {
 def both(function, *data, **options):
     return (
         function(*data, method=method, n_resamples=2999, random_state=0, **options)
-        for method in ("delta", "percentile")
+        for method in ("delta", "adjusted")
     )
 
 
@@ -179,11 +179,11 @@ def test_the_comparator_corrects_and_gates_by_slice():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "ndcg"}, "derivative of ndcg.*method='percentile'"),
+        ({"scoring": "ndcg"}, "derivative of ndcg.*method='adjusted'"),
         ({"scoring": "sensitivity@specificity=90%"}, "derivative"),
         ({"scoring": make_scorer("roc_auc", max_fpr=0.1)}, "derivative"),
         ({"scoring": lambda truth, guess: -np.median(abs(truth - guess))}, "make_metric"),
-        ({"scoring": "roc_auc", "block_length": 10}, "block_length. Use 'percentile'"),
+        ({"scoring": "roc_auc", "block_length": 10}, "block_length. Use 'adjusted'"),
     ],
 )
 def test_what_has_no_derivative_is_refused(function, options, message):
@@ -224,7 +224,7 @@ def test_small_samples_point_to_the_bootstrap():
         same = compare_predictions(y, y, y, method="delta")
     assert (same.pvalue, same.gate().outcome) == (1, "inconclusive")
     many = np.arange(N) % 100
-    with pytest.warns(SmallSampleWarning, match="(?s)many small classes.*Use the bootstrap"):
+    with pytest.warns(SmallSampleWarning, match="(?s)many small classes.*Use method='adjusted'"):
         evaluate_predictions(many, np.where(y, 0, many), method="delta", per_class=False)
 
 

@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from benchmarks.hard_populations import loss_of_near_copy, near_copy
 from skeval import Comparison, Gate, compare_cv, compare_predictions, compare_search
@@ -22,18 +23,11 @@ def gate_of(gains, *margin, by=None, **options):
     return compare_predictions(None, gains, 0 * gains, by=by, **QUICK).gate(*margin, **options)
 
 
-def test_a_small_sample_must_clear_the_margin_twice_over():
-    assert gate_of(gains_of(6))
-    close_call = gate_of(gains_of(3))
-    assert close_call.outcome == "inconclusive"
-    assert "the bound is approximate" in str(close_call)
-    row = close_call.to_pandas().iloc[0]
-    doubled = re.search(r"does not clear the margin \(it is (\S+)\)", str(close_call))[1]
-    assert float(doubled) == pytest.approx(2 * row.low - row.difference, rel=0.1)
-    assert "twice as far" in close_call.to_markdown()
-    assert "twice as far" not in str(gate_of(bell(400, 0)))
-    assert gate_of(gains_of(3), allow_warnings=True)
-    assert gate_of(bell(400, 3))
+@pytest.mark.parametrize("lead", [1, 3, 6])
+def test_the_printed_bound_decides_even_if_a_few_rows_dominate(lead):
+    gate = gate_of(gains_of(lead))
+    assert bool(gate) == (gate.to_pandas().low[0] > 0) == (lead > 1)
+    assert gate_of(gains_of(lead), allow_warnings=True) == gate
 
 
 def test_a_slice_that_does_not_veto_is_not_said_to_pass():
@@ -48,7 +42,7 @@ def test_a_slice_that_fails_is_shown_beside_the_whole_test_set():
     report = str(gate_of(gains, by=site))
     assert re.findall("north|south|west|all rows", report) == ["south", "all rows"]
     assert "Lines not listed: 1 inconclusive and 1 that passed." in report
-    assert "would probably settle it" not in report
+    assert "needed" not in report
 
 
 def test_a_tiny_drop_is_not_shown_as_a_gain():
@@ -110,7 +104,7 @@ def test_the_report_has_both_scores_and_the_rows_that_would_settle_it():
     assert (row.score_a, row.score_b) == pytest.approx((-499, -500))
     # This is the textbook size for a one-sided test with a power of 80%.
     assert row.n_needed == pytest.approx(400 * stats.norm.ppf([0.95, 0.8]).sum() ** 2, rel=0.1)
-    assert f"a test set of about {row.n_needed:,} rows would probably settle it" in str(gate)
+    assert re.search(f"(?s)rows needed.*{row.n_needed:,}.*Collect it and then test once", str(gate))
     assert " 499.0" in str(gate)
 
 
@@ -180,7 +174,7 @@ def test_two_perfect_labellings_of_few_rows_do_not_clear_a_small_margin(scoring)
     assert result.gate(0.5)
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "shift", "delta"])
 def test_the_bound_between_perfect_aucs_follows_the_rule_of_three(method):
     # The exact bound on the share of positives that go unseen. Ranked last, they cost that share.
     share = stats.binomtest(0, 50, alternative="less").proportion_ci().high
@@ -202,28 +196,6 @@ def test_a_gate_seldom_passes_a_model_that_misses_a_few_positives():
     assert n_passed <= 3
 
 
-def test_a_slice_with_a_doubtful_bound_is_not_said_to_clear_the_margin():
-    doubtful = gains_of(3)
-    gains = np.concatenate([doubtful, bell(400, 20)])
-    by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
-    reasons = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").reason
-    assert reasons["doubtful"] == (
-        "not shown to be worse by more than the margin, though the bound is approximate, and a "
-        "safer one does not clear the margin"
-    )
-    assert reasons["sound"] == "the bound clears the margin"
-
-
-def test_a_slice_whose_own_bound_misses_the_margin_does_not_blame_the_safer_one():
-    doubtful = gains_of(1)
-    gains = np.concatenate([doubtful, bell(400, 20)])
-    by = np.repeat(["doubtful", "sound"], [len(doubtful), 400])
-    line = gate_of(gains, by=by, slices="veto").to_pandas().set_index("slice").loc["doubtful"]
-    assert line.low < 0
-    assert line.reason == "not shown to be worse by more than the margin"
-    assert "the bound is approximate, and does not clear the margin" in str(gate_of(doubtful))
-
-
 def separable(n_rows):
     y = np.arange(n_rows) % 2
     return (10 * y + np.random.default_rng(0).random(n_rows))[:, None], y
@@ -241,7 +213,7 @@ def test_perfect_folds_pass_only_on_enough_rows(scoring):
 
 
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "neg_brier_score"])
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "delta"])
 def test_a_little_noise_does_not_get_a_copy_through(scoring, method):
     def gate_on(n_rows):
         sample = near_copy(n_rows, broken=0, noise=0.02).draw(np.random.default_rng(0))
@@ -255,7 +227,7 @@ def test_a_little_noise_does_not_get_a_copy_through(scoring, method):
     assert gate_on(3000)
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "delta"])
 def test_a_gate_on_auc_allows_for_positives_that_are_ranked_last(method):
     # This fault costs more than the margin, and one test set in ten shows no sign of it.
     assert loss_of_near_copy("roc_auc", 0.011, 0.01, drop=20) > 0.01
@@ -286,12 +258,12 @@ def test_no_bound_says_that_more_than_all_the_accuracy_is_lost():
         assert result.gate(0.1).to_pandas()["low"][0] == -1
 
 
-def test_fold_scores_that_never_differ_do_not_pass_without_their_rows():
+def test_fold_scores_that_never_differ_follow_the_rule_of_three():
     X, y = separable(60)
     search = GridSearchCV(RidgeClassifier(), {"alpha": [1, 10]}).fit(X, y)
     gate = compare_search(search, X, y).gate(0.01)
     assert gate.outcome == "inconclusive"
-    assert "never differ" in str(gate)
+    assert gate.to_pandas().low[0] == pytest.approx(-3 / 60, rel=0.25)
 
 
 def test_a_line_is_rounded_alike_whichever_lines_are_listed():
@@ -300,7 +272,7 @@ def test_a_line_is_rounded_alike_whichever_lines_are_listed():
 
     def whole_test_set(gate):
         (line,) = [line for line in str(gate).splitlines() if "all rows" in line]
-        return line.split()
+        return line.split()[:10]
 
     every_slice = gate_of(gains, by=by)
     veto = gate_of(gains, by=by, slices="veto")
@@ -308,11 +280,39 @@ def test_a_line_is_rounded_alike_whichever_lines_are_listed():
     assert whole_test_set(every_slice) == whole_test_set(veto)
 
 
-def test_a_slice_that_cannot_veto_has_its_safer_bound_explained():
-    small = gains_of(3)
-    gains = np.concatenate([small, bell(4000, 30)])
-    by = np.repeat(["small", "large"], [len(small), 4000])
-    gate = gate_of(gains, by=by, slices="veto")
-    assert gate
-    assert re.search(r"small .* though .* does not clear the margin \(it is -", str(gate))
-    assert "twice as far" in str(gate)
+def test_a_long_report_gives_each_reason_and_each_warning_once():
+    rows = np.arange(600)
+    table = compare_predictions(None, bell(600), 0 * rows, groups=rows // 2, by=rows // 50, **QUICK)
+    report = str(table.gate())
+    assert report.count("the bound does not clear the margin") == 1
+    assert report.count("There are only 25 groups") == 1
+    assert "groups needed" in report
+
+
+@pytest.mark.parametrize("share_differing", [0.02, 0.3])
+def test_the_rows_needed_give_about_the_promised_power(share_differing):
+    def gate_on(lead):
+        return compare_predictions(None, lead > 0, lead < 0, **QUICK).gate(0.01)
+
+    rng = np.random.default_rng(0)
+    pilot = rng.permutation(np.resize([1, -1], 200) * (np.arange(200) < 200 * share_differing))
+    needed = gate_on(pilot).to_pandas().n_needed[0]
+    fewer, more = (
+        np.mean([bool(gate_on(rng.choice(pilot, int(size)))) for _ in range(100)])
+        for size in (needed / 1.5, needed * 1.5)
+    )
+    assert fewer < 0.8 < more
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "f1", "neg_mean_squared_error"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_same_fold_scores_give_the_same_gate(scoring, seed):
+    X, y = make_classification(150, flip_y=0.1, weights=[0.7], random_state=seed)
+    cv = StratifiedKFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(RidgeClassifier(), {"alpha": [1, 30]}, scoring=scoring, cv=cv).fit(X, y)
+    (of_search,) = compare_search(search, X, y)
+    alphas = [int(name.removeprefix("alpha=")) for name in (of_search.name_a, of_search.name_b)]
+    of_folds = compare_cv(*map(RidgeClassifier, alphas), X, y, scoring=scoring, cv=cv)
+    bounds = [result.gate(0.02).to_pandas().low[0] for result in (of_search, of_folds)]
+    assert bounds[0] == pytest.approx(bounds[1])
+    assert of_search.pvalue_adjusted == pytest.approx(of_folds.pvalue)

@@ -134,7 +134,7 @@ def test_the_printed_result():
         compare_predictions(*disagreeing(1000, 200, 50), scoring="accuracy", random_state=0)
     )
     assert re.search(r"difference +\+0\.150 +\[0\.1\d\d, 0\.1\d\d\]", clear)
-    assert "p < 0.0002 (paired percentile bootstrap, two-sided, 9,999 resamples)" in clear
+    assert "p < 0.0002 (adjusted paired bootstrap, two-sided, 9,999 resamples)" in clear
     assert "may still exist" in str(compare_predictions(*disagreeing(100, 9, 8)))
 
 

@@ -235,7 +235,7 @@ def test_a_key_depends_on_its_own_slice():
 
 
 @small_samples
-@given(rngs, st.sampled_from(["percentile", "delta"]), st.booleans())
+@given(rngs, st.sampled_from(["adjusted", "delta"]), st.booleans())
 def test_every_result_is_strict_json_with_undefined_slices(rng, method, has_groups):
     truth = np.arange(60) % 2
     a, b = truth + rng.normal(size=(2, 60))
@@ -282,7 +282,7 @@ def test_a_leaderboard_exports_its_slices():
     close(board.to_metrics()["mean/b/score"], B.mean())
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 def test_within_one_group_the_rows_are_resampled(method):
     scores = np.random.default_rng(0).random(1200)
     hospital = np.arange(1200) % 4

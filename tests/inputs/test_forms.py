@@ -358,7 +358,9 @@ OWN_NAMES = """accuracy f1 f1_macro recall_samples odds_ratio roc_auc roc_auc_ov
 @given(
     st.data(),
     st.sampled_from(OWN_NAMES.split()),
-    st.sampled_from(["percentile", "shift", "permutation", "mcnemar", "delong", "evaluate"]),
+    st.sampled_from(
+        ["adjusted", "percentile", "shift", "permutation", "mcnemar", "delong", "evaluate"]
+    ),
     st.sampled_from([None, None, "groups", "sample_weight", "stratify", "block_length"]),
     st.integers(1, 6),
 )

@@ -142,7 +142,7 @@ def test_an_ideal_value_is_no_direction():
 
 @pytest.mark.parametrize(("scoring", "method"), [(WITH_IDEAL[0], "permutation"), (ERROR, "delta")])
 def test_a_method_that_does_not_hold_is_refused(scoring, method):
-    with pytest.raises(ValueError, match=f"does not hold for {scoring}. Use 'percentile'"):
+    with pytest.raises(ValueError, match=f"does not hold for {scoring}. Use 'adjusted'"):
         compare_predictions(Y, TRUE, EXTREME, scoring=scoring, method=method)
 
 

@@ -148,7 +148,7 @@ def test_the_tied_set_equals_a_plain_loop():
         spreads = noise.std(axis=1, ddof=1)
         largest = np.sort((noise / spreads[:, None]).max(axis=0))
         expected.append((deficits / spreads).max() <= largest[189])
-    everyone = Round(np.arange(150), Resampled(observed, observed[:, None] + errors))
+    everyone = Round(np.arange(150), Resampled(observed, observed[:, None] - errors))
     found = JointScores([everyone], np.full(150, np.inf), 0.95).could_be_best()
     assert found.tolist() == expected
     assert 20 < sum(expected) < 140

@@ -127,13 +127,13 @@ def test_one_class_of_many_against_the_rest():
 
 
 @both
-def test_rare_positives_warn_once_and_open_the_band(display):
+def test_rare_positives_warn_once_and_widen_the_band(display):
     y, scores = np.arange(60) < 2, np.arange(60.0) % 7
     with pytest.warns((SmallSampleWarning, UndefinedMetricWarning)) as caught:
         drawn = display.from_predictions(y, {"a": scores, "b": -scores}, random_state=0)
     assert [each.category for each in caught] == [SmallSampleWarning, UndefinedMetricWarning]
     assert caught[0].filename == __file__
-    assert (drawn.bands["a"][1:].T == [0, 1]).all()
+    assert np.median(np.ptp(drawn.bands["a"][1:], axis=0)) > 0.6
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def everything(n_jobs, verbose=0):
             partial(evaluate_predictions, y, a),
             partial(leaderboard_predictions, y, [a, b]),
         )
-        for method in ("percentile", "delta")
+        for method in ("adjusted", "delta")
     ]
     return [each.distribution.tolist() for each in results], found, search.summary(), reports
 

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from skeval import Runs
-from skeval._inference.small_samples import _exponential_weights
+from skeval._inference.unseen_unit import exponential_weights
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 
@@ -101,17 +101,20 @@ class Study:
         n_groups = min(self.n_groups(site) for *_, site in signed) if self.grouped else None
         question = (alternative, level, null)
         unseen = self._unseen_against_margin(a, b) if null and b and a[1] == b[1] else 0
+        if method in ("percentile", "shift"):
+            unseen = 0
+        sides = (0, unseen) if null > 0 else (unseen, 0)
         if method == "delta":
             slopes = sum(sign * _slopes(self, model, site) for sign, model, site in signed)
             variance = (slopes**2).sum() * _bessel(n_groups)
-            return _t_test(value, variance, (n_groups or np.inf) - 1, *question, unseen)
+            return _t_test(value, variance, (n_groups or np.inf) - 1, *question, *sides)
         resamples = sum(sign * self.resamples(model, site) for sign, model, site in signed)
         if any(model in RUNS for _, model, _ in signed):
             unseen = self._unseen_group(a, b) if n_groups and b and a[1] == b[1] else 0
             return _t_test(
-                value, *self._with_training(signed, resamples, n_groups), *question, unseen
+                value, *self._with_training(signed, resamples, n_groups), *question, unseen, unseen
             )
-        return _bootstrap_test(method, value, resamples, n_groups, *question, unseen)
+        return _bootstrap_test(method, value, resamples, n_groups, *question, *sides)
 
     def _unseen_against_margin(self, a, b):
         """Return one group's share of an AUC, less half the standard error. RMSE has no range."""
@@ -155,7 +158,7 @@ class Study:
         statistics, nulls = [], []
         for a, b in pairs:
             value = self.value(a, site) - self.value(b, site)
-            errors = self.resamples(a, site) - self.resamples(b, site) - value
+            errors = value - (self.resamples(a, site) - self.resamples(b, site))
             statistic = turn(value - null) / np.sqrt(np.mean(errors**2))
             if n_groups := self.n_groups(site):
                 student = stats.t(0.75 * (n_groups - 1))
@@ -164,7 +167,7 @@ class Study:
             nulls.append(turn(errors) / np.sqrt(np.mean(errors**2)))
         statistics, nulls = np.array(statistics), np.array(nulls)
         tails = np.array([_tail(nulls[statistics <= own].max(axis=0) >= own) for own in statistics])
-        return [tails[statistics >= own].max() for own in statistics]
+        return [tails[statistics >= own].max() if own > 0 else 1 for own in statistics]
 
 
 def holm(pvalues):
@@ -228,16 +231,22 @@ def _tail_share(alternative, level):
     return (1 - level) / 2 if alternative == "two-sided" else 1 - level
 
 
-def _t_test(value, variance, df, alternative, level, null, unseen=0):
-    student = stats.t(min(df, 1e9), scale=np.sqrt(variance + 1.5 * unseen**2))
-    radius = unseen + student.isf(_tail_share(alternative, level))
-    greater, less = student.sf([value - unseen - null, null - value - unseen])
-    return _verdict(greater, less, value - radius, value + radius, np.sqrt(variance), alternative)
+def _t_test(value, variance, df, alternative, level, null, below, above):
+    down, up = (stats.t(min(df, 1e9), scale=np.sqrt(variance + 1.5 * u**2)) for u in (below, above))
+    share = _tail_share(alternative, level)
+    ends = value - below - down.isf(share), value + above + up.isf(share)
+    tails = down.sf(value - below - null), up.sf(null - value - above)
+    return _verdict(*tails, *ends, np.sqrt(variance), alternative)
 
 
-def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null, unseen):
+def _pulled(differences, weights):
+    """Mix in a unit on which a difference of two AUCs is -1, the worst that it can be."""
+    return (differences - weights) / (1 + weights)
+
+
+def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null, below, above):
     error = resamples.std(ddof=1)
-    harm = unseen * _exponential_weights(N_RESAMPLES, 0)[0]
+    weights = exponential_weights(N_RESAMPLES, 0)[0]
     share = _tail_share(alternative, level)
     if n_groups:
         share = stats.norm.cdf(stats.t.ppf(share, n_groups - 1) * np.sqrt(_bessel(n_groups)))
@@ -252,13 +261,13 @@ def _bootstrap_test(method, value, resamples, n_groups, alternative, level, null
         return np.sort(values)[k - 1] if k else -np.inf
 
     if method == "shift" and alternative == "two-sided":
-        distances = np.abs(resamples - value) + harm
+        distances = np.abs(resamples - value)
         half = widened(_tail(distances >= abs(value - null)) / 2)
         radius = -kth_smallest(-distances, 2 * share)
         return _verdict(half, half, value - radius, value + radius, error, alternative)
     if method == "shift":
         resamples = 2 * value - resamples
-    lower, upper = resamples - harm, resamples + harm
+    lower, upper = _pulled(resamples, below * weights), -_pulled(-resamples, above * weights)
     tails = widened(_tail(lower <= null)), widened(_tail(upper >= null))
     ends = kth_smallest(lower, share), -kth_smallest(-upper, share)
     return _verdict(*tails, *ends, error, alternative)

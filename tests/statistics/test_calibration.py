@@ -58,12 +58,12 @@ def test_true_scores_are_those_of_a_huge_sample(
         assert score == pytest.approx(kind.true_score(name, metric), abs=0.02)
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift", "permutation", "mcnemar"])
+@pytest.mark.parametrize("method", ["adjusted", "shift", "permutation", "mcnemar"])
 def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
     found = percents(quick(calibration.accuracy(1000).using(method=method)), 120)
     assert 0 < found[WRONG] <= 10
     assert found[POWER] >= 80
-    if method in ("percentile", "shift"):
+    if method in ("adjusted", "shift"):
         assert 90 <= found[COVERAGE] < 100
 
 

@@ -27,7 +27,7 @@ def lead_by(t_statistic, n_groups):
     return bell(n_groups, t_statistic)[groups], groups
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 @pytest.mark.parametrize("level", [0.8, 0.95])
 @pytest.mark.parametrize("n_groups", [None, 8])
 @pytest.mark.parametrize("is_clear", [False, True])
@@ -56,7 +56,7 @@ def test_a_leaderboard_allows_for_training(is_clear):
     assert board.get("b").tied_for_best != is_clear
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 def test_gaps_are_corrected_for_their_number(method):
     scores = np.column_stack([bell(200, mean * np.sqrt(2)) for mean in (0, 1, 2.2)]).ravel()
     options = {"by": np.arange(600) % 3, "method": method, **SEEDED}
@@ -86,7 +86,7 @@ def test_a_gate_is_not_passed_on_rows_in_an_undeclared_order(margin):
     assert compare_predictions(None, new[rows], old[rows], **SEEDED).gate(margin)
 
 
-@given(rngs, st.sampled_from(["percentile", "delta"]), st.sampled_from([None, 6, 40]))
+@given(rngs, st.sampled_from(["adjusted", "delta"]), st.sampled_from([None, 6, 40]))
 def test_a_model_is_tied_exactly_when_it_could_rank_first(rng, method, n_groups):
     scores = rng.normal(size=(6, 120)) + rng.uniform(0, 0.6, (6, 1))
     groups = None if n_groups is None else np.arange(120) % n_groups
@@ -105,7 +105,7 @@ def test_one_entrant_with_two_runs_costs_the_others_no_power():
     assert board.tied_for_best == ("a",)
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 @pytest.mark.parametrize("n_missed", [0, 2])
 @pytest.mark.parametrize("metric", ["precision", "recall", "f1"])
 def test_a_class_has_the_same_interval_in_both_tables(method, n_missed, metric):
@@ -126,7 +126,7 @@ def test_a_perfect_recall_in_ten_groups_is_ten_successes(seed):
     assert result["recall"].confidence_interval.low == pytest.approx(exact, abs=0.09)
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 def test_a_perfect_small_slice_is_no_gap(method):
     is_small = np.arange(1050) % 21 == 0
     is_right = np.ones(1050)

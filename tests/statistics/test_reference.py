@@ -37,11 +37,12 @@ def assert_same(found, expected):
 @pytest.mark.parametrize(
     ("method", "a", "b"),
     [
+        ("adjusted", "a", "b"),
         ("percentile", "a", "b"),
         ("shift", "a", "b"),
         ("delta", "a", "b"),
-        ("percentile", "runs of a", "runs of b"),
-        ("percentile", "a", "runs of b"),
+        ("adjusted", "runs of a", "runs of b"),
+        ("adjusted", "a", "runs of b"),
     ],
 )
 def test_a_comparison(study, method, a, b):
@@ -61,7 +62,7 @@ def test_a_comparison(study, method, a, b):
 
 
 @each_study()
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 @pytest.mark.parametrize("level", LEVELS)
 def test_one_models_interval_is_the_same_everywhere(study, method, level):
     options = study.options | study.data | {"method": method, "confidence_level": level, "by": SITE}
@@ -90,7 +91,7 @@ def test_the_interval_of_runs_allows_for_training(study, level):
     evaluation = evaluate_predictions(Y, runs, **options)
     board = leaderboard_predictions(Y, {"runs": runs, "a": plain}, **options)
     for site in SITES:
-        expected = study.test("percentile", ("runs of b", site), level=level)
+        expected = study.test("adjusted", ("runs of b", site), level=level)
         compared = compare_predictions(Y, runs, plain, **options).get("A", "B", slice=site)
         close(compared.interval_a, expected.interval, 1e-5)
         for found in (
@@ -103,7 +104,7 @@ def test_the_interval_of_runs_allows_for_training(study, level):
 
 @each_study()
 @pytest.mark.parametrize(
-    ("method", "model"), [("percentile", "a"), ("delta", "a"), ("percentile", "runs of b")]
+    ("method", "model"), [("adjusted", "a"), ("delta", "a"), ("adjusted", "runs of b")]
 )
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_gap(study, method, model, level):
@@ -121,7 +122,7 @@ def test_the_step_down(study, side, null):
     models = {name: predictions(name) for name in "abcd"}
     table = comparator.fit_predictions(Y, models, **study.data).results_
     pairs = [(name, "a") for name in "bcd"]
-    own = [study.test("percentile", (a, None), (b, None), side, null=null).pvalue for a, b in pairs]
+    own = [study.test("adjusted", (a, None), (b, None), side, null=null).pvalue for a, b in pairs]
     expected = np.maximum(study.step_down(pairs, None, side, null), own)
     close([row.pvalue_adjusted for row in table], expected, 1e-6)
 
@@ -132,7 +133,7 @@ def test_every_pair_of_the_comparator(study):
     models = {name: predictions(name) for name in "abc"}
     table = comparator.fit_predictions(Y, models, **study.data).results_
     pairs = combinations("abc", 2)
-    expected = [study.test("percentile", (a, None), (b, None), level=0.7) for a, b in pairs]
+    expected = [study.test("adjusted", (a, None), (b, None), level=0.7) for a, b in pairs]
     for row, verdict in zip(table, expected, strict=True):
         assert_same(row, verdict)
     close([row.pvalue_adjusted for row in table], holm([each.pvalue for each in expected]), 1e-6)
@@ -140,7 +141,7 @@ def test_every_pair_of_the_comparator(study):
 
 @each_study()
 @pytest.mark.parametrize(
-    ("method", "a"), [("percentile", "c"), ("delta", "c"), ("percentile", "runs of b")]
+    ("method", "a"), [("adjusted", "c"), ("delta", "c"), ("adjusted", "runs of b")]
 )
 def test_the_gate(study, method, a):
     level, outcomes = 0.8, set()

@@ -67,10 +67,9 @@ def test_weights_and_groups_count_as_fewer_rows():
     )
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift"])
-def test_no_disagreement_bounds_the_loss_by_the_rule_of_three(method):
+def test_no_disagreement_bounds_the_loss_by_the_rule_of_three():
     y, pred = screening(180, 200)
-    options = {"scoring": "recall", "method": method, **SEEDED}
+    options = {"scoring": "recall", **SEEDED}
     tight, loose = (
         compare_predictions(y, pred, pred, alternative="greater", null_difference=-m, **options)
         for m in (0.013, 0.017)
@@ -89,11 +88,11 @@ def test_a_perfect_auc_has_newcombes_interval():
     variance = true * (1 - true) * (1 + 29 * ((1 - true) / (2 - true) + true / (1 + true))) / 800
     expected = true[(1 - true) ** 2 <= 1.959964**2 * variance].min()
     assert interval(y, np.arange(60), "roc_auc") == pytest.approx((expected, 1), abs=1e-5)
-    delong = compare_predictions(
-        y, np.arange(60), -np.arange(60), scoring="roc_auc", method="delong"
+    by_delta = compare_predictions(
+        y, np.arange(60), -np.arange(60), scoring="roc_auc", method="delta"
     )
-    assert delong.interval_a == pytest.approx((expected, 1), abs=1e-5)
-    assert delong.interval_b == pytest.approx((0, 1 - expected), abs=1e-5)
+    assert by_delta.interval_a == pytest.approx((expected, 1), abs=1e-5)
+    assert by_delta.interval_b == pytest.approx((0, 1 - expected), abs=1e-5)
 
 
 @pytest.mark.parametrize("scoring", ["recall", "roc_auc"])
@@ -224,7 +223,7 @@ def test_warnings_of_one_kind_share_a_line_and_the_gravest_leads():
     comparator = PairedBootstrapComparator("accuracy", baseline="base", n_resamples=9)
     table = comparator.fit_predictions(y, {**models, "base": base}).results_
     unreachable, few = table.warnings
-    assert unreachable.startswith("Nothing can be significant")
+    assert unreachable.startswith("No difference could be significant")
     assert "disagree on only 2 of" in few
     assert few.endswith("and 26 more.")
     assert ComparisonTable.from_dict(table.to_dict()).warnings == table.warnings
@@ -252,7 +251,7 @@ def test_an_interval_holds_its_own_score(rng, n, level, weighted):
 
 @given(
     rngs,
-    st.sampled_from(["percentile", "shift"]),
+    st.sampled_from(["adjusted", "percentile", "shift"]),
     st.sampled_from(["two-sided", "greater", "less"]),
     st.floats(-0.2, 0.2),
     st.sampled_from([{}, {"block_length": 4}, {"groups": np.arange(80) ** 2 // 150}]),

@@ -51,10 +51,9 @@ def test_one_models_loss_is_widened_mostly_towards_larger_losses():
     close(result["neg_mean_absolute_error"].confidence_interval, expected, 0.02)
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift"])
-def test_no_disagreement_leaves_room_for_some(method):
+def test_no_disagreement_leaves_room_for_some():
     is_right = np.arange(200) % 5 > 0
-    result = compare_predictions(None, is_right, is_right, method=method, **SEEDED)
+    result = compare_predictions(None, is_right, is_right, **SEEDED)
     assert result.pvalue == 1
     # Clopper and Pearson's bound for no events is nearly the same.
     most = stats.binomtest(0, 200).proportion_ci().high
@@ -95,7 +94,7 @@ def test_a_whole_group_may_break(n_changed, margin):
     assert gate.to_pandas()["low"][0] == pytest.approx(-most, abs=0.005)
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta"])
+@pytest.mark.parametrize("method", ["adjusted", "delta"])
 def test_five_wins_and_no_loss_rule_nobody_out(method):
     old = np.arange(400) % 5 > 0
     new = old | (np.arange(400) % 80 == 0)
@@ -135,7 +134,7 @@ def test_a_perfect_auc_on_a_small_slice_is_no_gap():
     assert not gap.significant
 
 
-@given(rngs, st.sampled_from(["percentile", "shift", "delta"]), st.floats(-1, 1))
+@given(rngs, st.sampled_from(["adjusted", "percentile", "shift", "delta"]), st.floats(-1, 1))
 def test_the_interval_agrees_with_p_and_survives_storage(rng, method, null):
     gains = rng.standard_t(1.5, 60)
     options = {"method": method, "null_difference": null, "n_resamples": 199, **SEEDED}

@@ -9,7 +9,7 @@ from tests.helpers import two_rankers
 from tests.statistics.test_unseen_unit import skewed
 
 QUICK = {"n_resamples": 999, "random_state": 0}
-QUIET_LINE = "A few rows dominate, so the interval for mean is approximate."
+QUIET_LINE = "For the difference: Widened for one unseen row"
 
 
 def gains_of(lead):
@@ -31,8 +31,8 @@ def test_the_quiet_line_names_only_the_metric_that_it_is_about():
     scoring = {"capped": lambda y, gains: np.minimum(gains, 1).mean(), "plain {0}": "mean"}
     gains = gains_of(0.5)
     table = compare_predictions(np.zeros(150), gains.clip(-1), 0 * gains, scoring=scoring, **QUICK)
-    assert "so the interval for plain {0} is approximate" in repr(table)
-    assert "interval for capped" not in repr(table)
+    assert "For plain {0} of A and B: Widened" in repr(table)
+    assert "For capped" not in repr(table)
 
 
 def test_a_verdict_at_risk_warns():
@@ -50,14 +50,16 @@ def test_a_correction_that_holds_needs_no_warning():
         evaluate_predictions(y, y + np.arange(60) / 100, scoring="roc_auc", **QUICK),
         evaluate_predictions(0 * skewed(), skewed(), scoring="neg_mean_absolute_error", **QUICK),
     ]
-    assert all("approximate" in repr(result) for result in results)
+    assert all(
+        each.adjustments[0] in repr(result) for result in results for each in result.values()
+    )
 
 
 def test_one_models_rmse_still_warns_but_not_in_a_comparison():
     with pytest.warns(SmallSampleWarning, match="A few rows decide"):
         evaluate_predictions(0.5 + 0 * skewed(), skewed(), **QUICK)
     result = compare_predictions(0.5 + 0 * skewed(), skewed(), skewed()[::-1], **QUICK)
-    assert "own interval is approximate" in repr(result)
+    assert "For A (and likewise 1 more): Widened" in repr(result)
 
 
 def test_rows_sorted_by_slice_are_not_in_time_order():
@@ -68,7 +70,7 @@ def test_rows_sorted_by_slice_are_not_in_time_order():
         compare_predictions(None, new, old, **QUICK)
 
 
-@pytest.mark.parametrize("method", ["percentile", "delta", "delong"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "delta", "delong"])
 def test_the_wrong_column_of_scores_is_noticed_and_blocks_the_gate(method):
     y, new, old = two_rankers()
     with pytest.warns(SkevalWarning, match="'B' ranks worse than chance"):

@@ -65,7 +65,7 @@ def assert_equivalent_from(result, margin, slack):
     assert not result.equivalent(margin * (1 - slack))
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "shift"])
 @pytest.mark.parametrize("lead", [-3, 3])
 def test_equivalence_needs_both_ends_of_the_90_percent_interval(method, lead):
     result = lead_of(bell(400, lead), method=method)
@@ -138,7 +138,7 @@ def test_delongs_interval_of_one_model_is_the_bootstraps(copies):
     assert delong.interval_b == pytest.approx(bootstrap.interval_b, abs=0.001)
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "shift"])
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
 def test_a_difference_over_groups_follows_the_t_test(method, alternative):
     gains = bell(8, 3)
@@ -162,7 +162,7 @@ def test_the_verdict_reads_the_adjusted_p():
     assert not result.significant
 
 
-@pytest.mark.parametrize("method", ["percentile", "shift", "permutation"])
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "shift", "permutation"])
 def test_a_smaller_loss_is_the_greater_score(method):
     result = lead_of(bell(400, 2), method=method, alternative="greater")
     assert result.difference == pytest.approx(2)

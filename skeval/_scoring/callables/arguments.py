@@ -1,7 +1,6 @@
 """Hand a test set to a function that is not skeval's, laid out as scikit-learn would."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import sklearn.metrics
 
+from skeval._inference.distribution import NO_BOUNDS
 from skeval._inputs.arrays import as_array
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.classes import positive_class
@@ -29,14 +29,12 @@ from skeval.metrics._definition import Metric
 
 # The ones that read nothing but the order of a binary model's scores.
 ORDER_ONLY = (sklearn.metrics.roc_auc_score, sklearn.metrics.average_precision_score)
-_ANY_VALUE, _SHARE = (-math.inf, math.inf), (0.0, 1.0)
-_SHARES = ("f1_", "fbeta_", "precision_", "recall_", "jaccard_", "roc_auc_", "average_precision_")
 
 
 def scorer_metric(function: Callable[..., Any]) -> Metric:
     """Declare a function of ``(estimator, X, y)``."""
     prepare = partial(_scorer_call, function)
-    return Metric(function, name_of(function), "estimator", prepare, bounds=_ANY_VALUE)
+    return Metric(function, name_of(function), "estimator", prepare, bounds=NO_BOUNDS)
 
 
 def recomputed_metric(
@@ -53,9 +51,7 @@ def recomputed_metric(
         response,
         partial(_metric_call, function, response, within),
         greater_is_better=greater_is_better,
-        bounds=_SHARE
-        if within is function and function.__name__.startswith(_SHARES)
-        else _ANY_VALUE,
+        bounds=NO_BOUNDS,
         methods=methods,
         clips="log_loss" in getattr(within, "__name__", ""),
     )

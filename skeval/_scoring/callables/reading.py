@@ -1,10 +1,13 @@
 """Work out what a function that is not skeval's needs from a model, and which way it points."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from skeval._inference.distribution import NO_BOUNDS
 from skeval._inputs.headers import methods_named
 from skeval._inputs.options import did_you_mean
+from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables import inspection
 from skeval._scoring.callables.arguments import recomputed_metric, scorer_metric
 from skeval._scoring.callables.sklearn_metrics import declaration, metric_within
@@ -28,7 +31,7 @@ def read_callable(
                 f"{name} is already a scorer, a function of (estimator, X, y), so it takes no "
                 "options here. Pass it alone."
             )
-        return scorer_metric(function)
+        return replace(scorer_metric(function), bounds=_range_of_scorer(function))
     known = declaration(function)
     reads_scores = bool(methods and methods[0] != "predict")
     # The scorer itself uses pos_label, to pick the column of scores. A scikit-learn function
@@ -52,6 +55,14 @@ def read_callable(
     return recomputed_metric(
         function, "value", inner, direction, methods_named(inspection.parameters(function))
     )
+
+
+def _range_of_scorer(scorer: Callable[..., Any]) -> tuple[float, float]:
+    """One of scikit-learn's scorers has the range of the metric that it calls."""
+    call, _, sign = inspection.unpack_scorer(scorer) or (scorer, (), 1)
+    function, params = inspection.unbound(call)
+    metric = declaration(function)
+    return NO_BOUNDS if metric is None else BoundMetric(metric, params, sign=sign).bounds
 
 
 def _is_no_metric(function: Callable[..., Any]) -> bool:

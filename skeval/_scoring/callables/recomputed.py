@@ -89,7 +89,7 @@ class Recomputed(Kernel):
     def _refuse_permutation(self) -> ValueError:
         return ValueError(
             f"method='permutation' cannot swap the outputs that {self.name} reads, since scores "
-            "may be on different scales. Use method='percentile' or 'shift', or a skeval metric."
+            "may be on different scales. Use method='adjusted' or 'shift', or a skeval metric."
         )
 
 

@@ -1,0 +1,81 @@
+"""The allowance for one more row or group, of a kind that the test set happens to lack."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skeval._typing import Floats
+
+# With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
+# bootstrap's is.
+_UNSEEN_VARIANCE = 1.5
+# Multiples of these irrational numbers fill the unit square evenly, and each pair is unrelated to
+# the other.
+_IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
+
+
+class UnseenUnit(NamedTuple):
+    """How far that unit could move a value."""
+
+    below: float = 0.0
+    above: float = 0.0
+    # The least that it is on the side of a margin.
+    against_margin: float = 0.0
+    # Why it is allowed for, as a clause.
+    reason: str = ""
+
+    @classmethod
+    def either_way(cls, size: float, reason: str) -> "UnseenUnit":
+        return cls(size, size, reason=reason)
+
+    @property
+    def sizes(self) -> tuple[float, float, float]:
+        return float(self.below), float(self.above), float(self.against_margin)
+
+    def mirrored(self) -> "UnseenUnit":
+        """Return the unseen unit of minus the value."""
+        return self._replace(below=self.above, above=self.below)
+
+    def joined(self, other: "UnseenUnit") -> "UnseenUnit":
+        larger = max(self, other, key=lambda each: max(each.below, each.above))
+        below, above, against_margin = map(max, self.sizes, other.sizes)
+        return UnseenUnit(below, above, against_margin, larger.reason)
+
+    def described(self, unit: str, below: float, above: float) -> str:
+        """Give the sizes that a test used, which exceed its own if it was against a margin."""
+        effect = f"lower the result by {below:.3g} or raise it by {above:.3g}"
+        if below == above:
+            effect = f"move the result by {below:.3g}"
+        reason = self.reason or "the test set may lack a rare outcome"
+        if (below, above) != (self.below, self.above):
+            reason = "the test is against a margin"
+        return f"Widened for one unseen {unit} that could {effect}, as {reason}."
+
+
+NO_UNSEEN_UNIT = UnseenUnit()
+
+
+def drawn_toward(resamples: Floats, size: float, room: float) -> Floats:
+    """Add a unit of random weight to each resample, which lowers it toward ``-room``."""
+    if not size or not room > 0:
+        return resamples
+    pull = size * exponential_weights(len(resamples), 0)[0]
+    return np.asarray(np.minimum((resamples - pull) / (1 + pull / room), resamples))
+
+
+def widened_error(standard_error: Any, unseen_size: Any) -> Any:
+    """Without resamples, an unseen unit moves a bound by its size and widens the error to this."""
+    return np.hypot(standard_error, math.sqrt(_UNSEEN_VARIANCE) * unseen_size)
+
+
+@lru_cache(maxsize=4)
+def exponential_weights(n_resamples: int, stream: int) -> Floats:
+    """Return two standard exponential weights for each resample.
+
+    The resamples are independent, so an evenly spread sequence serves as well as a random one.
+    It needs no seed, so a stored result can be tested against another margin later.
+    """
+    multiples = np.outer(_IRRATIONAL_STEPS[stream], np.arange(1, n_resamples + 1))
+    return np.asarray(-np.log1p(-((0.5 + multiples) % 1)))
