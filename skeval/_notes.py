@@ -32,25 +32,18 @@ _ALLOWED_FOR = _SMALL_SAMPLE._replace(can_be_quiet=True)
 
 # Every kind of note, in the order in which they are shown.
 KINDS = {
-    # The input may not mean what the user meant.
-    "suspect input": Kind(SkevalWarning),
-    "index order": Kind(SkevalWarning),
-    "hard labels": Kind(SkevalWarning),
-    "wrong direction": Kind(SkevalWarning),
-    "different classes": Kind(SkevalWarning),
+    # The result is right for the input as given, which may not be what a release should rest on.
     "below chance": Kind(SkevalWarning),
+    "shuffled folds": Kind(SkevalWarning),
+    "small folds": Kind(SmallSampleWarning),
+    "short series": Kind(SmallSampleWarning),
+    "one repeat": Kind(SmallSampleWarning),
+    "undefined slice": Kind(UndefinedMetricWarning),
     # These are facts about the call, which the result already allows for.
     "stray labels": Kind(SkevalWarning, blocks_gate=False),
     "information": Kind(SkevalWarning, blocks_gate=False),
     "undefined value": Kind(UndefinedMetricWarning, blocks_gate=False),
     "failed fits": Kind(FitFailedWarning, blocks_gate=False),
-    # The resamples do not behave like new test sets.
-    "not resamplable": Kind(SkevalWarning),
-    "undeclared order": Kind(SkevalWarning),
-    "small folds": Kind(SmallSampleWarning),
-    "short blocks": Kind(SmallSampleWarning),
-    "undefined slice": Kind(UndefinedMetricWarning),
-    "one repeat": Kind(SmallSampleWarning),
     # There is too little data.
     "few runs": _SMALL_SAMPLE,
     "few resamples": _SMALL_SAMPLE,

@@ -12,5 +12,5 @@ def test_every_note_in_the_source_has_a_kind_in_the_table():
             if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Note":
                 names = ast.walk(node.args[0])
                 kinds |= {each.value for each in names if isinstance(each, ast.Constant)}
-    assert "suspect input" in kinds
+    assert "information" in kinds
     assert kinds <= set(KINDS)

@@ -23,7 +23,7 @@ from tests.helpers import run_python, small_samples, two_classifiers
 
 RELEASED = Path(__file__).parent / "released"
 # The changelog gives the upgrade step for each of these.
-NEW_DEFAULTS = [("method", "percentile", "adjusted")]
+NEW_DEFAULTS = [("method", "percentile", "adjusted"), ("random_state", None, 0)]
 X, y = make_classification(200, flip_y=0.3, random_state=0)
 
 

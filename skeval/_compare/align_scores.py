@@ -16,6 +16,7 @@ def align_scores(
     item: Hashable | list[Any],
     score: Hashable,
     run: Hashable | None = None,
+    sample: Hashable | None = None,
     missing: Literal["raise", "drop"] | float = "raise",
 ) -> tuple[dict[str, Any], dict[Any, Array]]:
     """Turn a table with a row for each model and item into scores that line up by item.
@@ -31,10 +32,12 @@ def align_scores(
     item : str or list of str
         The column that identifies the item, or several that do so together.
     score : str
-        The column of scores.
+        The column of scores. A row may also hold a list of an item's samples.
     run : str, optional
-        The column of the seed or run. Each model with several is then a :class:`Runs`. Without
-        it, repeated rows are samples of one item, and their number may differ between items.
+        The column of the seed or run. Each model with several is then a :class:`Runs`.
+    sample : str or True, optional
+        The column that tells an item's samples apart, or True if there is none. Their number may
+        differ between items. Repeated rows that neither this nor ``run`` explains are refused.
     missing : "raise", "drop" or float, default="raise"
         What to do about an item that some model lacks: refuse it, leave it out for every model,
         or give it this score. The last two warn with the count.
@@ -60,7 +63,7 @@ def align_scores(
     """
     notes: Notes = []
     columns = list(item) if isinstance(item, list | tuple) else [item]
-    found = read_long_scores(table, model, columns, score, run, missing, notes)
+    found = read_long_scores(table, model, columns, score, run, sample, missing, notes)
     emit(notes)
     scores = {name: Runs(runs) if len(runs) > 1 else runs[0] for name, runs in found.runs.items()}
     return scores, found.items

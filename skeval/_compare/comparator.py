@@ -61,8 +61,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        a number sets the least length of the blocks, and 1 declares the rows independent.
     correction : {"holm", "max_t", "fdr_bh"} or None, default="holm"
         How to adjust the p-values of each metric for the number of pairs. "max_t" reads the
         shared resamples, and stands in for "holm" where that could find nothing.
@@ -70,8 +70,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         Compare each model with this one, which is then B, and not all pairs.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
 
@@ -118,7 +118,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         correction: Correction | None = "holm",
         baseline: str | None = None,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: int = 0,
     ) -> None:
         self.scoring = scoring
@@ -225,7 +225,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         options = Options(**self.get_params(deep=False))
         if self.cv is not None:
             raise ValueError("cv is for estimators, which it fits. For predictions, leave it out.")
-        models = stored_models(predictions)
+        models = stored_models(predictions, has_truth=y_true is not None)
         choose_pairs(list(models), options)
         eval_set = stored_eval_set(y_true, models, sample_weight, groups)
         self.results_ = compare_models(make_plan(eval_set, options, models), models, by)

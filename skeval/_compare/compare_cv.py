@@ -88,7 +88,7 @@ def compare_cv(
     confidence_level: float = 0.95,
     null_difference: float = 0.0,
     n_jobs: int | None = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Comparison | ComparisonTable:
     """Test whether one way of training is really better than another, on the same folds.
@@ -131,7 +131,7 @@ def compare_cv(
         ``alternative="greater"``.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
+    random_state : int, RandomState, Generator or None, default=0
         The seed of the default folds.
     verbose : int, default=0
         1 shows progress on standard error.
@@ -267,11 +267,9 @@ def _hidden_dependence(setup: Setup, means: Pair) -> tuple[HiddenDependence, Not
         return HiddenDependence(), []
     subjects: list[Subject] = [means.a, means.b, means]
     rows = setup.tested_rows
-    _, order_notes = settle_blocks(design, None, subjects, rows)
-    if not order_notes:
+    blocks, _ = settle_blocks(design, None, subjects, rows)
+    if blocks.block_length is None or blocks.n_groups is None:
         return HiddenDependence(), []
-    blocks, _ = settle_blocks(design, "auto", subjects, rows)
-    assert blocks.block_length and blocks.n_groups
     ratio = block_variance_ratio(row_series(subjects[-1], rows), blocks.block_length)
     widening = max(math.sqrt(ratio) * float(few_groups_factor(blocks.n_groups)), 1.0)
     return HiddenDependence(widening, blocks.n_groups - 1), diagnostics.order_across_folds()

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.stats import rankdata
 
 from skeval._evidence.evidence import gather
 from skeval._evidence.methods import uncertainty_of
@@ -25,7 +24,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import of_the_other_class
 from skeval._kernels.curves import Curve, Rule, Steps
 from skeval._kernels.loops import divide, running_total
-from skeval._notes import Note, Notes, emit
+from skeval._notes import Notes, emit
 from skeval._resampling.engine import check_size
 from skeval._scoring.reading import read_predictions
 from skeval._scoring.responses import Responses
@@ -177,9 +176,7 @@ class CurveInputs:
     def by_model(self, scoring: str, notes: Notes) -> dict[str, Predictions]:
         """Return, for each model, the output that the scorer of this name would read."""
         bound = get_scorer(scoring)._bound
-        notes += self.eval_set.notes_with(
-            each for model in self.models.values() for each in model.inputs
-        )
+        self.eval_set.check_outputs(each for model in self.models.values() for each in model.inputs)
         return {
             name: read_predictions(bound, responses, self.eval_set, notes)
             for name, responses in self.models.items()
@@ -207,12 +204,10 @@ class CurveInputs:
                 f"{truth.shape}. Pass one of its columns, with the scores for that label."
             )
         by_model = self.by_model(scoring, notes)
-        notes += [
-            note for predictions in by_model.values() for note in _models_as_classes(predictions)
-        ]
         for name, predictions in by_model.items():
+            _check_one_model(predictions)
             is_positive, scores = positive_scores(predictions, pos_label)
-            notes += of_the_other_class(repr(name), is_positive, scores)
+            notes += of_the_other_class(name, is_positive, scores)
         share = float(np.average(is_positive, weights=self.eval_set.weight))
         if not 0 < share < 1:
             raise ValueError(
@@ -223,22 +218,18 @@ class CurveInputs:
         return by_model, share
 
 
-def _models_as_classes(predictions: Predictions) -> Notes:
-    """Note a frame that looks like a column for each model, rather than for each class."""
+def _check_one_model(predictions: Predictions) -> None:
+    """Refuse a frame that looks like a column for each model, rather than for each class."""
     scores, classes = predictions.output, predictions.truth.labels.classes
     if predictions.classes is not None or len(scores.headers) < 2:
-        return []
-    if classes_named(scores.headers, classes) or np.allclose(
-        scores.numbers.sum(axis=1), 1, atol=0.02
-    ):
-        return []
-    return [
-        Note(
-            "suspect input",
-            f"The columns of {scores.name}, {listed(scores.headers)}, are read as one "
-            "model's scores for each class. For several models, pass a dict of their scores.",
+        return
+    is_one_model = np.allclose(scores.numbers.sum(axis=1), 1, atol=0.02)
+    if not is_one_model and not classes_named(scores.headers, classes):
+        raise ValueError(
+            f"The columns of {scores.name}, {listed(scores.headers)}, may be models or classes. "
+            "For several models, pass a dict of their scores. For one, name the columns after "
+            "the classes."
         )
-    ]
 
 
 def _named(
@@ -292,8 +283,7 @@ def measure(
 def _resample(
     trace: Trace, plan: Plan, kernels: Mapping[str, Curve], notes: Notes
 ) -> dict[str, Any]:
-    # Ranks keep the order of the scores, and never look like predicted labels.
-    ranked = {name: [Stored(rankdata(each.scores) + 1, name)] for name, each in kernels.items()}
+    ranked = {name: [Stored(each.scores, name)] for name, each in kernels.items()}
     (evidence,) = gather(plan, ranked)
     uncertainty = uncertainty_of([evidence], [list(kernels.values())])
     notes += evidence.plan.notes

@@ -50,7 +50,7 @@ def evaluate(
     stratify: bool = False,
     block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Evaluation:
     """Score a fitted model on held-out rows, with an interval for every number.
@@ -101,12 +101,12 @@ def evaluate(
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        a number sets the least length of the blocks, and 1 declares the rows independent.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
 
@@ -160,7 +160,7 @@ def evaluate_predictions(
     stratify: bool = False,
     block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Evaluation:
     """Score a model's stored predictions, with an interval for every number.
@@ -205,12 +205,12 @@ def evaluate_predictions(
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        a number sets the least length of the blocks, and 1 declares the rows independent.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
 

@@ -98,11 +98,8 @@ class FoldTest:
         )
         widening, degrees = self.dependence
         if math.isfinite(degrees):
-            distribution = distribution.adjusted(
-                f"Widened {widening:.3g} times, as neighbouring rows are alike.",
-                standard_error=error * widening,
-                degrees_of_freedom=min(len(a) - 1, degrees),
-            )
+            distribution = distribution.widened(widening, "as neighbouring rows are alike")
+            distribution = replace(distribution, degrees_of_freedom=min(len(a) - 1, degrees))
         if distribution.standard_error < self.error_of_shares / 2:
             distribution = distribution.adjusted(
                 f"The standard error is that from the classes' shares, {self.error_of_shares:.3g}, "

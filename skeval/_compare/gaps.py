@@ -50,14 +50,16 @@ def _gap(
         "n_units": sum(part.plan.design.units.count for part in both),
     }
     reasons = [note for part in both for note in part.placed(part.undefined.get(metric, []))]
+    if not reasons:
+        (a,) = first.scores[metric].values()
+        (b,) = second.scores[metric].values()
+        reasons = different_classes(Pair(a, b))
     if reasons:
         row = Row.undefined(first.plan, metric, names, uncertainty.unpaired_method, reasons)
         return replace(row, details=details)
 
-    (a,) = first.scores[metric].values()
-    (b,) = second.scores[metric].values()
     tested = uncertainty.difference(Pair(a, b), whole.plan.options.hypothesis())
-    notes = whole.plan.notes + different_classes(Pair(a, b))
+    notes = list(whole.plan.notes)
     for part, score in ((first, a), (second, b)):
         notes += part.placed(part.plan.notes + uncertainty.notes_on_score(score))
     details["estimates"] = uncertainty.estimates(Pair(a, b))

@@ -55,7 +55,7 @@ def leaderboard(
     stratify: bool = False,
     block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Leaderboard:
     """Rank fitted models on held-out rows, and find those that are tied for best.
@@ -102,12 +102,12 @@ def leaderboard(
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        a number sets the least length of the blocks, and 1 declares the rows independent.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
 
@@ -149,7 +149,7 @@ def leaderboard_predictions(
     stratify: bool = False,
     block_length: int | Literal["auto"] | None = None,
     n_jobs: int | None = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     verbose: int = 0,
 ) -> Leaderboard:
     """Rank models from their stored predictions, and find those that are tied for best.
@@ -190,12 +190,12 @@ def leaderboard_predictions(
     stratify : bool, default=False
         Keep each class's count fixed. This is right only if the study's design fixed them.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        a number sets the least length of the blocks, and 1 declares the rows independent.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
 
@@ -224,7 +224,7 @@ def leaderboard_predictions(
     (['b', 'c'], (3, 3))
     """
     options = Options.for_intervals(locals())
-    models = stored_models(predictions)
+    models = stored_models(predictions, has_truth=y_true is not None)
     _check_count(models)
     eval_set = stored_eval_set(y_true, models, sample_weight, groups)
     return _rank(make_plan(eval_set, options, models), models, by)

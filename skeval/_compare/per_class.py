@@ -119,7 +119,7 @@ def check_table_size(plan: Plan, models: Models, by: Data) -> None:
     truth = plan.eval_set.truth
     if truth.is_continuous or not truth.is_hashable or not _has_tables(plan, models):
         return
-    slices, _ = plan.read_slices(by)
+    slices = plan.read_slices(by)
     n_classes = [len(_true_classes(plan))] * (1 + len(slices))
     if not truth.is_matrix:
         n_classes[1:] = [len(np.unique(truth.ids.codes[each.rows])) for each in slices]

@@ -1,7 +1,7 @@
 """The numbers behind reliability diagrams and decision curves, with their bands."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from skeval._inference.small_samples import Adjustment, BinProportion
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
-from skeval._kernels.base import Kernel
+from skeval._kernels.base import Kernel, Units
 from skeval._kernels.calibration import equal_bins
 from skeval._kernels.loops import divide, sum_by
 from skeval._kernels.sums import Formula, Sum
@@ -26,7 +26,6 @@ from skeval._resampling.engine import check_size
 from skeval._scoring.stored import Stored
 from skeval._typing import Bools, Floats, Label
 from skeval.metrics._costs import harm_of_false_positive
-from skeval.metrics._probabilities import check_probabilities
 
 THRESHOLDS = np.arange(1, 100) / 100
 
@@ -40,12 +39,19 @@ class Points(NamedTuple):
     bounds: tuple[float, float]
 
 
+class _SharesInBins(Formula):
+    def denominators(self, units: Units) -> Iterator[Floats]:
+        yield from self.terms[1].times(self.weight).by_unit(self.n_rows, units).toarray()
+
+
 def reliability(is_positive: Bools, chance: Floats, predictions: Predictions) -> Points:
     weight = np.ones(len(chance)) if predictions.weight is None else predictions.weight
     bins = equal_bins(chance, weight)
     n_bins = int(bins.max()) + 1
     sums = [Sum(n_bins, bins, values=is_positive * 1.0), Sum(n_bins, bins)]
-    kernel = Formula(len(chance), weight, sums, lambda totals, _: divide(totals[0], totals[1]))
+    kernel = _SharesInBins(
+        len(chance), weight, sums, lambda totals, _: divide(totals[0], totals[1])
+    )
     sizes = [kish(weight[bins == each]) for each in range(n_bins)]
     return Points(
         x=sum_by(bins, weight * chance) / sum_by(bins, weight),
@@ -88,7 +94,6 @@ def measure_probabilities(
     by_model, prevalence = inputs.binary(scoring, pos_label, notes)
     points, stored = {}, {}
     for name, predictions in by_model.items():
-        check_probabilities(predictions.output)
         is_positive, chance = positive_scores(predictions, pos_label)
         points[name] = points_of(is_positive, chance, predictions)
         stored[name] = [Stored(chance, name)]

@@ -38,9 +38,11 @@ class FoldMetric:
         truth = InputArray(take_rows(data.truth.native, rows), data.truth.name)
         weight = None if self.weight is None else self.weight[rows]
         groups = data.groups and data.groups.take(rows)
-        held_out = EvalSet(truth, weight, groups, responses.X, [], has_truth=data.has_truth)
+        held_out = EvalSet(truth, weight, groups, responses.X, has_truth=data.has_truth)
         metadata = cut(self.metadata, rows, len(data.truth))
-        bound = replace(self.bound, params=self.bound.params | metadata)
+        # A score that decides nothing may point either way.
+        is_vouched = self.bound.is_vouched or not resamples
+        bound = replace(self.bound, params=self.bound.params | metadata, is_vouched=is_vouched)
         scored = score_model(bound, responses, held_out, resamples=resamples)
         is_weightless = weight is not None and not weight.any()
         # scikit-learn gives a fold of one class an average precision of 0 or 1, whatever the model.

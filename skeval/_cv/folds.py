@@ -15,15 +15,14 @@ from sklearn.utils import get_tags
 
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
-from skeval._cv.memory import Memory, fingerprint
+from skeval._cv.memory import Memory, fingerprint, installed_packages, may_change_unseen
 from skeval._cv.shared_steps import SharedSteps, StepIds
-from skeval._cv.source_code import describe_code
 from skeval._cv.splits import Split
 from skeval._cv.training import train_on
 from skeval._inputs.copies import take_rows
 from skeval._notes import Notes
 from skeval._resampling import workers
-from skeval._scoring.responses import Fitted
+from skeval._scoring.responses import RESPONSE_METHODS, Fitted
 from skeval._scoring.scored_model import ScoredModel, at_one_precision
 from skeval._typing import Data, Estimator, Ints
 
@@ -47,6 +46,8 @@ class FoldFit:
     lead: str = ""
     # The scores on the metrics that are only watched. One that could not be computed is missing.
     watched: dict[str, float] = field(default_factory=dict)
+    # On the first fold of a model that a memory cannot vouch for, the fingerprint of its responses.
+    proof: str = ""
 
     @property
     def score(self) -> float:
@@ -80,7 +81,9 @@ class FitTask(NamedTuple):
     family: int = 0
     step_ids: StepIds = ()
     callbacks: Task = Task()
-    # With a memory, the fingerprint of the model and the data.
+    # The proof of the model's first fold, or None on that fold itself.
+    proof: str | None = None
+    # With a memory, what the fit is kept under. It is empty for a fit that must be made afresh.
     key: str = ""
 
 
@@ -98,22 +101,21 @@ class Folds:
     scores_train: bool = False
     pre_dispatch: int | str = workers.PRE_DISPATCH
     memory: Memory | None = None
-    # With a memory, the fingerprint of the data and the code.
+    # With a memory, the fingerprint of the data and the installed packages.
     key: str = ""
 
-    def remembering(self, memory: Memory | None, models: Sequence[Estimator]) -> "Folds":
+    def remembering(self, memory: Memory | None) -> "Folds":
         if memory is None:
             return self
         data = self.scoring.eval_set.X, self.y, self.groups, self.fit_params
         settings = sklearn.get_config(), self.scoring.reads(), self.scores_train
-        code = describe_code((models, self.fit_params))
-        return replace(self, memory=memory, key=fingerprint((data, settings, code)))
+        return replace(self, memory=memory, key=fingerprint((data, settings, installed_packages())))
 
     def run(self, tasks: Sequence[FitTask], n_jobs: int | None) -> Iterator[FoldFit]:
         """Yield a fit for each task, in order. Neighbours on one fold share their equal steps."""
         if self.memory is not None:
             # A worker could not name a class that the user's script defines, so keys are made here.
-            tasks = [task._replace(key=fingerprint((self.key, task.model))) for task in tasks]
+            tasks = [task._replace(key=self._key_of(task)) for task in tasks]
         n_workers = workers.count(n_jobs)
         batches = _batches(tasks, n_workers)
         if n_workers == 1:
@@ -123,6 +125,11 @@ class Folds:
             Folds._fit_all, self, calls, n_jobs, pre_dispatch=self.pre_dispatch
         )
         return chain.from_iterable(results)
+
+    def _key_of(self, task: FitTask) -> str:
+        key = fingerprint((self.key, task.model, task.proof))
+        must_prove = not task.proof and may_change_unseen(task.model, self.fit_params[task.family])
+        return "" if must_prove else key
 
     def _fit_all(self, batch: Sequence[FitTask]) -> list[FoldFit]:
         return list(self._fit_each(batch))
@@ -135,7 +142,7 @@ class Folds:
         fit = FoldFit()
         began = time.perf_counter()
         try:
-            if self.memory is None:
+            if self.memory is None or not task.key:
                 fit.fit_time, responses = self._train(task, shared)
             else:
                 train = partial(self._train_to_keep, task, shared)
@@ -145,6 +152,9 @@ class Folds:
                     for side, rows in self._sides(task.split).items()
                 }
             self._score(responses, task.split, fit)
+            if self.memory is not None and not task.key:
+                answers = responses["test"].without_model(RESPONSE_METHODS).stored
+                fit.proof = fingerprint(sorted(answers.items()))
         except Exception as error:
             if self.scoring.raises:
                 raise

@@ -88,7 +88,7 @@ def _plan_of_tested_rows(
         plan = replace(of_tested, notes=[*setup.notes, *of_tested.notes])
     folds = [_fold_of_row([setup.splits[fold] for fold in repeat], tested) for repeat in repeats]
     are_shuffled = not keeps_neighbours_together(setup.splits) and len(folds[0]) > len(repeats[0])
-    notes = diagnostics.about_cross_validation(len(repeats), plan.options.block_length is not None)
+    notes = diagnostics.about_cross_validation(len(repeats), plan.design.block_length is not None)
     layout = FoldLayout(given, tested, np.array(folds), are_shuffled, setup.splitter, fit)
     return replace(plan, folds=layout, notes=plan.notes + notes)
 

@@ -1,6 +1,6 @@
 """Get weights and groups to a model's fit and to a scorer, with metadata routing on or off."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -15,12 +15,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skeval._cv.fold_scoring import FoldMetric
 from skeval._inputs.eval_set import EvalSet
-from skeval._notes import Note, Notes
+from skeval._scoring.bound_metric import BoundMetric
+from skeval._scoring.reading import queries_of
 from skeval._scoring.scorer import Scorer, routing_is_on
 from skeval._typing import Data, Estimator
 
 # The query of each row goes by this name until the rows of a fit are known.
 QUERY_IDS = "query ids"
+QUERY_PARAMETERS = {"LGBMRanker": "group", "XGBRanker": "qid", "CatBoostRanker": "group_id"}
 
 
 def last_step(model: Estimator) -> Estimator:
@@ -57,9 +59,24 @@ def group_parameters(model: Estimator, groups: Data) -> dict[str, Data]:
     if isinstance(model, Pipeline) and not routing_is_on():
         steps = ((name, group_parameters(step, groups)) for name, step in model.steps)
         return {f"{name}__{key}": groups for name, keys in steps for key in keys}
-    if any(base.__name__ == "LGBMRanker" for base in type(last_step(model)).__mro__):
-        return {QUERY_IDS: groups}
     return {"groups": groups} if _wants_groups(model) else {}
+
+
+def query_parameters(
+    model: Estimator, metrics: Sequence[BoundMetric], eval_set: EvalSet
+) -> dict[str, Data]:
+    """Return the fit parameter that takes the queries to a ranker, if the model ends in one."""
+    if not is_kind(last_step(model), *QUERY_PARAMETERS):
+        return {}
+    queries = next(
+        filter(None, (queries_of(bound, eval_set) for bound in metrics)), eval_set.groups
+    )
+    return {} if queries is None else {QUERY_IDS: queries.codes}
+
+
+def is_kind(model: Estimator, *names: str) -> bool:
+    """Go by the names of classes, so that no other library has to be imported."""
+    return any(base.__name__ in names for base in type(model).__mro__)
 
 
 def _wants_groups(model: Estimator) -> bool:
@@ -106,15 +123,16 @@ def other_requests(scorer: Scorer, metadata: Mapping[str, Any]) -> dict[str, Any
     }
 
 
-def fold_metric(
-    scorer: Scorer, eval_set: EvalSet, metadata: Mapping[str, Any], notes: Notes
-) -> FoldMetric:
+def fold_metric(scorer: Scorer, eval_set: EvalSet, metadata: Mapping[str, Any]) -> FoldMetric:
     """Give a scorer its share of the metadata; ``eval_set`` has the plain weights."""
     bound = scorer._bound
     weight = score_weight(scorer, eval_set.weight, metadata)
     if weight is not None and not bound.takes("sample_weight"):
-        notes.append(Note("suspect input", f"{bound.name} takes no weights, so only the fits do."))
-        weight = None
+        raise ValueError(
+            f"{bound.name} takes no sample_weight. Choose a metric that does. To weight only the "
+            "fits, turn metadata routing on, and call set_score_request(sample_weight=False) on "
+            "the scorer."
+        )
     if weight is not None and weight is not eval_set.weight:
         weight = EvalSet.read(eval_set.truth, eval_set.truth.name, weight).weight
     return FoldMetric(bound, weight, other_requests(scorer, metadata))

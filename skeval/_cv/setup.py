@@ -12,7 +12,7 @@ from skeval._cv.fold_scoring import FoldMetric, FoldScoring
 from skeval._cv.folds import Folds
 from skeval._cv.leaks import check_groups_whole, check_held_out, check_not_frozen, check_order_kept
 from skeval._cv.metric_checks import check_folds_are_mixed, check_metric_fits, check_truth
-from skeval._cv.routing import fit_parameters, fold_metric, splitter_parameters
+from skeval._cv.routing import fit_parameters, fold_metric, query_parameters, splitter_parameters
 from skeval._cv.splits import (
     Split,
     described,
@@ -94,17 +94,16 @@ def set_up(
     groups = for_splitter.get("groups") if data.groups is None else data.groups
     eval_set = read_training_rows(data.X, data.y, data.sample_weight, groups)
     check_not_frozen(models)
-    notes: Notes = []
     scoring = options.scoring
     if scoring is None:
-        scoring = default_scoring(eval_set, models, notes)
+        scoring = default_scoring(eval_set, models)
     scorers = named_scorers(scoring, options.pos_label)
     bounds = [scorer._bound for scorer in scorers.values()]
     check_truth(bounds, eval_set.has_truth)
     if options.block_length is None and is_time_series(cv, groups, bounds):
         options = replace(options, block_length="auto")
     metadata = {**data.params, "groups": data.groups}
-    metrics = {name: fold_metric(each, eval_set, metadata, notes) for name, each in scorers.items()}
+    metrics = {name: fold_metric(each, eval_set, metadata) for name, each in scorers.items()}
     fit_params = fit_parameters(owner, estimators, cv, scorers, data.sample_weight, data.params)
 
     # The queries of every metric must stay whole, even if it is not resampled.
@@ -115,7 +114,11 @@ def set_up(
     }
     weight = metrics[resampled or next(iter(metrics))].weight
     plan = make_plan(replace(eval_set, weight=weight), replace(options, scoring=planned), {})
-    notes = plan.notes + notes
+    notes = list(plan.notes)
+    fit_params = [
+        own | query_parameters(model, bounds, eval_set)
+        for model, own in zip(estimators.values(), fit_params, strict=True)
+    ]
     stratify = is_classifier(next(iter(estimators.values())))
     splits = make_splits(cv, eval_set, plan.design.groups, stratify, plan.seed, for_splitter)
     splits = [splits[number] for number in without_copies(splits)]

@@ -8,9 +8,16 @@ import numpy as np
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import cut
 from skeval._cv.inner_splits import splitting_by_groups
-from skeval._cv.routing import QUERY_IDS, group_parameters, weight_parameter
-from skeval._inputs.arrays import InputArray
+from skeval._cv.routing import (
+    QUERY_IDS,
+    QUERY_PARAMETERS,
+    group_parameters,
+    is_kind,
+    last_step,
+    weight_parameter,
+)
 from skeval._inputs.copies import take_rows
+from skeval._scoring.scorer import routing_is_on
 from skeval._typing import Data, Estimator
 
 
@@ -18,8 +25,9 @@ def train_on(
     model: Estimator, X: Data, y: Data, groups: Data, params: Mapping[str, Any], task: Task
 ) -> None:
     _keep_catboost_from_writing(model)
-    with splitting_by_groups(model, X, y, groups, params):
-        X, y, params = _with_query_sizes(X, y, {**group_parameters(model, groups), **params})
+    others = {name: value for name, value in params.items() if name != QUERY_IDS}
+    with splitting_by_groups(model, X, y, groups, others):
+        X, y, params = _sorted_by_query(model, X, y, {**group_parameters(model, groups), **params})
         with task.running(X, y, params.get(weight_parameter(model)), model):
             try:
                 model.fit(*([X] if y is None else [X, y]), **params)
@@ -51,15 +59,25 @@ def _keep_catboost_from_writing(model: Estimator) -> None:
             part.set_params(allow_writing_files=False)
 
 
-def _with_query_sizes(
-    X: Data, y: Data, params: Mapping[str, Any]
+def _sorted_by_query(
+    model: Estimator, X: Data, y: Data, params: dict[str, Any]
 ) -> tuple[Data, Data, Mapping[str, Any]]:
-    """LightGBM's ranker takes its rows sorted by query, and the size of each query."""
-    name = next((name for name in params if name.endswith(QUERY_IDS)), None)
-    if name is None:
+    """A ranker takes its rows sorted by query, with their ids or, for LightGBM, their numbers."""
+    ids = params.pop(QUERY_IDS, None)
+    if ids is None:
         return X, y, params
-    queries = InputArray(params[name], "groups").ids
-    order = np.argsort(queries.codes, kind="stable")
-    others = cut({key: value for key, value in params.items() if key != name}, order, len(order))
-    sizes = {name.replace(QUERY_IDS, "group"): queries.counts}
-    return take_rows(X, order), take_rows(y, order), sizes | others
+    ranker = last_step(model)
+    own_name = next(name for kind, name in QUERY_PARAMETERS.items() if is_kind(ranker, kind))
+    name = weight_parameter(model).replace("sample_weight", own_name)
+    if routing_is_on() and ranker is not model:
+        ranker.set_fit_request(**{own_name: True})
+        name = own_name
+    if name in params:
+        return X, y, params
+    order = np.argsort(ids, kind="stable")
+    queries = np.unique(ids, return_counts=True)[1] if own_name == "group" else ids[order]
+    return (
+        take_rows(X, order),
+        take_rows(y, order),
+        cut(params, order, len(order)) | {name: queries},
+    )

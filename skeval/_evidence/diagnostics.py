@@ -13,7 +13,7 @@ from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMEN
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
 from skeval._inputs.suspicions import ranks_below_chance
-from skeval._kernels.base import Kernel, Units
+from skeval._kernels.base import Kernel
 from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
 from skeval._results.wording import more_resamples
@@ -81,31 +81,21 @@ def few_groups(design: SamplingDesign, weight: Floats | None) -> Notes:
     return [Note("few groups", text, "the groups")]
 
 
-def undeclared_order(inflation: float) -> Notes:
-    text = (
-        "Neighbouring rows are alike, as rows in time order or in clusters are, so the intervals "
-        f"should be at least {math.sqrt(inflation):.1f} times as wide, and p-values are too small. "
-        "Pass block_length='auto' for time order, or groups= for clusters."
-    )
-    return [Note("undeclared order", text)]
-
-
 def order_across_folds() -> Notes:
     text = (
         "Neighbouring rows are alike, as rows in time order or in clusters are, and the shuffled "
-        "folds train on the neighbours of each test row, so the scores may be too good. Pass "
-        "cv=TimeSeriesSplit() for time order, or groups= for clusters."
+        "folds train on the neighbours of each test row. So the scores are for further rows among "
+        "these. For later rows, pass cv=TimeSeriesSplit(); for new clusters, pass groups=."
     )
-    return [Note("undeclared order", text)]
+    return [Note("shuffled folds", text)]
 
 
-def short_blocks(length: int, wanted: int, longest: int) -> Notes:
-    fix = "Pass block_length='auto'" if wanted <= longest else "Collect a longer series"
+def short_series(length: int, wanted: int) -> Notes:
     text = (
-        f"Rows stay alike for longer than blocks of {length} allow for, so the intervals are too "
-        f"narrow; blocks of {wanted} would do. {fix}."
+        f"Rows stay alike for so long that the series holds too few blocks of {wanted}. Blocks of "
+        f"{length} were used, so the intervals are rough. Collect a longer series."
     )
-    return [Note("short blocks", text)]
+    return [Note("short series", text)]
 
 
 def undefined_in_slice(metric: str, bound: BoundMetric, error: ValueError) -> Notes:
@@ -144,7 +134,7 @@ def rows_of_one_group() -> Notes:
 
 
 def different_classes(pair: Pair) -> Notes:
-    """Note a gap between two means that are not over the same classes."""
+    """Say why there is no gap between two means that are not over the same classes."""
     bound = pair.a.model.bound
     options = bound_options(bound.function) | bound.options
     is_over_classes = options.get("average") == "macro" or "balanced_accuracy" in bound.name
@@ -159,24 +149,17 @@ def different_classes(pair: Pair) -> Notes:
         return []
     text = (
         f"{pair.a.metric} is a mean over classes, and only one of two slices has "
-        f"{listed(sorted(unshared))}, so their gap compares means over different classes. Name the "
+        f"{listed(sorted(unshared))}, so they have no gap. Name the "
         "classes that both have, as in make_scorer('f1_macro', labels=[...]), or compare the "
         "slices' per_class tables."
     )
-    return [Note("different classes", text, pair.a.metric)]
+    return [Note("undefined slice", text, pair.a.metric)]
 
 
 def _classes_in(truth: InputArray) -> Sequence[Label]:
     if truth.is_matrix:
         return list(np.flatnonzero(truth.indicator.sum(axis=0)).tolist())
     return truth.labels.classes
-
-
-def not_resamplable(metric: str, kernel: Kernel, units: Units) -> Notes:
-    reason = kernel.why_not_resamplable(units)
-    if reason is None:
-        return []
-    return [Note("not resamplable", f"Resampling {metric} gives wrong results: {reason}.", metric)]
 
 
 def few_rows_of_a_kind(metric: str, kernel: Kernel) -> Notes:
@@ -236,7 +219,7 @@ def below_chance(score: ModelScore, interval: tuple[float, float]) -> Notes:
     is_slice = score.design.whole is not None
     if not isinstance(score.adjustment, Concordance) or is_slice or not interval[1] < 0.5:
         return []
-    return ranks_below_chance(repr(score.name), f"its {score.metric} is {score.value:.3g}")
+    return ranks_below_chance(score.name, score.metric, score.value)
 
 
 def fixed_classes(score: ModelScore, distribution: SamplingDistribution) -> Notes:

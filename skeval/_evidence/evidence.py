@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def gather(
 
     ``pairs`` names the models that will be compared. With ``cv``, this also fits the models.
     """
-    slices, notes = plan.read_slices(by)
+    slices = plan.read_slices(by)
     _check_queries_are_whole(plan, slices)
     if plan.options.method != "delta":
         n_kept = (len(pairs) + len(every_run(models))) * len(plan.metrics) * (1 + len(slices))
@@ -70,7 +71,7 @@ def gather(
         check_groups_vary(plan, slices)
     if plan.folds is not None:
         plan, models = plan.folds.fit(plan)
-    whole = _of_whole(replace(plan, notes=plan.notes + notes), models, is_sliced=bool(slices))
+    whole = _of_whole(plan, models, is_sliced=bool(slices))
     whole = _with_blocks_settled(whole, pairs, slices)
     parts = [_of_slice(whole, each) for each in slices]
     if plan.options.average == "slices":
@@ -91,18 +92,28 @@ def _of_whole(plan: Plan, models: Models, is_sliced: bool) -> Evidence:
 def _with_blocks_settled(
     whole: Evidence, pairs: Sequence[tuple[str, str]], slices: Sequence[Slice]
 ) -> Evidence:
+    plan = whole.plan
+    checked = list(islice(pairs or pairwise(whole.models), _MOST_PAIRS_CHECKED))
     subjects: list[Subject] = list(whole.all_scores)
     for by_name in whole.scores.values():
-        subjects += [Pair(by_name[a], by_name[b]) for a, b in pairs[:_MOST_PAIRS_CHECKED]]
-    plan = whole.plan
+        subjects += [Pair(by_name[a], by_name[b]) for a, b in checked]
     design, notes = settle_blocks(plan.design, plan.options.block_length, subjects, slices=slices)
+    if design is plan.design:
+        return whole
+    if plan.options.stratify or "block_length" in plan.method.refuses:
+        option = "stratify=True" if plan.options.stratify else f"method={plan.options.method!r}"
+        raise ValueError(
+            "Neighbouring rows are alike, as rows in time order or in clusters are, which "
+            f"{option} cannot allow for. Leave that out, or pass groups= for clusters. If the rows "
+            "are independent and were only sorted, pass block_length=1."
+        )
+    if plan.folds is not None and plan.folds.are_shuffled:
+        notes += diagnostics.order_across_folds()
+    plan = replace(plan, design=design, notes=plan.notes + notes)
     scores = {
-        metric: {name: replace(score, design=design) for name, score in by_name.items()}
+        metric: _scores(plan, metric, {name: score.model for name, score in by_name.items()})
         for metric, by_name in whole.scores.items()
     }
-    if plan.folds is not None and plan.folds.are_shuffled and (notes or design.block_length):
-        notes = diagnostics.order_across_folds()
-    plan = replace(plan, design=design, notes=plan.notes + notes)
     return replace(whole, plan=plan, scores=scores)
 
 

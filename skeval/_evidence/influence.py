@@ -86,7 +86,6 @@ class Influence:
             is_dominated=self.is_dominated,
             most_down=max(-float(self.values.min()), 0.0),
             most_up=max(float(self.values.max()), 0.0),
-            are_groups=self.design.groups is not None,
             n_units=len(self.values) if self.is_jackknife else self.design.units.count,
         )
 

@@ -65,7 +65,7 @@ def _why_unfit(name: str, plan: Plan) -> str | None:
     is_used = {
         "null_difference": plan.options.null_difference != 0,
         "stratify": plan.options.stratify,
-        "block_length": plan.options.block_length is not None,
+        "block_length": plan.options.block_length not in (None, 1),
         "groups": plan.design.groups is not None,
         "sample_weight": plan.eval_set.weight is not None,
         "max_fpr": any(each.params.get("max_fpr") not in (None, 1) for each in metrics),

@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.containers import column_names
 from skeval._inputs.eval_set import PASS_RUNS, EvalSet, n_rows
 from skeval._inputs.options import listed
+from skeval._inputs.suspicions import check_only_scores
 from skeval._scoring.callables.inspection import brackets
 from skeval._scoring.responses import Fitted, Responses
 from skeval._scoring.stored import Stored
@@ -150,7 +152,9 @@ def stored_runs(prediction: Any, argument: str) -> Sequence[Responses]:
     return [Stored(prediction, argument)]
 
 
-def stored_models(predictions: Any) -> Models:
+def stored_models(predictions: Any, has_truth: bool) -> Models:
+    if column_names(predictions) and not has_truth:
+        check_only_scores(InputArray(predictions, "predictions"), are_samples=False)
     named = by_name(
         predictions, "predictions", lambda each: [f"model {i + 1}" for i in range(len(each))]
     )
@@ -168,11 +172,11 @@ def every_run(models: Models) -> list[Responses]:
 def by_name(models: Any, argument: str, name_all: Callable[[Any], list[str]]) -> dict[str, Any]:
     if isinstance(models, list | tuple):
         return dict(zip(name_all(models), models, strict=True))
-    if not isinstance(models, Mapping) and not hasattr(models, "columns"):
+    if not isinstance(models, Mapping) and not column_names(models):
         raise TypeError(
             f"{argument} must be a dict by name, or a list; got a {type(models).__name__}."
         )
-    keys = list(models if isinstance(models, Mapping) else models.columns)
+    keys = list(models if isinstance(models, Mapping) else column_names(models))
     named = {str(key): models[key] for key in keys}
     if len(named) < len(keys):
         raise ValueError(f"The names in {argument} must differ as text; got {listed(keys)}.")

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from skeval._evidence import diagnostics
 from skeval._evidence.plan import Plan
@@ -14,10 +15,13 @@ from skeval._evidence.scores import ModelScore
 from skeval._inference.effective_sizes import size_of_mean
 from skeval._inputs.slices import Slice
 from skeval._kernels.base import Kernel
-from skeval._kernels.means import MeanOverSlices
+from skeval._kernels.means import MeanOverSlices, parts_of
 from skeval._results.records import slice_name
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Floats
+
+# From this size on, a slice's resamples vary as much as they should.
+_ENOUGH_UNITS = 5
 
 
 def check_groups_vary(plan: Plan, slices: Sequence[Slice]) -> None:
@@ -78,10 +82,24 @@ def resamples_of_mean(mean: MeanOverSlices, resamples: Mapping[Kernel, Floats]) 
     there, since the mean would otherwise have no interval at all.
     """
     total: Floats = np.zeros_like(resamples[mean.parts[0]])
-    for part in mean.parts:
-        values = resamples[part]
-        is_undefined = np.isnan(values)
-        if is_undefined.any():
-            values = np.where(is_undefined, part.score([]), values)
-        total += values
+    for part, n_units in zip(mean.parts, mean.n_units, strict=True):
+        score = part.score([])
+        total += score + _widening(n_units) * np.nan_to_num(resamples[part] - score)
     return total / len(mean.parts)
+
+
+def _widening(n_units: float) -> float:
+    """Return the factor that gives a slice's resamples the sample variance of its mean.
+
+    A slice has a Poisson number of units in a resample, whose variance goes by one over that.
+    """
+    if n_units >= _ENOUGH_UNITS:
+        return 1.0
+    counts = np.arange(1, 50)
+    mean_of_inverse = (stats.poisson.pmf(counts, n_units) / counts).sum()
+    return float(((n_units - 1) * mean_of_inverse) ** -0.5)
+
+
+def has_tiny_slices(kernel: Kernel) -> bool:
+    mean = parts_of(kernel)[0]
+    return isinstance(mean, MeanOverSlices) and min(mean.n_units) < _ENOUGH_UNITS

@@ -15,12 +15,13 @@ from skeval._inference.effective_sizes import kish
 from skeval._inference.hypothesis import Alternative, Hypothesis
 from skeval._inference.significance import METHODS, IntervalMethod, Method, MethodName
 from skeval._inputs import options
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded, plain
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
 from skeval._inputs.slices import Slice, read_slices
-from skeval._inputs.suspicions import nearly_all_distinct
-from skeval._notes import Note, Notes, UndefinedError
+from skeval._inputs.suspicions import check_not_amounts
+from skeval._notes import Notes, UndefinedError
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
@@ -74,7 +75,7 @@ class Options:
     baseline: Any = None
     cv: Any = None
     n_jobs: int | None = None
-    random_state: Seed = None
+    random_state: Seed = 0
     verbose: int = 0
 
     def __post_init__(self) -> None:
@@ -177,15 +178,15 @@ class Plan:
                 scored[name].notes.extend(diagnostics.few_runs(name, len(runs)))
         return scored
 
-    def read_slices(self, by: Data) -> tuple[list[Slice], Notes]:
-        slices, notes = read_slices(by, self.eval_set if self.folds is None else self.folds.given)
+    def read_slices(self, by: Data) -> list[Slice]:
+        slices = read_slices(by, self.eval_set if self.folds is None else self.folds.given)
         if self.options.average == "slices":
             _check_one_column(slices)
         if self.folds is None:
-            return slices, notes
+            return slices
         tested = self.folds.tested
         slices = [each._replace(rows=np.flatnonzero(np.isin(tested, each.rows))) for each in slices]
-        return [each for each in slices if each.rows.size], notes
+        return [each for each in slices if each.rows.size]
 
     def take(self, rows: Ints) -> "Plan":
         """Return the plan of a slice."""
@@ -210,8 +211,9 @@ class Plan:
                 "it is defined on.",
                 reason,
             )
+        if self.design.whole is None:
+            scored.kernel.check_resamplable(self.design.units)
         notes = diagnostics.few_rows_of_a_kind(metric, scored.kernel)
-        notes += diagnostics.not_resamplable(metric, scored.kernel, self.design.units)
         return replace(scored, notes=scored.notes + notes)
 
     def settings(self, **more: Any) -> Settings:
@@ -239,10 +241,11 @@ class Plan:
 
 def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
     truth = eval_set.truth
-    notes = eval_set.notes_with(each for model in every_run(models) for each in model.inputs)
+    outputs = [each for model in every_run(models) for each in model.inputs]
+    eval_set.check_outputs(outputs)
     scoring = options.scoring
     if scoring is None:
-        scoring = default_scoring(eval_set, [run.estimator for run in every_run(models)], notes)
+        scoring = default_scoring(eval_set, [run.estimator for run in every_run(models)], outputs)
     scorers = {
         name: check_resamplable(each, len(truth))
         for name, each in named_scorers(scoring, options.pos_label).items()
@@ -252,13 +255,13 @@ def make_plan(eval_set: EvalSet, options: Options, models: Models) -> Plan:
         _check_per_item(metrics, options)
     design = SamplingDesign.read(
         eval_set,
-        groups=_independent_groups(eval_set, metrics, notes),
+        groups=_independent_groups(eval_set, metrics),
         rows_are_queries=truth.is_matrix and any(each.is_ranking for each in metrics),
         stratify=options.stratify,
         block_length=options.block_length,
     )
     design = _with_effective_groups(design, metrics, eval_set)
-    notes += diagnostics.few_groups(design, eval_set.weight)
+    notes = diagnostics.few_groups(design, eval_set.weight)
     return Plan(eval_set, options, scorers, design, as_seed(options.random_state), notes)
 
 
@@ -300,20 +303,20 @@ def _effective_groups(groups: Encoded, bound: BoundMetric, eval_set: EvalSet) ->
     return kish(np.bincount(groups.codes, 1 / queries.counts[queries.codes]))
 
 
-def default_scoring(eval_set: EvalSet, estimators: Iterable[Estimator], notes: Notes) -> str:
+def default_scoring(
+    eval_set: EvalSet, estimators: Iterable[Estimator], outputs: Sequence[InputArray] = ()
+) -> str:
     if not eval_set.has_truth:
         return "mean"
     truth = eval_set.truth
     regresses = any(hasattr(each, "__sklearn_tags__") and is_regressor(each) for each in estimators)
     if regresses or truth.is_continuous:
         return "neg_root_mean_squared_error"
-    notes += nearly_all_distinct(truth)
+    check_not_amounts(truth, outputs)
     return "f1_macro"
 
 
-def _independent_groups(
-    eval_set: EvalSet, metrics: Sequence[BoundMetric], notes: Notes
-) -> Encoded | None:
+def _independent_groups(eval_set: EvalSet, metrics: Sequence[BoundMetric]) -> Encoded | None:
     """Return the groups, or else the queries; every query lies within one of them."""
     all_queries = [ids for bound in metrics if (ids := queries_of(bound, eval_set)) is not None]
     groups = eval_set.groups or min(all_queries, key=lambda each: len(each.classes), default=None)
@@ -327,13 +330,11 @@ def _independent_groups(
                 f"Query {queries.classes[queries.codes[cut[0]]]!r} has rows in more than one "
                 "group, and resampling would cut it. Each query must lie within one group."
             )
-    notes.extend(
-        Note(
-            "suspect input",
-            f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
-            f"over queries, use 'mean_{bound.name}'.",
-        )
-        for bound in metrics
-        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix
-    )
+    for bound in metrics:
+        if bound.is_ranking and not bound.per_query and not eval_set.truth.is_matrix:
+            raise ValueError(
+                f"{bound.name!r} ranks all rows as one list, whatever their groups. For the mean "
+                f"over queries, use 'mean_{bound.name}'. For one list, leave groups out, or use a "
+                "fraction such as 'lift@10%'."
+            )
     return groups

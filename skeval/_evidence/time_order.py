@@ -1,4 +1,4 @@
-"""Look along the rows: for a block length, or for an order that nobody declared."""
+"""Look along the rows: for an order in time, and for the length of blocks that allow for it."""
 
 import math
 from collections.abc import Sequence
@@ -9,17 +9,17 @@ import numpy as np
 from scipy import special, stats
 
 from skeval._evidence import diagnostics
-from skeval._evidence.scores import ModelScore, Pair
-from skeval._inference.time_order import optimal_block_length, serial_dependence
+from skeval._evidence.scores import ModelScore, Pair, Score
+from skeval._inference.time_order import optimal_block_length, serial_dependence, two_way_widening
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.slices import Slice
 from skeval._kernels.means import MeanOfKernels
 from skeval._notes import Notes
-from skeval._resampling.design import SamplingDesign
+from skeval._resampling.design import Neighbours, SamplingDesign
 from skeval._scoring.scored_model import ScoredModel
 from skeval._typing import Floats, Ints
 
-# The check for an undeclared order reads this many stretches of this many rows. More would only
+# The check for an order reads this many stretches of this many rows. More would only
 # add time.
 _N_STRETCHES = 4
 _STRETCH = 1024
@@ -37,28 +37,48 @@ def settle_blocks(
     rows: Ints | None = None,
     slices: Sequence[Slice] = (),
 ) -> tuple[SamplingDesign, Notes]:
-    """Return the design with its block length chosen or checked, or check that it needs none.
+    """Return a design that allows for any time order, or else the very one that was given.
 
     ``rows`` are those that were scored, if not all were.
     """
-    if design.groups is not None:
-        return design, []
-    if block_length is None:
-        return design, _check_for_order(subjects, rows, slices)
     if rows is None:
         rows = np.arange(design.n_rows)
+    if block_length == 1 or not (block_length or _are_neighbours_alike(subjects, rows, slices)):
+        return design, []
     optimal = max(optimal_block_length(row_series(each, rows)) for each in subjects)
     # The optimal length is for the variance alone; an interval needs longer blocks.
     wanted = math.ceil(3 * optimal)
     longest = max(len(rows) // _MIN_BLOCKS, 1)
-    if block_length == "auto":
-        length = max(min(wanted, longest), 1)
-        is_short = wanted > longest
-    else:
+    length = max(min(wanted, longest), 1)
+    if isinstance(block_length, int) and block_length >= min(2 * optimal, length):
         length = block_length
-        is_short = length < 2 * optimal
-    design = replace(design, block_length=length, effective_groups=len(rows) / length)
-    return design, diagnostics.short_blocks(length, wanted, longest) if is_short else []
+    notes = diagnostics.short_series(length, wanted) if length < 2 * optimal else []
+    n_blocks = len(rows) / length
+    if design.groups is None:
+        blocks = SamplingDesign(design.n_rows, block_length=length, effective_groups=n_blocks)
+        return blocks, notes
+    groups = design.groups.codes[rows]
+    widening = max(
+        two_way_widening(row_series(each, rows), groups, rows // length) for each in subjects
+    )
+    n_groups = min(design.n_groups or n_blocks, n_blocks)
+    return replace(
+        design, neighbours=Neighbours(length, widening), effective_groups=n_groups
+    ), notes
+
+
+def widening_for_neighbours(subject: Score | Pair) -> float:
+    """Return by how much an order in time widens the resamples of groups."""
+    design = subject.a.design if isinstance(subject, Pair) else subject.design
+    if design.neighbours is None:
+        return 1.0
+    influence = subject.influence
+    if influence is None or influence.of_rows is None or design.groups is None:
+        return design.neighbours.widening
+    rows = np.arange(design.n_rows) if design.origin is None else design.origin
+    return two_way_widening(
+        influence.of_rows, design.groups.codes, rows // design.neighbours.length
+    )
 
 
 def row_series(subject: Subject, rows: Ints) -> Floats:
@@ -71,29 +91,28 @@ def row_series(subject: Subject, rows: Ints) -> Floats:
     return _errors_of(subject, rows)
 
 
-def _check_for_order(
-    subjects: Sequence[Subject], scored_rows: Ints | None, slices: Sequence[Slice]
-) -> Notes:
+def _are_neighbours_alike(
+    subjects: Sequence[Subject], scored_rows: Ints, slices: Sequence[Slice]
+) -> bool:
     scores = [each for each in subjects if isinstance(each, ModelScore)]
     truth = scores[0].eval_set.truth
-    n_rows = len(truth) if scored_rows is None else len(scored_rows)
+    n_rows = len(scored_rows)
     rows: Ints = np.arange(min(n_rows, _N_STRETCHES * _STRETCH))
     gap = (n_rows - len(rows)) // (_N_STRETCHES - 1)
     rows += rows // _STRETCH * gap
-    if scored_rows is not None:
-        rows = scored_rows[rows]
+    rows = scored_rows[rows]
+    of_row = scores[0].design.units.of_row
+    groups = None if of_row is None else of_row[rows]
     classes = _within_slices(_classes(truth, rows), slices, rows)
     # Many looks at the rows share the one chance of a false alarm.
     limit = -special.ndtri(special.ndtr(-_FALSE_ALARM_Z) / len(subjects))
-    found = [serial_dependence(row_series(each, rows), classes) for each in subjects]
+    found = [serial_dependence(row_series(each, rows), classes, groups) for each in subjects]
     inflation = max((factor for z, factor in found if z > limit), default=1.0)
     if inflation <= _HARMLESS_INFLATION:
-        return []
+        return False
     # Rows that were sorted by the truth or by a model's output are still independent draws.
     columns = [truth, *(output for score in scores for output in score.model.outputs)]
-    if any(_is_sorted(_last_column(each, rows), classes) for each in columns):
-        return []
-    return diagnostics.undeclared_order(inflation)
+    return not any(_is_sorted(_last_column(each, rows), classes) for each in columns)
 
 
 def _classes(truth: InputArray, rows: Ints) -> Ints | None:

@@ -14,8 +14,10 @@ from functools import cache
 import numpy as np
 
 from skeval._evidence import diagnostics
+from skeval._evidence.over_slices import has_tiny_slices
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
+from skeval._evidence.time_order import widening_for_neighbours
 from skeval._inference.distribution import SamplingDistribution, TestResult
 from skeval._inference.hypothesis import Hypothesis, scale_of
 from skeval._inference.ranks import JointScores, Round
@@ -88,7 +90,7 @@ class Uncertainty(PairedTest):
             difference = self._with_corrected_scores(difference, pair)
         method = self.options.method if pair.is_paired else self.unpaired_method
         difference = replace(
-            self._finished(difference, pair.a, unseen, pair.bounds),
+            self._finished(difference, pair, unseen),
             method=difference.method or method,
             unseen_row=pair.unseen_row(self.distribution),
         )
@@ -115,7 +117,9 @@ class Uncertainty(PairedTest):
             return of_pair(leading, trailing)
 
         level = self.options.confidence_level
-        return JointScores(self._rounds(scores), n_groups, level, unseen_size)
+        neighbours = scores[0].design.neighbours
+        widening = 1.0 if neighbours is None else neighbours.widening
+        return JointScores(self._rounds(scores), n_groups, level, unseen_size, widening)
 
     def estimates(self, pair: Pair) -> tuple[Estimate, ...]:
         return self.estimate(pair.a), self.estimate(pair.b)
@@ -127,7 +131,7 @@ class Uncertainty(PairedTest):
         if score not in self._distributions:
             influence = score.influence_summary
             unseen = UnseenUnit() if self._is_plain else score.adjustment.unseen_in_score(influence)
-            own = self._finished(self._of_score(score), score, unseen, score.bounds)
+            own = self._finished(self._of_score(score), score, unseen)
             own = replace(own, n_units=influence.n_units, is_dominated=influence.is_dominated)
             self._distributions[score] = self._with_undefined_allowed_for(own, score)
         return self._distributions[score]
@@ -148,23 +152,30 @@ class Uncertainty(PairedTest):
         return notes + self.notes_on_model(pair.a) + self.notes_on_model(pair.b)
 
     def _finished(
-        self,
-        distribution: SamplingDistribution,
-        score: Score,
-        unseen: UnseenUnit,
-        bounds: tuple[float, float],
+        self, distribution: SamplingDistribution, subject: Score | Pair, unseen: UnseenUnit
     ) -> SamplingDistribution:
         """Add what a score and a difference both get."""
+        score = subject.a if isinstance(subject, Pair) else subject
+        design = score.design
+        if design.neighbours is not None:
+            reason = (
+                f"as rows of different groups are alike within blocks of {design.neighbours.length}"
+            )
+            distribution = distribution.widened(widening_for_neighbours(subject), reason)
         sentences = []
-        if score.design.block_length and self.options.block_length == "auto":
+        if design.block_length not in (None, self.options.block_length):
             sentences.append(
-                f"Blocks of {score.design.block_length} rows were resampled, a length that was "
-                "chosen from how long their errors stay alike."
+                f"Blocks of {design.block_length} rows were resampled, a length that was chosen "
+                "from how long neighbouring rows stay alike."
             )
         if not score.adjustment.resamples_show_bias:
             sentences.append("The resamples allow for the error that sampling alone would show.")
+        if has_tiny_slices(score.kernel):
+            sentences.append(
+                "Slices of fewer than five rows or groups were widened to their sample variance."
+            )
         return distribution.adjusted(
-            *sentences, unseen_unit=unseen, bounds=bounds, is_plain=self._is_plain
+            *sentences, unseen_unit=unseen, bounds=subject.bounds, is_plain=self._is_plain
         )
 
     def _with_undefined_allowed_for(

@@ -66,6 +66,17 @@ class SamplingDistribution:
         applied = (*self.applied, *sentences)
         return replace(self, applied=applied, before=self.before or self, **changes)
 
+    def widened(self, factor: float, reason: str) -> Self:
+        resamples = self.resamples
+        if resamples is not None and self.n_undefined < len(resamples):
+            centre = np.nanmean(resamples)
+            resamples = centre + factor * (resamples - centre)
+        return self.adjusted(
+            f"Widened {factor:.3g} times, {reason}.",
+            resamples=resamples,
+            standard_error=factor * self.standard_error,
+        )
+
     def mirrored(self) -> Self:
         """Return the distribution of minus the value."""
         return replace(

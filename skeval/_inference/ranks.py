@@ -60,7 +60,9 @@ class JointScores:
         n_groups: Floats,
         confidence_level: float,
         unseen_size: UnseenSize = lambda *_: 0.0,
+        widening: float = 1.0,
     ) -> None:
+        self._widening = widening
         self._unseen_size = unseen_size
         self._last_round = np.zeros(len(n_groups), dtype=np.intp)
         self.n_resamples = rounds[0].scores.n_resamples
@@ -101,6 +103,7 @@ class JointScores:
             for number, pairs in enumerate(self._pairs[: self._last_round[model] + 1])
         ]
         rivals = _Rivals(*map(np.concatenate, zip(*by_round, strict=True)))
+        rivals = rivals._replace(errors=self._widening * rivals.errors)
         statistics = self._statistics(direction, model, rivals, one_will_do)
         if not statistics.any():
             return 0

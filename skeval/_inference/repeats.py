@@ -65,12 +65,8 @@ class Repeats:
 
     def distribution(self) -> SamplingDistribution:
         """Return draws that allow for the training as well as for the rows."""
-        rows = self.of_rows()
-        centre = rows.observed + rows.bias
-        return rows.distribution().adjusted(
-            f"Widened {self.widening:.3g} times for the refitting on each fold.",
-            resamples=centre + self.widening * (rows.values - centre),
-            standard_error=self.widening * rows.standard_error,
+        return (
+            self.of_rows().distribution().widened(self.widening, "for the refitting on each fold")
         )
 
     def _terms(self) -> _Terms:

@@ -44,7 +44,6 @@ class InfluenceSummary(NamedTuple):
     # The most that any one unit lowers the value, and raises it.
     most_down: float = 0.0
     most_up: float = 0.0
-    are_groups: bool = False
     n_units: float = math.inf
 
     @property
@@ -138,9 +137,6 @@ class Adjustment:
         if shown.is_constant or shown.n_differing < MIN_DISAGREEMENTS:
             # Models that hardly differ show nothing of how much they could, so go by their scores.
             against_margin = max(against_margin, own.largest)
-        if shown.is_constant or (shown.influence.is_dominated and own.is_dominated):
-            # A nearly perfect score does not show what a bad row would cost, so go by its range.
-            against_margin = max(against_margin, shown.step_of_range)
         if shown.is_constant and shown.n_differing:
             reason = "the models differ and yet none of those seen moves it"
             return UnseenUnit(shown.step_of_range, shown.step_of_range, against_margin, reason)
@@ -180,13 +176,7 @@ class Maximum(Adjustment):
     """The largest of many noisy values. Its bias is large, and its estimate is noisy too."""
 
     def corrected(self, score: SamplingDistribution, stream: int = 0) -> SamplingDistribution:
-        if score.resamples is None or np.isnan(score.resamples).all():
-            return score
-        centre = np.nanmean(score.resamples)
-        return score.adjusted(
-            f"Widened {_NOISE_OF_A_MAXIMUM} times, as the bias of a maximum is itself uncertain.",
-            resamples=centre + _NOISE_OF_A_MAXIMUM * (score.resamples - centre),
-        )
+        return score.widened(_NOISE_OF_A_MAXIMUM, "as the bias of a maximum is itself uncertain")
 
 
 @dataclass(frozen=True)
@@ -380,14 +370,11 @@ class Proportion(Adjustment):
         return UnseenUnit()
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
-        unseen = UnseenUnit()
         # An F-score spreads a wrong row over precision and recall, so fewer such rows will do.
-        if shown.n_differing < self.miss * MIN_DISAGREEMENTS:
-            reason = f"the models disagree on only {shown.n_differing:.0f} of the rows"
-            unseen = UnseenUnit.either_way(self.share_of_one_row, reason)
-        if shown.influence.is_dominated and shown.influence.are_groups:
-            unseen = unseen.joined(UnseenUnit.either_way(shown.influence.largest / 2, _DOMINATED))
-        return unseen
+        if shown.n_differing >= self.miss * MIN_DISAGREEMENTS:
+            return UnseenUnit()
+        reason = f"the models disagree on {shown.n_differing:.0f} of the rows"
+        return UnseenUnit.either_way(self.share_of_one_row, reason)
 
     def unseen_row(self, score: SamplingDistribution) -> float:
         # A change to a model may break a whole group, even if none of these groups shows it.

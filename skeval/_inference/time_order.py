@@ -29,10 +29,13 @@ def optimal_block_length(series: Floats) -> float:
     return float(min(length, math.ceil(min(3 * math.sqrt(n_rows), n_rows / 3))))
 
 
-def serial_dependence(series: Floats, classes: Ints | None) -> tuple[float, float]:
+def serial_dependence(
+    series: Floats, classes: Ints | None, groups: Ints | None
+) -> tuple[float, float]:
     """Return a z-score for neighbours being alike, and the factor that it puts on the variance.
 
-    Values are centred within each class, so that rows which are sorted by class do not count.
+    Values are centred within each class, so that rows which are sorted by class do not count. Nor
+    do two rows of one group, which are allowed for already.
     """
     largest = np.abs(series).max()
     if not largest:
@@ -42,14 +45,31 @@ def serial_dependence(series: Floats, classes: Ints | None) -> tuple[float, floa
     variance = np.einsum("i,i->", values, values)
     if classes is not None:
         values -= (np.bincount(classes, values) / np.maximum(np.bincount(classes), 1))[classes]
+    units = np.arange(len(values)) if groups is None else groups
     width = math.ceil(len(values) ** (1 / 3)) + 1
-    # Bartlett's window, over the earlier rows only.
-    window = np.append(0, 1 - np.arange(1, width) / width)
-    products = values * np.convolve(values, window)[: len(values)]
+    earlier = np.zeros(len(values))
+    for lag in range(1, width):
+        # The weights are Bartlett's.
+        earlier[lag:] += (1 - lag / width) * values[:-lag] * (units[lag:] != units[:-lag])
+    products = np.bincount(units, values * earlier)
     total, spread = products.sum(), math.sqrt(np.einsum("i,i->", products, products))
     if spread <= 1e-9 * variance:
         return 0.0, 1.0
     return float(total / spread), float(1 + 2 * total / variance)
+
+
+def two_way_widening(series: Floats, groups: Ints, blocks: Ints) -> float:
+    """Return by how much blocks of time widen a standard error that allows for groups.
+
+    This is the two-way clustering of Cameron, Gelbach and Miller (2011).
+    """
+    values = series - series.mean()
+    values /= np.abs(values).max() or 1.0
+    both = np.unique(groups * (blocks.max() + 1) + blocks, return_inverse=True)[1]
+    of_groups, of_blocks, of_both = (
+        np.square(np.bincount(units, values)).sum() for units in (groups, blocks, both)
+    )
+    return math.sqrt(1 + max(of_blocks - of_both, 0) / of_groups) if of_groups else 1.0
 
 
 def block_variance_ratio(series: Floats, length: int) -> float:

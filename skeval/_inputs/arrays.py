@@ -194,10 +194,10 @@ class InputArray:
         part.headers = self.headers
         return part
 
-    def as_type(self, dtype: Any) -> "InputArray":
-        converted = InputArray(self.array.astype(dtype), self.name)
-        converted.headers = self.headers
-        return converted
+    def with_values(self, values: Array) -> "InputArray":
+        changed = InputArray(values, self.name)
+        changed.headers = self.headers
+        return changed
 
     def differs_from(self, other: "InputArray") -> Bools:
         """Mark the rows that differ from those of another column of the same shape."""

@@ -8,7 +8,6 @@ from skeval._inputs.classes import default_pair, positive_class, read_labels
 from skeval._inputs.headers import class_in, classes_named
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._notes import Note, Notes
 from skeval._typing import Bools, Floats, Label
 
 
@@ -65,7 +64,7 @@ def positive_scores(
                 "pos_label= to score one class against the rest."
             )
         positive = positive_class(truth.classes, pos_label)
-        predictions.notes.extend(_named_for_another(predictions.output, truth.classes, positive))
+        _check_name(predictions.output, truth.classes, positive)
         return truth.equals(positive), predictions.output.scores
     classes = column_classes(predictions, labels)
     if symmetric and pos_label is None and len(classes) == 2:
@@ -74,14 +73,13 @@ def positive_scores(
     return truth.equals(positive), predictions.output.scores[:, classes.index(positive)]
 
 
-def _named_for_another(scores: InputArray, classes: Sequence[Label], positive: Label) -> Notes:
+def _check_name(scores: InputArray, classes: Sequence[Label], positive: Label) -> None:
     title = getattr(scores.given, "name", None)
     if not isinstance(title, str) or not isinstance(positive, str):
-        return []
+        return
     named = class_in(title, {label.casefold(): label for label in classes})
-    note = Note(
-        "suspect input",
-        f"{scores.name} is named {title!r}, but is read as the score for {positive!r}. Pass that "
-        f"class's scores, or pos_label={named!r}.",
-    )
-    return [] if named in (None, positive) else [note]
+    if named not in (None, positive):
+        raise ValueError(
+            f"{scores.name} is named {title!r}, but would be read as the score for {positive!r}. "
+            f"Pass that class's scores or pos_label={named!r}, or rename the column."
+        )

@@ -7,7 +7,6 @@ from typing import Any
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import kind_of, plain
 from skeval._inputs.options import did_you_mean, listed
-from skeval._notes import Note, Notes
 from skeval._typing import Label
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
@@ -63,7 +62,7 @@ def positive_class(classes: Sequence[Label], pos_label: Label) -> Label:
 
 def check_same_encoding(
     truth: InputArray, predicted: InputArray, known: Sequence[Label] = ()
-) -> Notes:
+) -> None:
     """Refuse predictions that name the classes differently from the truth.
 
     ``known`` are labels that the caller or the model has vouched for.
@@ -71,51 +70,40 @@ def check_same_encoding(
     true, other = truth.labels.classes, predicted.labels.classes
     strays = set(other).difference(true)
     if not strays or set(known) >= strays.union(true):
-        return []
-    problem = f"{truth.name} holds {listed(true)}, but {predicted.name} holds {listed(other)}"
-    respelt = _respelt(true, other)
+        return
     # A few rows can miss each other's classes by chance; many rows of each class cannot.
     repeated = min(len(true), len(other)) > 1 and len(truth) >= len(true) + len(other)
-    disjoint = len(strays) == len(other)
-    if kind_of(true[0]) != kind_of(other[0]) or (disjoint and (respelt or repeated)):
+    if (
+        kind_of(true[0]) != kind_of(other[0])
+        or (repeated and len(strays) == len(other))
+        or _respelt(true, other)
+        or {true, other} == {(0, 1), (-1, 1)}
+    ):
         raise ValueError(
-            f"{problem}: they have no label in common. Use one encoding for both, with the same "
-            "type and spelling."
+            f"{truth.name} holds {listed(true)}, but {predicted.name} holds {listed(other)}. Use "
+            "one encoding for both, with the same type and spelling. To count such predictions as "
+            "wrong, pass y_true=None, and whether each is right."
         )
-    if respelt or {true, other} == {(0, 1), (-1, 1)}:
-        return [
-            Note("suspect input", f"{problem}. If these mean the same classes, use one encoding.")
-        ]
-    return []
 
 
-def spelling_notes(name: str, labels: Sequence[Label]) -> Notes:
-    """Note distinct labels that look like one, or like a missing value."""
+def check_spelling(name: str, labels: Sequence[Label], may_differ_in_case: bool = False) -> None:
+    """Refuse distinct labels that look like one, or like a missing value."""
     if not isinstance(labels[0], str):
-        return []
-    spellings: dict[str, list[str]] = {}
+        return
+    spellings: dict[str, str] = {}
     for label in labels:
-        spellings.setdefault(_folded(label), []).append(label)
-    # Single letters that differ in case are an alphabet, not a slip.
-    doubles = [each for each in spellings.values() if len(each) > 1 and max(map(len, each)) > 1]
-    notes: Notes = []
-    if doubles:
-        notes.append(
-            Note(
-                "suspect input",
-                f"In {name}, {listed(doubles[0])} count as different values. If they are one, "
-                "spell it one way throughout.",
+        if _folded(label) in _BLANKS:
+            raise ValueError(
+                f"{name} holds {label!r}, which looks like a missing value. If it is one, fill "
+                "those rows, or drop them from every input. If not, give it another name."
             )
-        )
-    if blanks := [label for blank in _BLANKS for label in spellings.get(blank, ())]:
-        notes.append(
-            Note(
-                "suspect input",
-                f"In {name}, {listed(blanks)} counts as a value of its own. If it marks missing "
-                "values, fill those rows, or drop them from every input.",
+        # Single letters that differ in case are an alphabet, not a slip.
+        key = _trimmed(label) if may_differ_in_case or len(label) == 1 else _folded(label)
+        if spellings.setdefault(key, label) != label:
+            raise ValueError(
+                f"{name} holds both {spellings[key]!r} and {label!r}. If they are one, spell it "
+                "one way throughout. If not, give one of them another name."
             )
-        )
-    return notes
 
 
 def _respelt(one: Sequence[Label], other: Sequence[Label]) -> bool:
@@ -124,9 +112,10 @@ def _respelt(one: Sequence[Label], other: Sequence[Label]) -> bool:
     return not set(map(_folded, only_one)).isdisjoint(map(_folded, only_other))
 
 
+def _trimmed(label: str) -> str:
+    """Return a label without the differences of spacing and encoding that eyes miss."""
+    return " ".join(unicodedata.normalize("NFKC", label).translate(_INVISIBLE).split())
+
+
 def _folded(label: Label) -> Label:
-    """Return a label without the differences of case, spacing and encoding that eyes miss."""
-    if not isinstance(label, str):
-        return label
-    text = unicodedata.normalize("NFKC", label).translate(_INVISIBLE)
-    return " ".join(text.split()).casefold()
+    return _trimmed(label).casefold() if isinstance(label, str) else label

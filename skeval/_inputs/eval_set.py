@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from skeval._inputs.arrays import InputArray, as_input
-from skeval._inputs.classes import spelling_notes
+from skeval._inputs.classes import check_spelling
 from skeval._inputs.containers import column_names, first_row
 from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import did_you_mean, listed
-from skeval._notes import Note, Notes
 from skeval._typing import Data, Floats, Ints
 
 PASS_RUNS = "For several trainings of one recipe, wrap the list in skeval.Runs."
@@ -27,7 +27,6 @@ class EvalSet:
     weight: Floats | None
     groups: Encoded | None
     X: Data
-    notes: Notes
     # The inputs that have a pandas index, by name.
     indexes: Mapping[str, Any] = field(default_factory=dict)
     # False for one score an item, where the truth is only a placeholder.
@@ -51,15 +50,17 @@ class EvalSet:
         ids = _optional_input(groups, "groups")
         inputs = [each for each in (truth, output, weight, ids) if each is not None]
         check_lengths(inputs, X)
-        indexes = indexes_of(inputs) | ({"X": X.index} if hasattr(X, "iloc") else {})
-        notes = order_notes(indexes)
-        if output is not None:
-            notes += _different_ids(truth, [output])
+        indexes = indexes_of(each for each in inputs if each is not output)
+        if hasattr(X, "iloc"):
+            indexes["X"] = X.index
+        check_order(indexes)
         truth.native  # noqa: B018 - reading it refuses missing values before any model runs
         if ids is not None:
-            notes += spelling_notes("groups", ids.ids.classes)
+            check_spelling("groups", ids.ids.classes, may_differ_in_case=True)
         groups = None if ids is None else ids.ids
-        return cls(truth, _read_weights(weight), groups, X, notes, indexes)
+        eval_set = cls(truth, _read_weights(weight), groups, X, indexes)
+        eval_set.check_outputs([] if output is None else [output])
+        return eval_set
 
     def take(self, rows: Ints) -> "EvalSet":
         return EvalSet(
@@ -67,16 +68,32 @@ class EvalSet:
             None if self.weight is None else self.weight[rows],
             self.groups and self.groups.take(rows),
             self.X if n_rows(self.X) is None else take_rows(self.X, rows),
-            [],
             has_truth=self.has_truth,
             whole_truth=self.truth,
         )
 
-    def notes_with(self, outputs: Iterable[InputArray]) -> Notes:
-        """Return the notes, with those about the order of some stored outputs."""
-        outputs = list(outputs)
-        notes = order_notes({**self.indexes, **indexes_of(outputs)})
-        return self.notes + notes + _different_ids(self.truth, outputs)
+    def check_outputs(self, outputs: Iterable[InputArray]) -> None:
+        """Refuse stored outputs whose pandas index shows that they are not of these rows."""
+        indexes = indexes_of(outputs)
+        of_rows = [self.indexes[name] for name in (self.truth.name, "X") if name in self.indexes]
+        if not all(map(_is_default, of_rows)):
+            # Predictions for shuffled rows get a new default index, which says nothing.
+            indexes = {name: index for name, index in indexes.items() if not _is_default(index)}
+        check_order({**self.indexes, **indexes})
+        # If one model's ids count from 1, then those that count from 0 are ids too.
+        counts_from_one = any(_is_default(index, first=1) for index in indexes.values())
+        with_ids = {
+            name: each for name, each in indexes.items() if counts_from_one or not _is_default(each)
+        }
+        if self.truth.index is not None and not _is_default(self.truth.index):
+            with_ids[self.truth.name] = self.truth.index
+        for (name, one), (other_name, other) in pairwise(with_ids.items()):
+            if not one.equals(other) and (strays := set(one) ^ set(other)):
+                raise ValueError(
+                    f"{name} and {other_name} have different ids in their indexes, such as "
+                    f"{min(strays, key=str)!r}, and rows pair by position. Line them up with "
+                    ".loc or skeval.align_scores. If they are in line, pass plain arrays."
+                )
 
 
 def _optional_input(data: Data, name: str) -> InputArray | None:
@@ -120,56 +137,24 @@ def indexes_of(inputs: Iterable[InputArray]) -> dict[str, Any]:
     return {each.name: each.index for each in inputs if each.index is not None}
 
 
-def order_notes(indexes: Mapping[str, Any]) -> Notes:
-    """Note any two pandas indexes that hold the same labels in different orders."""
+def check_order(indexes: Mapping[str, Any]) -> None:
+    """Refuse any two pandas indexes that hold the same labels in different orders."""
     distinct: dict[str, Any] = {}
-    notes: Notes = []
     for name, index in indexes.items():
         if any(map(index.equals, distinct.values())):
             continue
-        other = next((key for key, own in distinct.items() if set(own) == set(index)), None)
+        for other, own in distinct.items():
+            if set(own) == set(index):
+                raise ValueError(
+                    f"{other} and {name} have the same index labels in a different order, and rows "
+                    "pair by position. Reorder one with .loc. If they are in line, pass plain "
+                    "arrays."
+                )
         distinct[name] = index
-        if other is not None:
-            note = Note(
-                "index order",
-                f"{other} and {name} have the same index labels in a different order. Rows pair by "
-                "position, not by index: reorder one with .loc if that is not what you mean.",
-                subject=name,
-            )
-            notes.append(note)
-    return notes
 
 
-def _different_ids(truth: InputArray, outputs: Sequence[InputArray]) -> Notes:
-    """Note stored outputs whose pandas index names other items than an earlier input's does."""
-    earlier = [] if truth.index is None else [truth]
-    notes: Notes = []
-    for output in outputs:
-        if output.index is None or any(output.index.equals(each.index) for each in earlier):
-            continue
-        for other in earlier:
-            if not _are_other_items(other.index, output.index, are_outputs=other is not truth):
-                continue
-            stray = next(iter(set(output.index).symmetric_difference(cast(Any, other.index))))
-            text = (
-                f"{other.name} and {output.name} have different ids in their indexes, such as "
-                f"{stray!r}, yet rows pair by position. If these are different items, line them "
-                "up with skeval.align_scores; if not, pass plain arrays."
-            )
-            notes.append(Note("index order", text, output.name))
-            break
-        earlier.append(output)
-    return notes
-
-
-def _are_other_items(one: Any, other: Any, are_outputs: bool) -> bool:
-    one, other = set(one), set(other)
-    default = set(range(max(len(one), len(other))))
-    if one == other or default not in (one, other):
-        return bool(one != other)
-    # pandas' default index says nothing about the items. But if another model's ids count from 1,
-    # then these probably count from 0, and the two are one row apart.
-    return are_outputs and {row + 1 for row in default} in (one, other)
+def _is_default(index: Any, first: int = 0) -> bool:
+    return bool(index.dtype.kind == "i" and np.array_equal(index, first + np.arange(len(index))))
 
 
 def _read_weights(column: InputArray | None) -> Floats | None:

@@ -1,6 +1,7 @@
 """Turn a table with a row for each model and item into each model's scores, lined up by item."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
+from itertools import chain
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -9,13 +10,10 @@ import numpy as np
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.containers import column_names
-from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import Encoded, kind_of
 from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Note, Notes
 from skeval._typing import Array, Bools, Data, Floats, Ints
-
-_ITEMS_INSPECTED = 50
 
 
 class LongScores(NamedTuple):
@@ -30,6 +28,7 @@ def read_long_scores(
     item: Sequence[Any],
     score: Any,
     run: Any,
+    sample: Any,
     missing: Literal["raise", "drop"] | float,
     notes: Notes,
 ) -> LongScores:
@@ -37,30 +36,42 @@ def read_long_scores(
         options.one_of("raise", "drop")("missing, unless it is a number,", missing)
     else:
         options.finite("missing, unless it is 'raise' or 'drop',", missing)
-    roles = [model, *item, score, *([] if run is None else [run])]
+    is_numbered = sample is not None and not isinstance(sample, bool)
+    roles = [
+        model,
+        *item,
+        score,
+        *([] if run is None else [run]),
+        *([sample] if is_numbered else []),
+    ]
     if not item or len(set(roles)) < len(roles):
         raise ValueError(
-            f"model, item, score and run must each name their own columns; got {listed(roles)}."
+            f"model, item, score, run and sample must each name their own columns; got "
+            f"{listed(roles)}."
         )
     columns = _columns(table, roles)
-    values = _scores(columns[score], score)
+    values, n_samples = _scores(columns[score], score)
     items = _combined([_ids(columns[name], name) for name in item])
     series = _combined([_ids(columns[name], name) for name in (model, run) if name is not None])
     names = [_described(each, [model, run]) for each in series.classes]
 
     cell = series.codes * len(items.classes) + items.codes
-    counts = np.bincount(cell, minlength=len(names) * len(items.classes)).reshape(len(names), -1)
-    if counts.max() > 1:
-        row, column = np.argwhere(counts > 1)[0]
-        repeats = (
-            f"The table has {counts[row, column]} rows for {names[row]} and "
-            f"{_described(items.classes[column], item)}"
+
+    def where(cell: int) -> str:
+        row, column = divmod(cell, len(items.classes))
+        return f"{names[row]} and {_described(items.classes[column], item)}"
+
+    if sample is not True:
+        _check_no_repeats(
+            cell, _ids(columns[sample], sample) if is_numbered else None, sample, where
         )
-        forgotten = _columns_that_tell_apart(table, roles, cell, counts)
-        notes += _about_repeats(repeats, forgotten, are_samples=run is None)
-    kept = _items_to_keep(counts, missing, names, items, item, notes)
+    kept = _items_to_keep(np.unique(cell), len(names), len(items.classes), missing, where, notes)
+    item_of_value = np.repeat(items.codes, n_samples)
+    is_kept = kept[item_of_value]
+    cell = np.repeat(series.codes, n_samples) * kept.sum() + (np.cumsum(kept) - 1)[item_of_value]
+    counts = np.bincount(cell[is_kept], minlength=len(names) * kept.sum()).reshape(len(names), -1)
     filler = float(missing) if isinstance(missing, Real) else np.nan
-    by_series = _by_series(values, cell, counts, kept, filler)
+    by_series = _by_series(values[is_kept], cell[is_kept], counts, filler)
 
     runs: dict[str, list[Array]] = {}
     for (name, *_), scores in zip(series.classes, by_series, strict=True):
@@ -99,14 +110,20 @@ def _columns(table: Data, names: Sequence[Any]) -> dict[Any, Data]:
     return {name: table[name] for name in names}
 
 
-def _scores(column: Data, name: Any) -> Floats:
+def _scores(column: Data, name: Any) -> tuple[Floats, Ints]:
+    """Return all the scores, and how many of them each row has."""
+    rows = column.to_pylist() if hasattr(column, "to_pylist") else column
+    first = next(iter(rows), None)
+    n_samples = np.ones(len(rows), dtype=np.intp)
+    if isinstance(first, Sized) and not isinstance(first, str):
+        # A missing list becomes one missing score, which is refused below.
+        lists = [list(row) if np.size(row) > 0 and np.ndim(row) else [None] for row in rows]
+        n_samples, column = np.array(list(map(len, lists))), list(chain.from_iterable(lists))
     scores = InputArray(column, f"The column {name!r}")
-    if scores.is_matrix:
-        raise ValueError(f"{scores.name} must hold one score a row. Give each sample its own row.")
     scores.complete(
         "Fill in those scores, or drop their rows and say with missing= what an absent item means."
     )
-    return scores.finite
+    return scores.finite, n_samples
 
 
 def _ids(column: Data, name: Any) -> Encoded:
@@ -145,89 +162,72 @@ def _described(values: Sequence[Any], columns: Sequence[Any]) -> str:
     return ", ".join(f"{column}={value!r}" for column, value in zip(columns, values, strict=False))
 
 
-def _columns_that_tell_apart(
-    table: Data, roles: Sequence[Any], cell: Ints, counts: Ints
-) -> list[Any]:
-    """Name the unused columns that look like a task's name, which is part of an item's id.
-
-    Such a column is text, differs between all the rows of an item, and has the same values again
-    for other items.
-    """
-    repeated = np.flatnonzero(counts > 1)[:_ITEMS_INSPECTED]
-    rows = np.flatnonzero(np.isin(cell, repeated))
-    unused = [name for name in _names_in(table) if name not in roles]
-    found = []
-    for name, column in _columns(table, unused).items():
-        if not isinstance(column, Sized) or len(column) != len(cell):
-            continue
-        taken = take_rows(column, rows)
-        values = taken.to_pylist() if hasattr(taken, "to_pylist") else list(taken)
-        if not all(isinstance(value, str) for value in values):
-            continue
-        differs_within_items = len(set(zip(cell[rows], values, strict=True))) == len(rows)
-        if differs_within_items and len(set(values)) <= len(rows) / 2:
-            found.append(name)
-    return found
-
-
-def _about_repeats(repeats: str, forgotten: Sequence[Any], are_samples: bool) -> Notes:
-    if not are_samples:
-        fix = (
-            "Drop the duplicates, or add a column to item that tells them apart. For several "
-            "samples of each item, leave run out."
-        )
-        if forgotten:
-            fix = f"They differ in {listed(forgotten)}, so add that to item."
-        raise ValueError(f"{repeats}. {fix}")
-    if not forgotten:
-        return []
-    text = (
-        f"{repeats}, which are taken as samples of one item. But they differ in "
-        f"{listed(forgotten)}. If they are different items, add that to item. If they are "
-        "samples, drop that column from the table."
+def _check_no_repeats(
+    cell: Ints, samples: Encoded | None, sample: Any, where: Callable[[int], str]
+) -> None:
+    n_samples = 1 if samples is None else len(samples.classes)
+    keys, counts = np.unique(
+        cell if samples is None else cell * n_samples + samples.codes, return_counts=True
     )
-    return [Note("suspect input", text)]
+    if counts.max() == 1:
+        return
+    repeats = (
+        f"The table has {counts.max()} rows for {where(int(keys[counts.argmax()]) // n_samples)}"
+    )
+    if samples is not None:
+        raise ValueError(f"{repeats} with the same {sample!r}. Drop the duplicates.")
+    raise ValueError(
+        f"{repeats}. If they come from different trainings, name that column as run=. If they are "
+        "samples of one item, name the column that numbers them as sample=, or pass sample=True. "
+        "If they are different items, add a column to item. If they are retries, keep one."
+    )
 
 
 def _items_to_keep(
-    counts: Ints,
+    cells: Ints,
+    n_series: int,
+    n_items: int,
     missing: Any,
-    names: Sequence[str],
-    items: Encoded,
-    item_columns: Sequence[Any],
+    where: Callable[[int], str],
     notes: Notes,
 ) -> Bools:
-    is_complete: Bools = counts.min(axis=0) > 0
+    """``cells`` are those that have a score, in order."""
+    n_having = np.bincount(cells % n_items)
+    is_complete: Bools = n_having == n_series
     if is_complete.all():
         return is_complete
-    row, column = np.argwhere(counts == 0)[0]
-    example = f"{names[row]} has no row for {_described(items.classes[column], item_columns)}"
-    n_absent = np.count_nonzero(counts == 0)
+    first_absent = int(np.count_nonzero(cells == np.arange(len(cells))))
+    example = f"no row for {where(first_absent)}"
+    n_absent = n_series * n_items - len(cells)
+    if n_having.max() == 1 or (missing == "drop" and not is_complete.any()):
+        raise ValueError(
+            f"No item has a score from every model: there is {example}. Check that item names the "
+            "id of an item, and not that of a row."
+        )
     if missing == "raise":
         raise ValueError(
-            f"{example}, and {n_absent:,} scores are absent in all. Pass missing='drop' to leave "
-            "such items out for every model, or a number, such as missing=0, to score them so."
+            f"There is {example}, and {n_absent:,} scores are absent in all. Pass missing='drop' "
+            "to leave such items out for every model, or a number, such as missing=0, to score "
+            "them so."
         )
     if missing != "drop":
-        text = f"{n_absent:,} absent scores are taken as {missing:g}. For example, {example}."
+        text = f"{n_absent:,} absent scores are taken as {missing:g}. There is {example}."
         notes.append(Note("information", text))
-        return np.ones(len(is_complete), dtype=bool)
-    if not is_complete.any():
-        raise ValueError(f"No item has a score from every model: {example}. Check the ids.")
+        return np.ones(n_items, dtype=bool)
     text = (
-        f"{np.count_nonzero(~is_complete):,} of {len(is_complete):,} items are left out, because "
-        f"some model lacks them. For example, {example}."
+        f"{np.count_nonzero(~is_complete):,} of {n_items:,} items are left out, because some model "
+        f"lacks them. There is {example}."
     )
     notes.append(Note("information", text))
     return is_complete
 
 
-def _by_series(values: Floats, cell: Ints, counts: Ints, kept: Bools, filler: float) -> list[Array]:
+def _by_series(values: Floats, cell: Ints, counts: Ints, filler: float) -> list[Array]:
     """Return a score for each item, a table of samples, or an array of samples for each item."""
     if counts.max() == 1:
         table = np.full(counts.size, filler)
         table[cell] = values
-        return list(table.reshape(counts.shape)[:, kept])
+        return list(table.reshape(counts.shape))
     # Sorting the samples too makes the result the same for any order of the rows.
     values = values[np.lexsort((values, cell))]
     by_series = []
@@ -237,7 +237,7 @@ def _by_series(values: Floats, cell: Ints, counts: Ints, kept: Bools, filler: fl
         by_item = np.split(samples, own.cumsum()[:-1])
         # An absent item has as many samples as the others, so that pass@k can score it.
         absent = np.full(own.max(), filler)
-        rows = [by_item[i] if own[i] else absent for i in np.flatnonzero(kept)]
+        rows = [each if each.size else absent for each in by_item]
         if len(set(map(len, rows))) > 1:
             by_series.append(np.fromiter(rows, dtype=object, count=len(rows)))
         else:
@@ -246,6 +246,7 @@ def _by_series(values: Floats, cell: Ints, counts: Ints, kept: Bools, filler: fl
 
 
 def _as_column(ids: Sequence[Any]) -> Array:
-    if isinstance(ids[0], Real):
+    # NumPy would round integers that are too large for one type to hold them all.
+    if isinstance(ids[0], Real) and np.array(ids).tolist() == list(ids):
         return np.array(ids)
     return np.fromiter(ids, dtype=object, count=len(ids))

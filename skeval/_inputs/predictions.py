@@ -7,7 +7,7 @@ from skeval._inference.resampled import safe_unit
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet
-from skeval._inputs.suspicions import suspicions
+from skeval._inputs.suspicions import as_probabilities, checked_output
 from skeval._notes import Notes
 from skeval._typing import Data, Floats, Label, Response
 
@@ -27,6 +27,8 @@ class Predictions:
     notes: Notes = field(default_factory=list)
     # False where the truth is only a placeholder.
     has_truth: bool = True
+    # The independent unit of each row, if that is not the row itself.
+    groups: Encoded | None = None
 
     @classmethod
     def read(
@@ -38,8 +40,10 @@ class Predictions:
         groups: Data = None,
     ) -> "Predictions":
         eval_set = EvalSet.read(y_true, "y_true", sample_weight, groups, output=output)
-        notes = eval_set.notes + suspicions(response, eval_set.truth, output)
-        return cls(eval_set.truth, output, eval_set.weight, eval_set.groups, notes=notes)
+        output = checked_output(response, eval_set.truth, output)
+        if response == "probability":
+            output = as_probabilities(output)
+        return cls(eval_set.truth, output, eval_set.weight, eval_set.groups)
 
     @cached_property
     def weight(self) -> Floats | None:

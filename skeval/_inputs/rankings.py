@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
     ----------
     relevant : dict, sequence or table
         For each query, by key or by position: a collection of relevant ids, or a dict of grades.
-        Or a matrix of queries by items. Or a table with a row for each judgement, whose columns
-        are named "query" or "user", "item" or "doc", and perhaps "grade".
+        Or a sparse matrix of queries by items. Or a table with a row for each judgement, whose
+        columns are named "query" or "user", "item" or "doc", and perhaps "grade".
     rankings : dict
         For each model by name, its queries in the same way: a list of ids with the best first,
         or a dict of scores. A table has a column "score" or "rank", or else is in rank order.
@@ -59,10 +60,10 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
     if not isinstance(rankings, Mapping) or not rankings:
         raise TypeError("rankings must be a dict by model, such as {'new': lists, 'old': lists}.")
     notes: Notes = []
-    judged = read_by_query(relevant, "relevant", is_ranked=False, notes=notes)
+    judged = read_by_query(relevant, "relevant", is_ranked=False)
     runs = {}
     for name, ranking in rankings.items():
-        runs[name] = read_by_query(ranking, f"rankings[{name!r}]", is_ranked=True, notes=notes)
+        runs[name] = read_by_query(ranking, f"rankings[{name!r}]", is_ranked=True)
         notes += _mismatches(judged, name, runs[name])
     emit(notes)
     tables = [judged, *runs.values()]
@@ -86,24 +87,22 @@ def align_rankings(relevant: Data, rankings: Mapping[str, Data]) -> AlignedRanki
 
 
 def _mismatches(judged: Mapping[Any, Any], name: str, run: Mapping[Any, Any]) -> Notes:
-    notes: Notes = []
-    if unjudged := [query for query in run if query not in judged]:
-        notes.append(
-            Note(
-                "suspect input",
-                f"rankings[{name!r}] has queries that relevant does not, and they are left out: "
-                f"{listed(unjudged)}. Those of relevant are {listed(judged, 3)}.",
+    for what, ids in (("queries", iter), ("items", lambda table: chain(*table.values()))):
+        examples = {kind_of(each): each for table in (judged, run) for each in set(ids(table))}
+        if len(examples) > 1:
+            raise TypeError(
+                f"The {what} of relevant and rankings[{name!r}] have ids of several types, such as "
+                f"{listed(examples.values())}, which can never match. Convert them to one type."
             )
+    unjudged = [query for query in run if query not in judged]
+    if not unjudged:
+        return []
+    finding = f"{listed(unjudged)}. Those of relevant are {listed(judged, 3)}."
+    if len(unjudged) == len(run):
+        raise ValueError(
+            f"relevant has none of the queries of rankings[{name!r}]: {finding} Use the same ids."
         )
-    firsts = [
-        next((item for items in table.values() for item in items), None) for table in (judged, run)
-    ]
-    if None not in firsts and kind_of(firsts[0]) != kind_of(firsts[1]):
-        notes.append(
-            Note(
-                "suspect input",
-                f"relevant has ids such as {firsts[0]!r}, but rankings[{name!r}] has "
-                f"{firsts[1]!r}, which can never match. Convert them to one type.",
-            )
-        )
-    return notes
+    text = (
+        f"rankings[{name!r}] has queries that relevant does not, and they are left out: {finding}"
+    )
+    return [Note("information", text)]

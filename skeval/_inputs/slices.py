@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.classes import spelling_notes
+from skeval._inputs.classes import check_spelling
 from skeval._inputs.containers import category_order, column_names
-from skeval._inputs.eval_set import EvalSet, check_lengths, indexes_of, n_rows, order_notes
+from skeval._inputs.eval_set import EvalSet, check_lengths, check_order, indexes_of, n_rows
 from skeval._inputs.options import did_you_mean, listed
-from skeval._notes import Notes
 from skeval._typing import Data, Ints, Label
 
 MAX_SLICES = 1000
@@ -24,9 +23,9 @@ class Slice(NamedTuple):
     column: Any = None
 
 
-def read_slices(by: Data, eval_set: EvalSet) -> tuple[list[Slice], Notes]:
+def read_slices(by: Data, eval_set: EvalSet) -> list[Slice]:
     if by is None:
-        return [], []
+        return []
     columns = {
         key: InputArray(values, "by" if key is None else f"by[{key!r}]")
         for key, values in _columns(by, eval_set.X).items()
@@ -38,16 +37,17 @@ def read_slices(by: Data, eval_set: EvalSet) -> tuple[list[Slice], Notes]:
             f"by gives {count:,} slices, and the limit is {MAX_SLICES:,}. Is {widest.name} a "
             "column of ids? Those belong in groups=. Cut amounts into a few bins first."
         )
-    slices, notes = [], order_notes({**eval_set.indexes, **indexes_of(columns.values())})
+    check_order({**eval_set.indexes, **indexes_of(columns.values())})
+    slices = []
     for key, column in columns.items():
         ids = column.ids
-        notes += spelling_notes(column.name, ids.classes)
+        check_spelling(column.name, ids.classes)
         members = np.split(np.argsort(ids.codes, kind="stable"), ids.counts.cumsum()[:-1])
         rows_of = dict(zip(ids.classes, members, strict=True))
         for value in _in_order(ids.classes, column.given):
             label = _storable(value) if key is None else (_storable(key), _storable(value))
             slices.append(Slice(label, rows_of[value], key))
-    return slices, notes
+    return slices
 
 
 def _in_order(values: Sequence[Label], column: Data) -> list[Label]:

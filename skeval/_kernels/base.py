@@ -136,9 +136,8 @@ class Kernel(ABC):
     def row_counts(self) -> Sequence[RowCounts]:
         return ()
 
-    def why_not_resamplable(self, units: Units) -> str | None:
-        """Say why the metric cannot be resampled at any size, if there is a sign of that."""
-        return None
+    def check_resamplable(self, units: Units) -> None:  # noqa: B027 - most kernels always are
+        """Refuse a metric that cannot be resampled at any size, if there is a sign of that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,8 +191,8 @@ class Negated(Kernel):
     def row_counts(self) -> Sequence[RowCounts]:
         return self.loss.row_counts()
 
-    def why_not_resamplable(self, units: Units) -> str | None:
-        return self.loss.why_not_resamplable(units)
+    def check_resamplable(self, units: Units) -> None:
+        self.loss.check_resamplable(units)
 
 
 def _negated(values: Floats | None) -> Floats | None:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from skeval._inference.small_samples import Adjustment, CalibrationError
+from skeval._inputs.encoding import Encoded
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide, sum_by
 from skeval._kernels.sums import Formula, Sum, SumKernel
@@ -129,6 +130,7 @@ class BinnedError(SumKernel):
     bins: Ints
     # Each row's outcome less its probability.
     residuals: Floats
+    groups: Encoded | None
 
     def sums(self) -> Sequence[Sum]:
         n_bins = int(self.bins.max()) + 1
@@ -166,8 +168,12 @@ class BinnedError(SumKernel):
         """Return the root of the sampling variance of the vector of gaps."""
         residual, total = (each[:, 0] for each in self.totals)
         weight = np.ones(self.n_rows) if self.weight is None else self.weight
-        share = weight / total[self.bins]
-        deviations = share * (self.residuals - (residual / total)[self.bins])
-        # The denominator is Bessel's correction, for rows of unequal weight.
-        variances = divide(sum_by(self.bins, deviations**2), 1 - sum_by(self.bins, share**2), 0.0)
+        share: Floats = weight / total[self.bins]
+        deviations: Floats = share * (self.residuals - (residual / total)[self.bins])
+        bins = self.bins
+        if self.groups is not None:
+            cells, cell = np.unique(self.groups.codes * N_BINS + bins, return_inverse=True)
+            bins, share, deviations = cells % N_BINS, sum_by(cell, share), sum_by(cell, deviations)
+        # The denominator is Bessel's correction, for units of unequal weight.
+        variances = divide(sum_by(bins, deviations**2), (1 - sum_by(bins, share**2)).round(12), 0.0)
         return float(np.sqrt((self._shares[:, 0] * variances).sum()))

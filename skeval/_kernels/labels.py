@@ -123,9 +123,7 @@ class LabelPairs:
         truth, predicted = predictions.truth.labels, predictions.output.labels
         asked = () if labels is None else read_labels(labels, truth.classes)
         vouched = (*asked, *(predictions.classes or ()))
-        predictions.notes.extend(
-            check_same_encoding(predictions.truth, predictions.output, vouched)
-        )
+        check_same_encoding(predictions.truth, predictions.output, vouched)
         known = dict.fromkeys((*truth.classes, *asked, *also))
         strays = tuple(label for label in predicted.classes if label not in known)
         if strays and predictions.comparing:

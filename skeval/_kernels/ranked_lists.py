@@ -104,7 +104,7 @@ class Judged:
         if all_relevant:
             predictions.notes.append(
                 Note(
-                    "suspect input",
+                    "information",
                     "Every row is relevant, because any grade above 0 is. For ratings, subtract "
                     "the highest rating that is not relevant, or pass pos_label.",
                 )

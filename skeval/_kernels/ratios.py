@@ -202,7 +202,7 @@ def prepare_ratio(
 ) -> Kernel:
     # LogisticRegressionCV always passes labels and pos_label together.
     if average != "binary" and pos_label not in (None, 1) and labels is None:
-        predictions.notes.append(Note("suspect input", ignored_pos_label(average, pos_label)))
+        predictions.notes.append(Note("information", ignored_pos_label(average, pos_label)))
     rule = Averaged(ratio, average, zero_division)
     if predictions.truth.is_matrix:
         return _multilabel(rule, predictions, labels)

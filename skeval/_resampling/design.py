@@ -23,6 +23,15 @@ class Layout(NamedTuple):
     stand_ins: Ints | None
 
 
+class Neighbours(NamedTuple):
+    """How rows of different groups depend on each other through their order in time."""
+
+    # The length of the blocks within which they are alike.
+    length: int
+    # The largest factor that this puts on the standard error of a score or a difference.
+    widening: float
+
+
 @dataclass(frozen=True, eq=False)
 class SamplingDesign:
     """The independent units of a test set."""
@@ -36,6 +45,7 @@ class SamplingDesign:
     # Kish's number, where the groups differ in weight.
     effective_groups: float | None = None
     cells: Cells | None = None
+    neighbours: Neighbours | None = None
     # Of a slice: where its rows are in the whole test set, and the design of that.
     origin: Ints | None = None
     whole: "SamplingDesign | None" = None
@@ -52,10 +62,12 @@ class SamplingDesign:
         block_length: int | Literal["auto"] | None = None,
     ) -> "SamplingDesign":
         n_rows = len(eval_set.truth)
-        chosen = {"groups": groups is not None, "stratify": stratify, "block_length": block_length}
-        if len(clash := [name for name, value in chosen.items() if value]) > 1:
+        if block_length == 1:
+            block_length = None
+        if stratify and (groups or block_length):
+            other = "groups" if groups else "block_length"
             raise ValueError(
-                f"{' and '.join(clash)} cannot be combined: each is a different account of how "
+                f"{other} and stratify cannot be combined: each is a different account of how "
                 "the rows were sampled. Keep the one that matches the study. (The queries of a "
                 "mean_ metric are groups.)"
             )
@@ -84,6 +96,9 @@ class SamplingDesign:
                 "With stratify=True and one row in each class, every resample is the test set "
                 "itself. Leave stratify out."
             )
+        if groups is not None:
+            # Groups are drawn whole, and then widened for the blocks.
+            block_length = None
         return cls(n_rows, groups, strata, block_length, rows_are_queries and not block_length)
 
     @property
@@ -125,6 +140,7 @@ class SamplingDesign:
             self.block_length,
             self.rows_are_queries,
             blocks,
+            neighbours=self.neighbours,
             origin=rows,
             whole=self,
         )

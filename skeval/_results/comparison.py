@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from scipy import special
@@ -25,6 +25,10 @@ from skeval._typing import Floats, Label
 if TYPE_CHECKING:
     from skeval.plot import ComparisonDisplay
 
+NOT_A_CONDITION = (
+    "A comparison is neither true nor false. Ask whether it is .significant, or whether it passes "
+    ".gate(margin)."
+)
 _MIRRORED = {"two-sided": "two-sided", "greater": "less", "less": "greater"}
 _NUMBERS = ("score_a", "score_b", "difference", "standard_error", "pvalue", "pvalue_adjusted")
 _FLOATS = (*_NUMBERS, "_resamples_needed")
@@ -123,6 +127,9 @@ class Comparison(Result):
     _ideal: float | None = None
     # The lines of the report that are not warnings.
     _remarks: tuple[str, ...] = ()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(NOT_A_CONDITION)
 
     @property
     def adjustments(self) -> tuple[str, ...]:

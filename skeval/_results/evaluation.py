@@ -189,7 +189,7 @@ class Evaluation(Result, Mapping[str, Estimate]):
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         for label, part in ((None, self), *self._slices):
             for metric, estimate in part._metrics:
-                yield (metric, label), estimate.score
+                yield (metric, label, "score"), estimate.score
                 for end, bound in estimate.confidence_interval._asdict().items():
                     yield (metric, label, end), bound
 

@@ -146,6 +146,8 @@ class Result:
         ]
         keys = _keys({name for names, _ in numbers for name in names})
         flat: dict[str, float] = {}
+        paths = ([keys[name] for name in names] for names, _ in numbers)
+        folders = {"/".join(path[:end]) for path in paths for end in range(len(path))}
         for names, value in numbers:
             if value is None or not math.isfinite(value):
                 continue
@@ -153,7 +155,8 @@ class Result:
             stem = path[-_LONGEST_KEY:].lstrip("/.")
             key = stem
             number = 1
-            while key in flat:
+            # MLflow's file store cannot have a key that is also the folder of another.
+            while key in flat or key in folders:
                 number += 1
                 key = f"{stem}_{number}"
             flat[key] = float(value)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 from skeval._inputs.options import did_you_mean, listed
 from skeval._notes import Notes, messages, remarks
 from skeval._results import methods_text, records, wording
-from skeval._results.comparison import Comparison
+from skeval._results.comparison import NOT_A_CONDITION, Comparison
 from skeval._results.gate import Gate, SliceRule
 from skeval._results.gating import decide
 from skeval._results.records import Result, Settings
@@ -35,6 +35,9 @@ class ComparisonTable(Result, Sequence[Comparison]):
     _merged_warnings: tuple[str, ...] | None = field(default=None, kw_only=True)
     _merged_remarks: tuple[str, ...] | None = field(default=None, kw_only=True)
     _aliases: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(NOT_A_CONDITION)
 
     def __len__(self) -> int:
         return len(self.comparisons)
@@ -91,7 +94,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
             for each in self
             if each.slice is not None and records.slice_name(each.slice) == place
         ]
-        if self and not rows:
+        if self.comparisons and not rows:
             slices = listed(dict.fromkeys(each.slice for each in self))
             raise KeyError(f"{slice!r} is not a slice of the table, which has {slices}.")
         for each in rows:
@@ -120,7 +123,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
 
     def methods_text(self) -> str:
         """Return a paragraph for a paper that says how this was computed."""
-        return methods_text.of_comparisons(self.comparisons) if self else ""
+        return methods_text.of_comparisons(self.comparisons) if self.comparisons else ""
 
     def _numbers(self) -> Iterator[tuple[Sequence[Any], Any]]:
         return (number for each in self for number in each._numbers())
@@ -138,7 +141,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
     def to_dict(self) -> dict[str, Any]:
         """Return the whole table, fit for strict JSON. :meth:`from_dict` reads it back."""
         content = {
-            "settings": records.to_json(self.settings) if self else None,
+            "settings": records.to_json(self.settings) if self.comparisons else None,
             "warnings": list(self.warnings),
             "_remarks": list(self._remarks),
             "aliases": dict(self._aliases),
@@ -158,7 +161,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
             )
 
     def _report(self, style: Style) -> Report:
-        if not self:
+        if not self.comparisons:
             return Report("No comparisons", [], [], [])
         return wording.of_many(self.comparisons, self.warnings, self._remarks, style)
 

@@ -22,6 +22,8 @@ class BoundMetric:
     sign: int = 1
     query_column: Any = None
     threshold: Threshold | None = None
+    # Whether its direction needs no check, as when the user has stated it.
+    is_vouched: bool = False
 
     @property
     def function(self) -> Callable[..., Any]:

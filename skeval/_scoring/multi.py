@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from skeval._notes import Note, Notes, emit
+from skeval._notes import Notes, emit
 from skeval._scoring.callables.inspection import UNNAMED, bound_options, brackets
 from skeval._scoring.responses import Fitted
 from skeval._scoring.scorer import (
@@ -18,7 +18,7 @@ from skeval._scoring.scorer import (
     score_with,
     with_pos_label,
 )
-from skeval._scoring.sklearn_protocol import SeveralProtocol
+from skeval._scoring.sklearn_protocol import SeveralProtocol, default_request
 from skeval._typing import Data, Estimator, Label
 
 
@@ -103,7 +103,7 @@ class MultiScorer(SeveralProtocol):
         """Score a fitted model. Each scorer gets the metadata that it takes or has requested."""
         notes: Notes = []
         given = {"sample_weight": sample_weight, **metadata}
-        shares = self._share({k: v for k, v in given.items() if v is not None}, notes)
+        shares = self._share({k: v for k, v in given.items() if v is not None})
         responses = Fitted(estimator, X)
         scores = {
             name: score_with(scorer._bound, responses, y_true, share, notes)
@@ -112,7 +112,7 @@ class MultiScorer(SeveralProtocol):
         emit(notes)
         return scores
 
-    def _share(self, metadata: dict[str, Any], notes: Notes) -> list[dict[str, Any]]:
+    def _share(self, metadata: dict[str, Any]) -> list[dict[str, Any]]:
         if routing_is_on():
             routed = process_routing(self, "score", **metadata)
             return [routed[key].score for key in self._keys()]
@@ -121,11 +121,6 @@ class MultiScorer(SeveralProtocol):
         for bound, share in zip(metrics, shares, strict=True):
             if not bound.per_query and any(each.per_query for each in metrics):
                 share.pop("groups", None)
-            if "sample_weight" in share and not bound.takes("sample_weight"):
-                del share["sample_weight"]
-                notes.append(
-                    Note("suspect input", f"{bound.name} takes no weights, so it is unweighted.")
-                )
         return shares
 
     def _keys(self) -> dict[str, Scorer]:
@@ -135,7 +130,13 @@ class MultiScorer(SeveralProtocol):
     def get_metadata_routing(self) -> Any:
         """Return the routing of metadata to each scorer."""
         mapping = MethodMapping().add(caller="score", callee="score")
-        return MetadataRouter(owner="MultiScorer").add(method_mapping=mapping, **self._keys())
+        router = MetadataRouter(owner="MultiScorer").add(method_mapping=mapping, **self._keys())
+        # A search checks only the router's own requests before it fits, so weights that a scorer
+        # has not settled would turn every score into NaN.
+        for scorer in self._scorers.values():
+            if scorer.get_metadata_routing().score.requests.get("sample_weight", True) is None:
+                return router.add_self_request(default_request(repr(scorer), takes_weights=True))
+        return router
 
     def __repr__(self) -> str:
         return f"MultiScorer({self._scorers!r})"

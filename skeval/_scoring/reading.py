@@ -11,7 +11,7 @@ from skeval._inputs.encoding import Encoded
 from skeval._inputs.eval_set import EvalSet, check_lengths, query_ids
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
-from skeval._inputs.suspicions import suspicions
+from skeval._inputs.suspicions import as_probabilities, checked_output
 from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import positive_for
@@ -32,9 +32,11 @@ def read_predictions(
     queries = queries_of(bound, eval_set)
     output, classes = responses.output(bound.response, bound.methods, eval_set.truth)
     check_lengths([eval_set.truth, output])
-    notes += suspicions(bound.response, eval_set.truth, output)
+    output = checked_output(bound.response, eval_set.truth, output)
+    if bound.response == "probability":
+        output = as_probabilities(output)
     if eval_set.whole_truth is None:
-        notes += responses.notes_on(bound, eval_set.truth)
+        responses.check_fits(bound, eval_set.truth)
     elif classes is None:
         classes = _classes_of_whole(bound, eval_set.whole_truth, output)
     if bound.response == "value" and output.shape[1:] == (2,) and classes is not None:
@@ -49,6 +51,7 @@ def read_predictions(
         comparing,
         notes,
         eval_set.has_truth,
+        eval_set.groups,
     )
     return (
         _with_every_true_class(predictions)
@@ -76,7 +79,9 @@ def _at_threshold(
             f"threshold={threshold.level:g} is not a probability. For a margin, pass "
             "response_method='decision_function' too."
         )
-    of_scores = BoundMetric(replace(bound.metric, response="probability"), methods=methods or None)
+    of_scores = BoundMetric(
+        replace(bound.metric, response="score"), methods=methods or ("predict_proba",)
+    )
     labels = threshold.labels(read_predictions(of_scores, responses, eval_set, notes))
     return replace(bound, methods=None), Stored(labels.array, labels.name)
 

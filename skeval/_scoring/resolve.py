@@ -91,6 +91,7 @@ def resolve(
         sign=1 if rises else -1,
         query_column=query_column,
         threshold=threshold,
+        is_vouched=greater_is_better != "auto",
     )
 
 

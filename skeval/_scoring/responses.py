@@ -16,12 +16,11 @@ from skeval._inputs.copies import protected, take_rows
 from skeval._inputs.encoding import plain
 from skeval._inputs.eval_set import PASS_RUNS
 from skeval._inputs.options import listed
-from skeval._inputs.suspicions import ANY_SCORES, hard_labels, labels_as_scores
-from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._typing import Data, Estimator, Ints, Label, Response, ResponseMethod
 
 RESPONSE_METHODS: tuple[str, ...] = get_args(ResponseMethod)
+_ANY_SCORES = ("predict_proba", "decision_function", "predict")
 
 
 class Responses(ABC):
@@ -31,7 +30,7 @@ class Responses(ABC):
 
     @cached_property
     def classes(self) -> tuple[Label, ...] | None:
-        classes = getattr(self.estimator, "classes_", None)
+        classes = classes_of(self.estimator)
         if classes is None or np.ndim(classes[0]):
             return None
         return tuple(map(plain, classes))
@@ -52,8 +51,8 @@ class Responses(ABC):
         """Return the responses to some rows, which are ``X``."""
 
     @abstractmethod
-    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
-        """Note where this metric reads something other than what the user means."""
+    def check_fits(self, bound: BoundMetric, truth: InputArray) -> None:
+        """Refuse a metric that would read something other than what the user means."""
 
     @abstractmethod
     def offers(self, method: str) -> bool: ...
@@ -110,43 +109,32 @@ class Fitted(Responses):
                 "predictions, use the matching function, such as compare_predictions."
             )
         can_tell = isinstance(self.estimator, BaseEstimator) and hasattr(self.estimator, "fit")
-        if can_tell and not hasattr(self.estimator, "classes_"):
+        if can_tell and classes_of(self.estimator) is None:
             fix = "Fit it first or, to cross-validate it, pass cv=5."
             check_is_fitted(self.estimator, msg=f"This %(name)s instance is not fitted yet. {fix}")
 
     def offers(self, method: str) -> bool:
         return hasattr(self.estimator, method)
 
-    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
+    def check_fits(self, bound: BoundMetric, truth: InputArray) -> None:
         if bound.response == "label" and self.is_clusterer:
-            text = (
+            raise ValueError(
                 f"{self.name!r} numbers its clusters arbitrarily, but {bound.name} reads those "
                 "numbers as classes. Pass scoring='adjusted_rand_score', or another metric of "
                 "clusterings."
             )
-            return [Note("suspect input", text)]
         is_undeclared = bound.metric.greater_is_better is None and not bound.metric.is_builtin
-        if truth.is_matrix or is_undeclared or bound.response == "label":
-            return []
-        if self._is_outlier_detector and self._outlier_classes(truth) is None:
-            return [
-                Note(
-                    "suspect input",
-                    f"{truth.name} holds {listed(truth.ids.classes)}, but {self.name!r} is an "
-                    "outlier detector, whose labels are -1 for outliers and 1 for inliers, and "
-                    "which scores inliers higher. If these mean the same classes, use one "
-                    "encoding.",
-                )
-            ]
-        reads_scores = bound.response in ("score", "probability")
-        if reads_scores and bound.methods and self._choose(bound.methods) == "predict":
-            if self.classes is not None:
-                return labels_as_scores(repr(self.name), "is read through predict")
-            return hard_labels(truth, self.output(bound.response, bound.methods, truth)[0])
-        return []
+        if truth.is_matrix or is_undeclared or not self._is_outlier_detector:
+            return
+        if self._outlier_classes(truth) is None:
+            raise ValueError(
+                f"{truth.name} holds {listed(truth.ids.classes)}, but {self.name!r} is an outlier "
+                "detector, whose labels are -1 for outliers and 1 for inliers. Use that "
+                "encoding, as in np.where(is_outlier, -1, 1), with pos_label=-1 for outliers."
+            )
 
     def class_array(self, truth: InputArray) -> Any:
-        return getattr(self.estimator, "classes_", None)
+        return classes_of(self.estimator)
 
     def respond(self, method: str, truth: InputArray, pos_label: Label = None) -> Any:
         return self._response(method)
@@ -193,7 +181,7 @@ class Fitted(Responses):
         scores = ("decision_function", "predict_proba")
         if classes is not None and len(classes) > 2:
             return scores[::-1]
-        if response == "ranking" and not hasattr(self.estimator, "classes_"):
+        if response == "ranking" and classes_of(self.estimator) is None:
             return (*scores, "predict")
         return scores
 
@@ -207,7 +195,7 @@ class Fitted(Responses):
         raise ValueError(
             f"This metric needs {' or '.join(methods)}, which {self.name!r} does not have. Use a "
             "model or a metric that fits; if its predict returns scores, pass "
-            f"response_method={ANY_SCORES} to make_scorer, so that each model gives its best."
+            f"response_method={list(_ANY_SCORES)} to make_scorer, so that each gives its best."
         )
 
     def _array(self, method: str, truth: InputArray) -> Any:
@@ -246,10 +234,16 @@ class _Outline:
 
     def __init__(self, model: Estimator) -> None:
         vars(self).update({name: None for name in RESPONSE_METHODS if hasattr(model, name)})
-        if hasattr(model, "classes_"):
+        if classes_of(model) is not None:
             self.classes_ = model.classes_
         self.decision_function_shape = "ovo" if _has_pair_margins(model) else "ovr"
         self.estimator_type = _estimator_type(model)
+
+
+def classes_of(model: Estimator) -> Any:
+    classes = getattr(model, "classes_", None)
+    # CatBoost's regressor and ranker have the attribute, with nothing in it.
+    return classes if classes is not None and len(classes) else None
 
 
 def _estimator_type(model: Estimator) -> str | None:

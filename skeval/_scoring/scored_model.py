@@ -111,8 +111,8 @@ def _call_scorer(bound: BoundMetric, responses: Responses, eval_set: EvalSet) ->
     call: Any = bound.metric.prepare(responses, eval_set, **bound.options)
     score = score_once(call, bound.name, notes)
     if is_sklearn_scorer(bound.function):
-        notes += responses.notes_on(bound, eval_set.truth)
-    notes += probe_scorer(bound, call, score, eval_set)
+        responses.check_fits(bound, eval_set.truth)
+    probe_scorer(bound, call, score, eval_set)
     classes = None if eval_set.truth.is_matrix else responses.classes
     return ScoredModel(bound, score, call.closed(), notes, call.outputs(), classes)
 
@@ -123,7 +123,7 @@ def score_predictions(
     notes, kernel = predictions.notes, bound.metric.prepare(predictions, **bound.options)
     value = score_once(kernel, bound.name, notes)
     if isinstance(kernel, Recomputed):
-        notes += probe_metric(bound, kernel, value, predictions)
+        probe_metric(bound, kernel, value, predictions)
         if resamples and (fast := kernel_for(kernel, value, predictions)):
             kernel, value = fast, float(fast.score([]))
     if bound.sign < 0:
@@ -148,7 +148,8 @@ def at_one_precision(models: Sequence[ScoredModel]) -> list[ScoredModel]:
     def leveled(model: ScoredModel) -> ScoredModel:
         if model.predictions is None or precision(model.predictions) == coarsest:
             return model
-        output = model.predictions.output.as_type(coarsest)
+        output = model.predictions.output
+        output = output.with_values(output.array.astype(coarsest))
         return score_predictions(model.bound, replace(model.predictions, output=output))
 
     return list(map(leveled, models))

@@ -197,7 +197,7 @@ def score_with(
         bound = replace(bound, params=bound.params | extra)
     eval_set = EvalSet.read(y, "y", weight, groups, responses.X)
     scored = score_model(bound, responses, eval_set, resamples=False)
-    notes += eval_set.notes + scored.notes
+    notes += scored.notes
     return scored.score
 
 

@@ -14,8 +14,7 @@ from skeval._inputs.encoding import positions
 from skeval._inputs.headers import classes_named
 from skeval._inputs.options import did_you_mean, listed
 from skeval._inputs.predictions import Predictions
-from skeval._inputs.suspicions import hard_labels, labels_against_scores, unlike_columns
-from skeval._notes import Notes
+from skeval._inputs.suspicions import check_columns_fit_labels, check_only_scores
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.responses import Responses
 from skeval._typing import Data, Ints, Label, Response
@@ -72,17 +71,17 @@ class Stored(Responses):
     def inputs(self) -> Sequence[InputArray]:
         return list(self.columns.values())
 
-    def notes_on(self, bound: BoundMetric, truth: InputArray) -> Notes:
+    def check_fits(self, bound: BoundMetric, truth: InputArray) -> None:
         scores, labels = self.columns.get("y_score"), self.columns.get("y_pred")
-        if bound.function in PER_ITEM and labels is not None:
-            return unlike_columns(labels)
+        if labels is None:
+            return
+        if bound.function in PER_ITEM:
+            check_only_scores(labels, are_samples=True)
         if bound.response not in ("score", "probability") or scores is None or scores.is_sparse:
-            return []
-        notes = hard_labels(truth, scores)
-        if labels is None or labels.is_matrix or labels.is_continuous or not scores.is_matrix:
-            return notes
-        columns = column_classes(Predictions(truth, scores), bound.params.get("labels"))
-        return notes + labels_against_scores(labels, scores, columns)
+            return
+        if scores.is_matrix and not labels.is_matrix and not labels.is_continuous:
+            columns = column_classes(Predictions(truth, scores), bound.params.get("labels"))
+            check_columns_fit_labels(labels, scores, columns)
 
     def offers(self, method: str) -> bool:
         column = self.columns.get("y_pred" if method == "predict" else "y_score")

@@ -114,11 +114,8 @@ def _could_be_best(
 
 
 def _notes_on_best(race: Race, board: Scoreboard, winner: int, best: ModelScore) -> Notes:
-    test = race.setup.splits[next(iter(board.counted))].test
-    _, units = race.bootstrap.units(test)
-    notes = diagnostics.not_resamplable(best.metric, best.model.parts[0].kernel, units)
     by_fold = {fold: race.fits[winner, fold].model for fold in board.counted}
-    notes += far_from_pooled(race.setup, by_fold, pooled_score(race.setup, best.name, by_fold))
+    notes = far_from_pooled(race.setup, by_fold, pooled_score(race.setup, best.name, by_fold))
     if best.kernel.is_size_free:
         notes += diagnostics.few_rows_of_a_kind(best.metric, best.kernel)
     if not isinstance(best.adjustment, Proportion | Concordance):

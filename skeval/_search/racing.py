@@ -9,6 +9,8 @@ import numpy as np
 from skeval._cv.callbacks import Task
 from skeval._cv.folds import FitTask, FoldFit, Folds, level_precision
 from skeval._cv.shared_steps import step_ids
+from skeval._cv.splits import keeps_neighbours_together
+from skeval._evidence.diagnostics import order_across_folds
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inference.effective_sizes import kish
@@ -70,13 +72,13 @@ class Race:
             pilots = np.argsort(np.negative(first_scores), kind="stable")[:2].tolist()
             self._fit(pilots, every_fold)
             self._settle_blocks(pilots)
-        board = self._attempt(stops, np.zeros(len(self.models), dtype=bool))
-        # Those who made way for a candidate that went on to fail get another chance, without it.
-        while board.failed[list(board.favoured)].any():
-            board = self._attempt(stops, board.failed)
+        board = self._through_folds(stops)
         if not chooses_blocks and board.counted:
+            design = self.setup.plan.design
             by_score = np.argsort(-board.scores().observed[board.alive], kind="stable")
             self._settle_blocks(board.alive[by_score][:2].tolist())
+            if self.setup.plan.design.block_length != design.block_length:
+                board = self._through_folds(stops)
         self._advance(len(self.models) * len(every_fold) - len(self.fits))
         return board
 
@@ -99,7 +101,9 @@ class Race:
             scores.add(np.where(is_defined, values[place], np.nan))
         return scores.means()
 
-    def _fit(self, candidates: Iterable[int], folds: Sequence[int]) -> None:
+    def _fit(self, candidates: Sequence[int], folds: Sequence[int]) -> None:
+        if self.folds.memory is not None and max(folds) > 0:
+            self._fit(candidates, [0])
         new = [(i, fold) for i in candidates for fold in folds if (i, fold) not in self.fits]
         if any(self._step_ids):
             new.sort(key=lambda pair: (pair[1], self._step_ids[pair[0]]))
@@ -111,6 +115,7 @@ class Race:
                 family=self.candidates[i].family,
                 step_ids=self._step_ids[i],
                 callbacks=self._task.part("candidate-split-evaluation", i * n_folds + fold),
+                proof=self.fits[i, 0].proof if (i, 0) in self.fits else None,
             )
             for i, fold in new
         ]
@@ -138,7 +143,16 @@ class Race:
             plan.design, plan.options.block_length, subjects, self.setup.tested_rows
         )
         self.notes += notes
+        if design is not plan.design and not keeps_neighbours_together(self.setup.splits):
+            self.notes += order_across_folds()
         self.setup = replace(self.setup, plan=replace(plan, design=design))
+
+    def _through_folds(self, stops: bool) -> Scoreboard:
+        board = self._attempt(stops, np.zeros(len(self.models), dtype=bool))
+        # Those who made way for a candidate that went on to fail get another chance, without it.
+        while board.failed[list(board.favoured)].any():
+            board = self._attempt(stops, board.failed)
+        return board
 
     def _attempt(self, stops: bool, failed: Bools) -> Scoreboard:
         splits = self.setup.splits
@@ -160,6 +174,8 @@ class Race:
             is_first_job = not board.counted and not failed.any()
             n_jobs_ahead = 2 * len(splits) if is_first_job else 0
             kernels = [fit.model.kernel for fit in scored.values()]
+            if is_first_job:
+                kernels[0].check_resamplable(self.bootstrap.units(split.test)[1])
             values, share = self.bootstrap.in_bag(kernels, split.test, n_jobs_ahead)
             board.add(fold, np.array([fit.score for fit in scored.values()]), values, share)
             is_held_out[split.test] = True

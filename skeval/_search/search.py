@@ -77,8 +77,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         What ``cv_results_`` shows for a fit that fails. Such a candidate never wins.
     n_jobs : int, optional
         The number of joblib workers; -1 is all cores. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-        The seed. One seed gives one result within a release.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed. One seed gives one result within a release, and None draws afresh.
     verbose : int, default=0
         1 shows progress on standard error.
     return_train_score : bool, default=False
@@ -87,11 +87,11 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         How many fits joblib hands out ahead.
     memory : str, path or joblib.Memory, optional
         Where to keep each fold's responses, so that an interrupted or extended search repeats no
-        fit. Without a ``random_state``, it keeps the seed too.
+        fit. With ``random_state=None``, it keeps the seed too.
     block_length : int or "auto", optional
-        For rows in time order, resample runs of this many consecutive rows. "auto" reads the
-        length from how long the rows' errors stay alike, and is the default with
-        ``TimeSeriesSplit``.
+        Rows in time order are found, and resampled in blocks. "auto" does so without that check,
+        as ``TimeSeriesSplit`` does. A number sets the least length of the blocks, and 1 declares
+        the rows independent.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
 
@@ -174,7 +174,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         refit: bool | str | Callable[[dict[str, Any]], Any] = True,
         error_score: float | Literal["raise"] = math.nan,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: int = 0,
         return_train_score: bool = False,
         pre_dispatch: int | str = PRE_DISPATCH,
@@ -244,7 +244,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             seed = options.as_seed(self.random_state)
         data = TrainingData(X, y, groups, sample_weight, fit_params)
         setup = set_up_search(self, replace(checked, random_state=seed), data)
-        folds = setup.folds.remembering(memory, [each.model for each in setup.candidates])
+        folds = setup.folds.remembering(memory)
         notes = setup.cv.notes
         n_fits = len(setup.candidates) * len(setup.cv.splits)
         task = Task.of(self, 1 + bool(self.refit))

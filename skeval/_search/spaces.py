@@ -275,6 +275,15 @@ def _xgboost(params: Params, data: Sizes) -> Space:
     }
 
 
+def _xgboost_forest(params: Params, data: Sizes) -> Space:
+    # A forest has one round, which any smaller step or any real penalty would only shrink.
+    return {
+        "max_depth": Range(2, 16),
+        "min_child_weight": _times(1, 0.1, max(data.n_rows / 100, 1)),
+        "colsample_bynode": _FEATURES,
+    }
+
+
 def _catboost(params: Params, data: Sizes) -> Space:
     rounds = _name_in_use(params, "iterations", "n_estimators", "num_boost_round", "num_trees")
     return {
@@ -345,7 +354,8 @@ SPACES: dict[str, Callable[[Params, Sizes], Space]] = {
         "AdaBoostClassifier AdaBoostRegressor": _ada_boost,
         "LGBMClassifier LGBMRegressor LGBMRanker": _lightgbm,
         "XGBClassifier XGBRegressor XGBRanker": _xgboost,
-        "CatBoostClassifier CatBoostRegressor": _catboost,
+        "XGBRFClassifier XGBRFRegressor": _xgboost_forest,
+        "CatBoostClassifier CatBoostRegressor CatBoostRanker": _catboost,
         "MLPClassifier MLPRegressor": _perceptron,
         "BaggingClassifier BaggingRegressor": _bagging,
     }.items()

@@ -16,13 +16,12 @@ from skeval._kernels.sums import Formula, Sum
 from skeval._notes import Note
 from skeval._typing import Bools, Data, Floats, Label
 from skeval.metrics._definition import UNBOUNDED, metric
-from skeval.metrics._probabilities import check_probabilities, read_chances
+from skeval.metrics._probabilities import read_chances
 
 
 def _events(
     predictions: Predictions, pos_label: Label, symmetric: bool = False
 ) -> tuple[Bools, Floats]:
-    check_probabilities(predictions.output)
     return positive_scores(predictions, pos_label, symmetric=symmetric)
 
 
@@ -72,7 +71,9 @@ def _error(predictions: Predictions, *, pos_label: Label) -> Kernel:
     else:
         outcome, chance = _events(predictions, pos_label, symmetric=True)
     bins = calibration.equal_bins(chance, predictions.weight)
-    return calibration.BinnedError(len(chance), predictions.weight, bins, outcome - chance)
+    return calibration.BinnedError(
+        len(chance), predictions.weight, bins, outcome - chance, predictions.groups
+    )
 
 
 _with_ideal = partial(metric, response="probability", greater_is_better=None)

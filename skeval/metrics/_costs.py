@@ -14,13 +14,12 @@ from skeval._kernels.ratios import two_classes
 from skeval._kernels.sums import Mean
 from skeval._typing import Data, Label
 from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
-from skeval.metrics._probabilities import check_probabilities
 
 
 def _cost(predictions: Predictions, *, fp: float, fn: float, pos_label: Label) -> Kernel:
     seen = two_classes(predictions, "Reduce them to one class against the rest first.")
     positive = positive_class(seen, pos_label)
-    predictions.notes.extend(check_same_encoding(predictions.truth, predictions.output))
+    check_same_encoding(predictions.truth, predictions.output)
     true, predicted = (
         each.labels.equals(positive) for each in (predictions.truth, predictions.output)
     )
@@ -33,7 +32,6 @@ def harm_of_false_positive(threshold: Any) -> Any:
 
 
 def _net_benefit(predictions: Predictions, *, threshold: float, pos_label: Label) -> Kernel:
-    check_probabilities(predictions.output)
     is_positive, chance = positive_scores(predictions, pos_label)
     is_treated = chance >= predictions.output.at_own_precision(threshold)
     benefit = np.where(is_positive, 1, -harm_of_false_positive(threshold)) * is_treated

@@ -10,30 +10,19 @@ from scipy import sparse
 from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import LogLoss
 from skeval._inputs import options
-from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.containers import first_row
 from skeval._inputs.predictions import Predictions
+from skeval._inputs.suspicions import check_sum_to_one
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.sums import Mean, mean_or_total
-from skeval._notes import Note
 from skeval._typing import Data, Floats, Ints, Label
 from skeval.metrics._definition import UNBOUNDED, metric
-
-
-def check_probabilities(output: InputArray) -> None:
-    outside = (output.numbers < 0) | (output.numbers > 1)
-    if outside.any():
-        raise ValueError(
-            f"{output.name} is outside [0, 1] at position {first_row(outside)}. This metric needs "
-            "probabilities, as predict_proba gives, not margins."
-        )
 
 
 def read_chances(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
     """Return a column of probabilities for each class, and each row's true column."""
     output = predictions.output
-    check_probabilities(output)
     if predictions.truth.is_matrix:
         column = _hot_column(predictions)
     elif not output.is_matrix or (predictions.classes is not None and pos_label is not None):
@@ -41,10 +30,7 @@ def read_chances(predictions: Predictions, labels: Any, pos_label: Label) -> tup
         return np.column_stack([1 - chance, chance]), is_positive.astype(np.intp)
     else:
         column = predictions.truth.labels.codes_in(column_classes(predictions, labels))
-    if not np.allclose(output.numbers.sum(axis=1), 1, rtol=1e-4):
-        predictions.notes.append(
-            Note("suspect input", f"The rows of {output.name} do not sum to 1.")
-        )
+    check_sum_to_one(output)
     return output.numbers, column
 
 

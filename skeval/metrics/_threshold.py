@@ -10,7 +10,7 @@ from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
 from skeval._inputs.predictions import Predictions
-from skeval._inputs.suspicions import hard_labels, of_the_other_class
+from skeval._inputs.suspicions import of_the_other_class
 from skeval._notes import emit
 from skeval._typing import Data, Floats, Ints, Label
 
@@ -81,8 +81,7 @@ def threshold_at(
     output = InputArray(y_score, "y_score")
     predictions = Predictions.read("score", y_true, output, groups=groups)
     is_positive, scores = positive_scores(predictions, pos_label)
-    notes = predictions.notes + hard_labels(predictions.truth, output)
-    emit(notes + of_the_other_class(output.name, is_positive, scores))
+    emit(of_the_other_class(output.name, is_positive, scores))
 
     # For either target, the rows that the threshold gets wrong are those with the lowest merit.
     is_counted = is_positive if name == "sensitivity" else ~is_positive

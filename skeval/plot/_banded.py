@@ -1,7 +1,7 @@
 """What the displays of curves with bands share."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from matplotlib.axes import Axes
 
@@ -36,7 +36,8 @@ class Banded(Display):
         groups: Data = None,
         confidence_level: float = 0.95,
         n_resamples: int | None = 999,
-        random_state: Seed = None,
+        block_length: int | Literal["auto"] | None = None,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         name: str | None = None,
         ax: Where = None,
@@ -61,8 +62,10 @@ class Banded(Display):
             The level of the bands and intervals.
         n_resamples : int or None, default=999
             How many resamples to draw. None draws the curves without bands.
-        random_state : int, RandomState or Generator, optional
-            The seed. One seed gives one result within a release.
+        block_length : int or "auto", optional
+            As in :func:`skeval.compare`. Rows in time order are found without it.
+        random_state : int, RandomState, Generator or None, default=0
+            The seed. One seed gives one result within a release, and None draws afresh.
         n_jobs : int, optional
             The number of joblib workers; -1 is all cores. It never changes the result.
         name : str, optional
@@ -83,6 +86,7 @@ class Banded(Display):
             pos_label,
             n_resamples,
             confidence_level=confidence_level,
+            block_length=block_length,
             random_state=random_state,
             n_jobs=n_jobs,
         )
@@ -99,7 +103,8 @@ class Banded(Display):
         groups: Data = None,
         confidence_level: float = 0.95,
         n_resamples: int | None = 999,
-        random_state: Seed = None,
+        block_length: int | Literal["auto"] | None = None,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         name: str | None = None,
         ax: Where = None,
@@ -123,8 +128,10 @@ class Banded(Display):
             The level of the bands and intervals.
         n_resamples : int or None, default=999
             How many resamples to draw. None draws the curves without bands.
-        random_state : int, RandomState or Generator, optional
-            The seed. One seed gives one result within a release.
+        block_length : int or "auto", optional
+            As in :func:`skeval.compare`. Rows in time order are found without it.
+        random_state : int, RandomState, Generator or None, default=0
+            The seed. One seed gives one result within a release, and None draws afresh.
         n_jobs : int, optional
             The number of joblib workers; -1 is all cores. It never changes the result.
         name : str, optional
@@ -145,6 +152,7 @@ class Banded(Display):
             pos_label,
             n_resamples,
             confidence_level=confidence_level,
+            block_length=block_length,
             random_state=random_state,
             n_jobs=n_jobs,
         )

@@ -42,7 +42,7 @@ class ComparisonDisplay(Display):
                 "result must be a Comparison or a ComparisonTable, such as compare returns or a "
                 f"comparator holds in results_; got a {type(self.result).__name__}."
             )
-        if not self.result:
+        if isinstance(self.result, ComparisonTable) and not self.result.comparisons:
             raise ValueError("The table has no comparisons, so there is nothing to plot.")
 
     def plot(self, ax: Where = None) -> Self:

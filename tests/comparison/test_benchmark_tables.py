@@ -69,7 +69,9 @@ def test_any_container_in_any_row_order_gives_what_pandas_does(form):
 @pytest.mark.parametrize("run", [None, "seed"])
 def test_seeds_are_runs_or_samples(run):
     log = make_log(n_seeds=3)
-    scores, items = align_scores(log.sample(frac=1, random_state=0), run=run, **COLUMNS)
+    scores, items = align_scores(
+        log.sample(frac=1, random_state=0), run=run, sample=run is None, **COLUMNS
+    )
     assert isinstance(scores["small"], Runs) == (run is not None)
     board = leaderboard_predictions(None, scores, by=items["task"], average="slices", **QUICK)
     close([board.get(name).score for name in SKILL], by_pandas(log)[list(SKILL)])
@@ -79,7 +81,7 @@ def test_seeds_are_runs_or_samples(run):
 def test_items_may_have_different_numbers_of_samples():
     log = make_log(n_seeds=3)
     log = log[log["seed"] <= log["doc"] % 3]
-    scores, _ = align_scores(log, **COLUMNS)
+    scores, _ = align_scores(log, sample="seed", **COLUMNS)
     expected = log[log["model"] == "large"].groupby(["task", "doc"])["correct"].mean().mean()
     result = evaluate_predictions(None, scores["large"], scoring=["mean", "pass@1"], **QUICK)
     close([each.score for each in result.values()], [expected] * 2)
@@ -87,7 +89,7 @@ def test_items_may_have_different_numbers_of_samples():
 
 def test_an_absent_item_is_named_dropped_or_scored():
     log = LOG.drop(index=5)
-    with pytest.raises(ValueError, match="model='large' has no row for task='law', doc=5"):
+    with pytest.raises(ValueError, match="no row for model='large' and task='law', doc=5"):
         align_scores(log, **COLUMNS)
     with pytest.warns(SkevalWarning, match="1 of 580 items are left out"):
         scores, items = align_scores(log, missing="drop", **COLUMNS)
@@ -251,20 +253,23 @@ def test_names_of_tasks_stay_text():
     "form",
     [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas, lambda log: log.to_dict("records")],
 )
-def test_tasks_that_would_merge_into_samples_are_noticed(form):
-    without_task = COLUMNS | {"item": "doc"}
-    with pytest.warns(SkevalWarning, match="taken as samples .* differ in 'task'"):
-        align_scores(form(LOG), **without_task)
-    with pytest.raises(ValueError, match="differ in 'task', so add that to item"):
-        align_scores(form(LOG), **without_task, run="seed")
+def test_repeated_rows_must_be_explained(form):
+    with pytest.raises(ValueError, match=r"3 rows for .* run=.* sample=.* add a column to item"):
+        align_scores(form(LOG), **COLUMNS | {"item": "doc"})
+    with pytest.raises(ValueError, match="with the same 'seed'"):
+        align_scores(form(pd.concat([LOG, LOG], ignore_index=True)), sample="seed", **COLUMNS)
+    lists = make_log(3).groupby(["model", "task", "doc"], as_index=False)["correct"].agg(list)
+    by_row, _ = align_scores(make_log(3), sample=True, **COLUMNS)
+    close(align_scores(form(lists), **COLUMNS)[0]["large"], by_row["large"])
 
 
-def test_true_samples_with_their_texts_are_quiet():
-    log = make_log(3)
-    log["answer"] = [f"answer {row}" for row in range(len(log))]
-    log["letter"] = np.random.default_rng(0).choice(list("ABCD"), len(log))
-    scores, _ = align_scores(log, **COLUMNS)
-    assert scores["large"].shape == (580, 3)
+def test_ids_stay_exact_and_a_row_id_is_refused():
+    ids = np.array([5, 2**63 + 1, 2**63 + 2], dtype="uint64")
+    log = {"model": ["a"] * 3, "id": ids, "ok": [1, 0, 1]}
+    columns = {"model": "model", "item": "id", "score": "ok", "missing": 0}
+    assert align_scores(log, **columns)[1]["id"].tolist() == ids.tolist()
+    with pytest.raises(ValueError, match="not that of a row"):
+        align_scores(log | {"model": list("abc")}, **columns)
 
 
 def test_a_board_of_runs_says_so_and_its_table_can_stand_alone():

@@ -75,15 +75,15 @@ def test_p_agrees_with_the_interval_and_swapping_mirrors(
     if scoring.startswith("mean_"):
         design = "groups"
     elif method not in ("adjusted", "percentile", "shift") or (
-        "@" in scoring and design == "weights"
+        "@" in scoring and design in ("weights", "groups")
     ):
         design = "rows"
     null *= method not in ("permutation", "mcnemar")
     shared = {
-        "rows": {},
+        "rows": {"block_length": 1},
         "groups": {"groups": np.arange(20) % 7},
         "blocks": {"block_length": 3},
-        "strata": {"stratify": True},
+        "strata": {"stratify": True, "block_length": 1},
         "weights": {"sample_weight": rng.random(20)},
     }[design] | {"scoring": scoring, "method": method, "confidence_level": level}
     shared |= {"n_resamples": n_resamples, "random_state": 3}
@@ -236,8 +236,8 @@ def test_small_samples_warn_once_and_are_kept_on_the_result(inputs, options, mes
 
 
 @few_rows
-def test_a_bare_ranking_name_with_groups_warns():
-    with pytest.warns(SkevalWarning, match="mean_ndcg"):
+def test_a_bare_ranking_name_with_groups_is_refused():
+    with pytest.raises(ValueError, match="mean_ndcg"):
         compare_predictions(
             *two_rankers(), scoring="ndcg", groups=np.arange(400) % 40, n_resamples=99
         )

@@ -78,10 +78,12 @@ OF_ORDER = [
 
 @every_splitter
 def test_the_score_is_the_mean_of_cross_val_score(folds):
+    # Beside groups, a metric of one list is refused.
+    chosen = [each for each in OF_ORDER if "groups" not in folds or "ndcg@" not in str(each)]
     with quiet():
-        scoring = {str(place): each for place, each in enumerate(OF_ORDER)}
+        scoring = {str(place): each for place, each in enumerate(chosen)}
         result = evaluate(GaussianNB(), X, y, scoring=scoring, n_resamples=3, **folds)
-        expected = [cross_val_score(GaussianNB(), X, y, scoring=m, **folds) for m in OF_ORDER]
+        expected = [cross_val_score(GaussianNB(), X, y, scoring=m, **folds) for m in chosen]
     close([each.score for each in result.values()], np.mean(expected, axis=1))
 
 

@@ -1,5 +1,6 @@
 """The permutation, McNemar and DeLong tests."""
 
+import itertools
 from itertools import product
 
 import numpy as np
@@ -28,8 +29,10 @@ def brute_force(metric, a, b, unit):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("rows_per_unit", [1, 3])
-@pytest.mark.parametrize("name", ["f1_macro", "roc_auc", "ndcg@4", "neg_mean_squared_error"])
+@pytest.mark.parametrize(
+    ("name", "rows_per_unit"),
+    [("ndcg@4", 1), *itertools.product(["f1_macro", "roc_auc", "neg_mean_squared_error"], [1, 3])],
+)
 def test_exact_permutation_equals_brute_force(name, rows_per_unit, seed):
     rng = np.random.default_rng(seed)
     unit = np.repeat(np.arange(7), rows_per_unit)

@@ -133,7 +133,7 @@ def test_slices_with_few_disagreements_get_a_quiet_line():
     new = old.copy()
     new[np.flatnonzero(SITE == "south")[::9]] ^= True
     table = compare_predictions(truth, new, old, by=SITE, scoring="accuracy", **QUICK)
-    (line,) = (line for line in repr(table).splitlines() if "disagree on only" in line)
+    (line,) = (line for line in repr(table).splitlines() if "the models disagree on" in line)
     assert "(and likewise 1 more)" in line
     assert "south" not in line
 

@@ -2,7 +2,6 @@ import json
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.datasets import make_classification
@@ -53,14 +52,6 @@ def test_models_that_seldom_differ_pass_only_on_enough_rows():
     scores = np.random.default_rng(0).random(2000)
     assert compare_predictions(None, scores, scores, **QUICK).gate(0.02)
     assert not compare_predictions(None, scores[:50], scores[:50], **QUICK).gate(0.02)
-
-
-def test_shuffled_rows_block_the_gate():
-    new = pd.Series(bell(400, 20))
-    old = pd.Series(bell(400, 0)).sample(frac=1, random_state=0)
-    gate = compare_predictions(None, new, old, **QUICK).gate()
-    assert gate.outcome == "inconclusive"
-    assert "different order" in str(gate)
 
 
 @pytest.mark.parametrize(

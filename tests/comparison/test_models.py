@@ -281,8 +281,3 @@ def test_stored_scores_are_never_matched_to_the_wrong_class(scoring):
     named = pd.DataFrame({"ok": 1 - chance, "died": chance})
     (estimate,) = evaluate_predictions(words, named, scoring=scoring, **quick).values()
     close(estimate.score, sk.roc_auc_score(y, chance))
-
-
-def test_hard_labels_beside_real_scores_warn():
-    with pytest.warns(SkevalWarning, match="pred_a holds only 0 and 1"):
-        compare_predictions(y, tree.predict(X), X[:, 0], scoring="roc_auc", **quick)

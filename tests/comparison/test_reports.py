@@ -22,7 +22,7 @@ NAMES = [AWKWARD_NAME, "1. *a* _b_ [c](d) `e`", r"- \input{x} 5% #~^ -- inf", "n
 
 def results(name):
     y, a, b = two_classifiers()
-    labels = np.array([name, "other"])
+    labels = np.array([name.replace("nan", "inf"), "other"])
     with quiet():
         comparator = PairedBootstrapComparator({name: "f1", "acc": "accuracy"}, n_resamples=999)
         return [

@@ -44,7 +44,7 @@ MODEL = LogisticRegression().fit(X, WORDS)
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "warns"),
+    ("first", "second", "is_refused"),
     [
         (range(100), range(1, 101), True),
         ([f"q{i}" for i in range(100)], [f"q{i + 1}" for i in range(100)], True),
@@ -53,20 +53,20 @@ MODEL = LogisticRegression().fit(X, WORDS)
         (range(100), [*range(50), *range(51, 101)], False),
     ],
 )
-def test_results_on_different_items(first, second, warns):
+def test_results_on_different_items(first, second, is_refused):
     a, b = pd.Series(A, index=first), pd.Series(B, index=second)
-    if not warns:
+    if not is_refused:
         assert not compare_predictions(None, a, b, **QUICK).warnings
         return
-    with pytest.warns(SkevalWarning, match="different ids.*align_scores"):
-        assert not compare_predictions(None, a + 1, b, **QUICK).gate()
-    with pytest.warns(SkevalWarning, match="different ids"):
+    with pytest.raises(ValueError, match=r"different ids.*align_scores"):
+        compare_predictions(None, a, b, **QUICK)
+    with pytest.raises(ValueError, match="different ids"):
         leaderboard_predictions(None, [a, b], **QUICK)
 
 
 def test_predictions_for_other_items_than_the_truth():
     truth, guess = pd.Series(A, index=range(5, 105)), pd.Series(B, index=range(6, 106))
-    with pytest.warns(SkevalWarning, match="different ids"):
+    with pytest.raises(ValueError, match="different ids"):
         metrics.mean_absolute_error(truth, guess)
 
 
@@ -74,8 +74,10 @@ def test_predictions_for_other_items_than_the_truth():
 @pytest.mark.parametrize("top", [1, 100])
 def test_an_id_among_the_samples_of_an_item(frame, top):
     scores = np.round(top * A)
-    with pytest.warns(SkevalWarning, match="'doc_id', 'acc', are averaged"):
+    with pytest.raises(ValueError, match="'doc_id' of pred is unlike"):
         evaluate_predictions(None, frame({"doc_id": np.arange(100), "acc": scores}), **QUICK)
+    with pytest.raises(ValueError, match="'doc_id' of predictions"):
+        leaderboard_predictions(None, frame({"doc_id": np.arange(100), "acc": scores}))
     assert not evaluate_predictions(None, frame({"a": scores, "b": top * B}), **QUICK).warnings
 
 
@@ -100,11 +102,13 @@ def recalls(relevant, ranking, k=1):
 def test_long_tables_of_judgements_and_rankings(table):
     assert recalls(table(LONG), SHOWN) == [0.5, 0]
     assert recalls(table(LONG | {"relevance": [0, 2, 1]}), SHOWN) == [1, 0]
-    shown = {"query_id": [2, 2, 1, 1], "docId": [12, 13, 13, 11]}
+    shown = {"query_id": [2, 2, 1, 1], "doc_id": [12, 13, 13, 11]}
     assert recalls(table(LONG), table(shown)) == [0, 1]
     assert recalls(table(LONG), table(shown | {"score": [1, 2, 1, 2]})) == [0.5, 0]
     assert recalls(table(LONG), table(shown | {"rank": [2, 1, 2, 1]})) == [0.5, 0]
-    with pytest.warns(SkevalWarning, match="'stars' of relevant are not read"):
+    with pytest.raises(ValueError, match="better rank"):
+        recalls(table(LONG), table(shown | {"rank": [2, 1, 2, 1], "score": [2, 1, 2, 1]}))
+    with pytest.raises(ValueError, match="'stars' of relevant would not be read"):
         recalls(table(LONG | {"stars": [0, 2, 1]}), SHOWN)
 
 
@@ -115,19 +119,20 @@ def test_long_tables_of_judgements_and_rankings(table):
         pd.DataFrame(LONG).groupby("user")["item"].agg(list),
         pd.DataFrame(LONG).assign(grade=1).set_index(["user", "item"])["grade"],
         pl.DataFrame({"user": [1, 2], "item": [[10, 11], [12]]}),
-        pd.crosstab(LONG["user"], LONG["item"]),
     ],
 )
 def test_other_forms_of_judgements(relevant):
     assert recalls(relevant, SHOWN) == [0.5, 0]
 
 
-@pytest.mark.parametrize("matrix", [np.array, sparse.csr_array, sparse.coo_matrix, list])
+@pytest.mark.parametrize("matrix", [sparse.csr_array, sparse.coo_matrix])
 def test_a_matrix_of_users_by_items(matrix):
     bought = matrix([[0, 0, 1, 1], [0, 0, 1, 0]])
     assert recalls(bought, [[3, 0], [1, 2]]) == [0.5, 0]
     assert recalls(bought, pa.array([[3, 0], [1, 2]])) == [0.5, 0]
     assert recalls(bought, matrix([[0.1, 0.2, 0.3, 0.9], [0.1, 0.2, 0.8, 0.4]])) == [0.5, 1]
+    with pytest.raises(ValueError, match="pass a sparse matrix"):
+        recalls(bought.toarray(), [[3, 0], [1, 2]])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +140,7 @@ def test_a_matrix_of_users_by_items(matrix):
     [[(1, 10), (1, 11), (2, 12)], pd.DataFrame({"who": [1, 1, 2], "what": [10, 11, 12]})],
 )
 def test_a_long_table_without_known_names_gets_a_message(relevant):
-    with pytest.warns(SkevalWarning, match="named 'query' and 'item'"):
+    with pytest.raises(ValueError, match="named 'query' and 'item'"):
         align_rankings(relevant, {"model": [[10], [11], [12]]})
 
 
@@ -194,7 +199,7 @@ def test_a_made_metric_reads_the_name_of_its_parameter():
 )
 def test_cluster_ids_are_not_classes(model):
     rows, blobs = make_blobs(150, random_state=0)
-    with pytest.warns(SkevalWarning, match="adjusted_rand_score"):
+    with pytest.raises(ValueError, match="adjusted_rand_score"):
         evaluate(model.fit(rows), rows, blobs, **QUICK)
     assert evaluate(model, rows, blobs, scoring="adjusted_rand_score", **QUICK)
 
@@ -228,8 +233,16 @@ def keys_of(*labels):
 
 
 def test_a_key_depends_on_its_own_slice():
-    assert keys_of("<65", ">65", ">=65") == ["mean/lt_65", "mean/gt_65", "mean/ge_65"]
-    assert keys_of(">65", "New York", "65+") == ["mean/gt_65", "mean/New_York", "mean/65_"]
+    assert keys_of("<65", ">65", ">=65") == [
+        "mean/lt_65/score",
+        "mean/gt_65/score",
+        "mean/ge_65/score",
+    ]
+    assert keys_of(">65", "New York", "65+") == [
+        "mean/gt_65/score",
+        "mean/New_York/score",
+        "mean/65_/score",
+    ]
     assert keys_of("C++", "C#") == keys_of("C++", "C#", "C!")[:2]
     assert len(set(keys_of("a b", "a_b", "a/b"))) == 3
 

@@ -17,7 +17,6 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 import skeval
 from skeval import metrics, plot
-from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples, two_classifiers
 
 pytestmark = small_samples
@@ -247,7 +246,7 @@ def test_bad_input_names_its_cause(entry):
         if name == "weight":
             bad += [(-values, "negative at position 0"), (0 * values, "zero for every row")]
         if name == "pred":
-            bad += [(values.astype(str), "no label in common|must hold numbers")]
+            bad += [(values.astype(str), "one encoding|one way|must hold numbers")]
         if name == "groups":
             bad += [(["1", *values[1:].tolist()], "cannot be ordered together")]
         for held, message in bad:
@@ -267,7 +266,7 @@ def test_bad_input_names_its_cause(entry):
 )
 def test_different_encodings_are_refused(y, pred):
     for function in (metrics.accuracy_score, metrics.confusion_matrix, skeval.evaluate_predictions):
-        with pytest.raises(ValueError, match=r"no label in common|1 sample"):
+        with pytest.raises(ValueError, match=r"one encoding|one way|1 sample"):
             function(y, pred)
 
 
@@ -276,17 +275,17 @@ def test_all_wrong_is_not_a_different_encoding():
 
 
 @pytest.mark.parametrize(("y", "pred"), [(["Spam", "ham"], ["spam", "ham"]), ([0, 1], [-1, 1])])
-def test_a_half_shared_encoding_warns(y, pred):
-    with pytest.warns(SkevalWarning, match="one encoding"):
-        assert metrics.accuracy_score(y, pred) == 0.5
+def test_a_half_shared_encoding_is_refused(y, pred):
+    with pytest.raises(ValueError, match=r"one encoding|one way"):
+        metrics.accuracy_score(y, pred)
 
 
 @pytest.mark.parametrize("entry", [name for name in ENTRIES if len(arguments(name)) > 1])
-def test_a_shuffled_index_warns_and_rows_pair_by_position(entry):
+def test_a_shuffled_index_is_refused(entry):
     other = arguments(entry)[1]
     shuffled = {"y": pd.Series(Y), other: pd.Series(CLEAN[other], index=np.arange(N)[::-1])}
-    with pytest.warns(SkevalWarning, match="same index labels in a different order"):
-        close(call(entry, **shuffled), call(entry))
+    with pytest.raises(ValueError, match="same index labels in a different order"):
+        call(entry, **shuffled)
 
 
 ATOMS = st.sampled_from(

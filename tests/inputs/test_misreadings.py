@@ -1,5 +1,6 @@
 """Inputs that can be read in a way that their owner did not mean."""
 
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -47,14 +48,14 @@ def spread(y_true, y_score):
 @pytest.mark.parametrize(
     "loss", [wer, spread, sk.make_scorer(wer), lambda model, X, y: wer(y, model.predict(X))]
 )
-def test_a_loss_that_is_taken_for_a_score_warns(run, loss):
-    with pytest.warns(SkevalWarning, match="lower for perfect.*greater_is_better=False"):
-        assert run(model, X, y, scoring=loss) > 0
+def test_a_loss_that_is_taken_for_a_score_is_refused(run, loss):
+    with pytest.raises(ValueError, match=r"lower for perfect.*greater_is_better=False"):
+        run(model, X, y, scoring=loss)
 
 
 @stored
-def test_a_stored_loss_warns_unless_it_says_so(run):
-    with pytest.warns(SkevalWarning, match=r"make_scorer\(wer, greater_is_better=False\)"):
+def test_a_stored_loss_is_refused_unless_it_says_so(run):
+    with pytest.raises(ValueError, match=r"make_scorer\(wer, greater_is_better=False\)"):
         run(y, model.predict(X), scoring=wer)
     assert run(y, model.predict(X), scoring=make_scorer(wer, greater_is_better=False)) < 0
 
@@ -96,17 +97,11 @@ def test_the_advice_for_a_model_with_only_predict_keeps_the_others_scores():
     close([result.score_a, result.score_b], sk.roc_auc_score(y, chances[:, 1]))
 
 
-@fitted
-def test_a_classifiers_labels_in_a_metric_of_scores_warn(run):
-    with pytest.warns(SkevalWarning, match="unfair to predicted labels"):
-        run(model, X, y, scoring=make_scorer("roc_auc", response_method="predict"))
-
-
 @stored
 @pytest.mark.parametrize("coding", [[0, 1], [-1, 1]])
-def test_stored_labels_in_a_metric_of_scores_warn(run, coding):
-    with pytest.warns(SkevalWarning, match="unfair to predicted labels"):
-        run(y, np.take(coding, model.predict(X)), scoring="roc_auc")
+def test_labels_may_serve_as_scores(run, coding):
+    found = run(y, np.take(coding, model.predict(X)), scoring="roc_auc")
+    close(found, sk.balanced_accuracy_score(y, model.predict(X)))
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", sk.log_loss])
@@ -146,8 +141,8 @@ def test_names_come_before_labels_and_numbers_do_not():
 
 
 @stored
-def test_a_series_that_is_named_for_the_other_class_warns(run):
-    with pytest.warns(SkevalWarning, match="named 'p_ham'"):
+def test_a_series_that_is_named_for_the_other_class_is_refused(run):
+    with pytest.raises(ValueError, match="named 'p_ham'"):
         run(
             words,
             pd.Series(chances[:, 0], name="p_ham"),
@@ -156,26 +151,27 @@ def test_a_series_that_is_named_for_the_other_class_warns(run):
 
 
 @stored
-def test_multilabel_columns_in_another_order_warn(run):
+def test_multilabel_columns_are_matched_by_name(run):
     tags = pd.DataFrame(X[:, :3] > 0, columns=["a", "b", "c"])
-    with pytest.warns(SkevalWarning, match="Columns pair by position"):
-        run(tags, tags[["c", "a", "b"]], scoring="f1_macro")
+    assert run(tags, tags[["c", "a", "b"]], scoring="f1_macro") == 1
+    with pytest.raises(ValueError, match="'a' in another place"):
+        run(tags, tags.set_axis(["b", "a", "z"], axis=1), scoring="f1_macro")
 
 
 @stored
-def test_labels_that_contradict_the_order_of_the_scores_warn(run):
+def test_labels_that_contradict_the_order_of_the_scores_are_refused(run):
     rng = np.random.default_rng(0)
     codes = rng.integers(12, size=900)
     scores = 3 * np.eye(12)[codes] + rng.normal(size=(900, 12))
     output = {"y_pred": scores.argmax(axis=1).astype(str), "y_score": scores}
-    with pytest.warns(SkevalWarning, match="largest columns .* disagree"):
+    with pytest.raises(ValueError, match=r"largest columns .* disagree"):
         run(codes.astype(str), output, scoring="roc_auc")
     in_order = make_scorer("roc_auc", labels=list(map(str, range(12))))
     assert run(codes.astype(str), output, scoring=in_order) > 0.95
 
 
 @pytest.mark.parametrize("stray", ["spam ", "Spam", "spam\xa0", "\ufeffspam", "", "nan"])
-def test_a_second_spelling_warns(stray):
+def test_a_second_spelling_is_refused(stray):
     dirty = np.array([stray, *words[1:]], dtype=object)
     scorer, predicted = (
         make_scorer("roc_auc", pos_label="spam"),
@@ -188,47 +184,48 @@ def test_a_second_spelling_warns(stray):
         lambda: metrics.gain_curve(dirty, chances[:, 1], pos_label="spam"),
         lambda: compare_predictions(dirty, *chances.T, scoring=scorer, **QUICK),
         lambda: evaluate_predictions(dirty, predicted, **QUICK),
-        lambda: evaluate_predictions(y, y, groups=[stray, "spam", *map(str, range(298))], **QUICK),
+        lambda: evaluate_predictions(
+            y, y, groups=[stray.replace("Spam", " spam"), "spam", *map(str, range(298))], **QUICK
+        ),
         lambda: make_scorer("f1_macro")(Echo().fit(X, words), chances, dirty),
         lambda: drawn(GainDisplay, dirty, chances[:, 1], pos_label="spam"),
     ):
-        with pytest.warns(SkevalWarning) as caught:
+        with pytest.raises(ValueError, match=r"one way|missing value"):
             call()
-        assert any(repr(stray) in str(w.message) and "count" in str(w.message) for w in caught)
 
 
-def test_any_two_pandas_inputs_in_different_orders_warn():
+def test_any_two_pandas_inputs_in_different_orders_are_refused():
     a, score = pd.Series(y), pd.Series(chances[:, 1])
     b, shuffled = a.sample(frac=1, random_state=0), score.sample(frac=1, random_state=0)
     for call in (
         lambda: compare_predictions(y, a, b, **QUICK),
-        lambda: compare_predictions(a.set_axis(a.index + 1000), a, b, **QUICK),
         lambda: evaluate_predictions(y, {"y_pred": a, "y_score": shuffled}, **QUICK),
         lambda: evaluate_predictions(y, a, sample_weight=shuffled, **QUICK),
         lambda: drawn(GainDisplay, y, {"a": score, "b": shuffled}),
     ):
-        with pytest.warns(SkevalWarning, match="different order"):
+        with pytest.raises(ValueError, match="different order"):
             call()
+    # Predictions for a shuffled y come with a default index.
+    assert metrics.accuracy_score(b, pd.Series(b.to_numpy())) == 1
 
 
 @fitted
 @pytest.mark.parametrize("scoring", ["roc_auc", sk.get_scorer("roc_auc")])
-def test_an_outlier_detector_against_ones_for_anomalies_warns(run, scoring):
-    with pytest.warns(SkevalWarning, match="-1 for outliers"):
+def test_an_outlier_detector_against_ones_for_anomalies_is_refused(run, scoring):
+    with pytest.raises(ValueError, match="-1 for outliers"):
         run(IsolationForest(n_estimators=3, random_state=0).fit(X), X, y, scoring=scoring)
 
 
 @stored
-def test_ids_that_are_taken_for_grades_warn(run):
+def test_ids_that_are_taken_for_grades_are_refused(run):
     bought, shown = np.random.default_rng(0).random((2, 300, 500)).argsort()[..., :10]
     for call in (
         lambda: run(bought, shown, scoring="mean_ndcg@10"),
         lambda: metrics.ndcg_at_k(bought, shown),
         lambda: drawn(AtKDisplay, bought, shown),
     ):
-        with pytest.warns(SkevalWarning) as caught:
+        with pytest.raises(ValueError, match="align_rankings"):
             call()
-        assert "align_rankings" in str(caught[0].message)
 
 
 @stored
@@ -240,10 +237,11 @@ def test_decimals_are_numbers(run):
 
 
 @stored
-def test_amounts_that_would_be_scored_as_classes_warn(run):
+def test_amounts_that_would_be_scored_as_classes_are_refused(run):
     truth = [f"{value:.3f}".replace(".", ",") for value in X[:, 0]]
-    with pytest.warns(SkevalWarning, match="scored as classes"):
-        run(truth, truth, scoring=None)
+    with pytest.raises(ValueError, match="amounts or classes"):
+        run(truth, truth[::-1], scoring=None)
+    assert run(np.arange(300), np.arange(300), scoring=None) == 1
 
 
 def test_a_label_that_a_resample_lacks_is_left_out():
@@ -306,9 +304,9 @@ def test_r2_stays_accurate_in_resamples_without_a_huge_target():
 
 
 @stored
-def test_weights_that_a_function_swallows_warn(run):
+def test_weights_that_a_function_swallows_are_refused(run):
     options = {"sample_weight": chances[:, 0]}
-    with pytest.warns(SkevalWarning, match="does not change with sample_weight"):
+    with pytest.raises(ValueError, match="does not change with it"):
         run(y, model.predict(X), scoring=lambda a, b, **_: np.mean(a == b), **options)
     run(y, model.predict(X), scoring=lambda a, b, **o: sk.accuracy_score(a, b, **o), **options)
 
@@ -321,3 +319,37 @@ def test_a_row_without_labels_is_left_out_of_a_mean_over_rows(run):
     with pytest.warns(UndefinedMetricWarning, match="position 7"):
         found = run(tags, scores, scoring=make_scorer("average_precision", average="samples"))
     close(found, sk.average_precision_score(tags[kept], scores[kept], average="samples"))
+
+
+@stored
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score", sk.log_loss])
+def test_probabilities_may_be_rounded_but_must_sum_to_one(run, scoring):
+    truth = np.arange(300) % 3
+    exact = np.random.default_rng(0).dirichlet([9, 9, 9], 300)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
+        close(run(truth, exact.round(2), scoring=scoring), run(truth, exact, scoring=scoring), 0.01)
+    with pytest.raises(ValueError, match="must sum to 1"):
+        run(truth, 0.5 + exact / 2, scoring=scoring)
+
+
+def test_a_probability_may_be_a_hair_above_one():
+    assert metrics.brier_score_loss([0, 1], [-1e-5, 1 + 1e-5]) == 0
+    with pytest.raises(ValueError, match="not margins"):
+        metrics.brier_score_loss([0, 1], [0, 1.01])
+
+
+@stored
+def test_a_function_may_fall_with_perfect_predictions_and_be_no_loss(run):
+    assert run(y, np.ones(300, dtype=int), scoring=lambda truth, guess: guess.mean()) == 1
+    assert run(y, 1 - y, scoring=make_scorer(wer, greater_is_better=True)) == 1
+    assert run(y, model.predict(X), scoring="positive_likelihood_ratio") > 2
+
+
+def test_the_same_call_gives_the_same_answer_and_is_no_condition():
+    result = compare_predictions(*two_classifiers())
+    assert result == compare_predictions(*two_classifiers())
+    assert result != compare_predictions(*two_classifiers(), random_state=None)
+    for each in (result, compare_predictions(*two_classifiers(), scoring=["f1"])):
+        with pytest.raises(TypeError, match=r"significant.*gate"):
+            bool(each)

@@ -130,7 +130,7 @@ def test_a_metric_that_cannot_be_pickled_runs_in_threads(backend):
         assert search.fit(a[:, None], y).corrected_score_ == expected[1]
 
 
-@pytest.mark.parametrize("scoring", ["roc_auc", lambda y, s: s[y == 1].mean()])
+@pytest.mark.parametrize("scoring", ["roc_auc", lambda y, s: np.mean((s > 0.5) == y)])
 def test_joblibs_demand_for_shared_memory(scoring):
     options = {"scoring": scoring, "n_resamples": 199, "random_state": 0}
     y, a, _ = data = two_rankers()

@@ -115,13 +115,12 @@ def test_bad_statistics_and_formulas_are_refused_at_once(statistics, formula, me
 
 
 @pytest.mark.parametrize(("metric", "sign"), [(bleu, 1), (wer, -1)], ids=["bleu", "wer"])
-@pytest.mark.filterwarnings("ignore:Neighbouring rows")
 def test_real_translations(data, metric, sign):
     ted = data("ted_translations")
     names = "reference", "system_1", "system_2"
     texts = [(ted.folder / f"{name}.txt").read_text().splitlines() for name in names]
     result, expected = (
-        compare_predictions(*texts, scoring=metric, random_state=0),
+        compare_predictions(*texts, scoring=metric, block_length=1),
         ted.answers()[metric.name],
     )
     close([result.score_a, result.score_b], [sign * expected[name] for name in names[1:]])
@@ -199,10 +198,10 @@ def test_lists_of_ids(wrap):
 def test_lists_that_cannot_be_aligned():
     with pytest.warns(SkevalWarning, match="left out: 'r'"):
         assert set(align_rankings({"q": [1]}, {"new": {"q": [1], "r": [2]}}).groups) == {"q"}
-    with pytest.warns(SkevalWarning, match="can never match"):
+    with pytest.raises(TypeError, match="can never match"):
         align_rankings([[1]], {"new": [["1"]]})
     for shown, message in [
-        ([1, 2, 1], "lists 1 twice"),
+        ([1, 2, 1], "distinct ids"),
         ({1, 2}, "best first"),
         ("ab", "best first"),
     ]:

@@ -55,9 +55,10 @@ def test_a_search_takes_a_block_length():
     close(first_interval(found), tested["neg_mean_squared_error"].confidence_interval, 0.03)
 
 
-def test_a_search_notices_an_undeclared_order():
-    with pytest.warns(SkevalWarning, match="block_length='auto'"):
-        search(cv=5)
+def test_a_search_allows_for_an_order_that_was_not_declared():
+    found, as_rows = search(cv=5), search(cv=5, block_length=1)
+    assert "resampled in blocks" in found.summary()
+    assert np.ptp(found.corrected_interval_) > 1.5 * np.ptp(as_rows.corrected_interval_)
 
 
 @few_rows

@@ -2,12 +2,14 @@ import json
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, clone
 from sklearn.ensemble import IsolationForest
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -154,7 +156,7 @@ def test_so_is_a_transformer_or_a_function_that_it_calls(fits, monkeypatch, tmp_
     found.fit(X, y)
     monkeypatch.setattr(Selector.transform.__wrapped__, "__code__", (lambda self, X: X).__code__)
     found.fit(X, y).fit(X, y)
-    assert len(fits) == 6
+    assert len(fits) == 2 + 2 + 2 + 1
 
 
 HELPERS = """
@@ -222,7 +224,8 @@ def test_an_edited_script_reuses_its_fits_only_where_that_is_safe(project, tmp_p
     score, n_fits = project(last)
     assert n_fits == 4
     extended = SCRIPT.replace("n_iter=2", "n_iter=3") + "# A comment.\n"
-    assert project(last, extended)[1] == 2
+    # Two candidates prove themselves on their first fold, and the third is new.
+    assert project(last, extended)[1] == 4
     (tmp_path / "lazy.py").write_text("SCALE = 7")
     assert project(last)[0] != score
 
@@ -241,7 +244,7 @@ def test_any_edit_is_noticed_within_a_process(project, as_notebook):
         print(json.dumps([*found, run()]))
     """
     first, again, *edited, uncached = project(last, as_notebook=as_notebook)
-    assert again == [first[0], 0]
+    assert again == [first[0], 2]
     assert len({score for score, _ in (first, *edited)}) == 5
     assert edited[-1] == uncached
 
@@ -249,7 +252,7 @@ def test_any_edit_is_noticed_within_a_process(project, as_notebook):
 def test_a_class_of_the_script_works_in_processes_and_its_attributes_count(project):
     last = "print(json.dumps([run(memory='cache', n_jobs=JOBS), run(memory='cache')]))"
     (score, _), again = project(last.replace("JOBS", "2"))
-    assert again == [score, 0]
+    assert again == [score, 2]
     edited = SCRIPT.replace("POWER = 4", "POWER = 8")
     assert project(last.replace("JOBS", "1"), edited)[0][0] == pytest.approx(score - 4)
 
@@ -298,4 +301,23 @@ def test_a_killed_search_resumes_to_the_same_result(tmp_path):
     assert run(14).returncode == 9
     resumed, n_fits, whole = json.loads(run(-1).stdout)
     assert resumed == whole
-    assert n_fits == whole[2] - 14
+    # The model is the program's own, so each candidate's first fold is fitted again.
+    assert n_fits == whole[2] - 2
+
+
+def test_changed_files_are_noticed_though_the_code_is_all_installed(tmp_path):
+    files = [str(tmp_path / f"{number}.txt") for number in range(60)]
+    labels = np.arange(60) % 2
+    model = make_pipeline(CountVectorizer(input="filename"), DecisionTreeClassifier(random_state=0))
+    scores = []
+    for written in (labels, 0 * labels):
+        for file, label in zip(files, written, strict=True):
+            Path(file).write_text(["good text", "bad text"][label])
+        scores.append(search(model, {}, memory=tmp_path / "cache").fit(files, labels).best_score_)
+    assert scores == [1, 0.5]
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="cannot be written to"):
+        search(tree, {}, memory=tmp_path / "file" / "cache").fit(X, y)

@@ -201,8 +201,7 @@ def test_groups_reach_the_splitter_and_the_scorer_with_no_set_up(routing):
 def test_groups_are_what_is_resampled():
     rows, truth = (np.repeat(each, 8, axis=0) for each in signals([1], n=60))
     options = {"n_resamples": 499, "cv": KFold(3)}
-    with pytest.warns(SkevalWarning, match="Neighbouring rows are alike"):
-        by_row = search(Picker(), {}, **options).fit(rows, truth)
+    by_row = search(Picker(), {}, block_length=1, **options).fit(rows, truth)
     by_group = search(Picker(), {}, **options).fit(rows, truth, groups=rows[:, -1])
     assert np.ptp(by_group.corrected_interval_) > 2 * np.ptp(by_row.corrected_interval_)
 
@@ -304,11 +303,11 @@ def test_ties_that_were_never_tested_warn():
     assert found.tied_indices_.tolist() == [0, 1]
 
 
-def test_a_metric_that_reads_the_order_warns():
+def test_a_metric_that_reads_the_order_is_refused():
     def trend(truth, guess):
         return np.mean(np.sign(np.diff(truth)) == np.sign(np.diff(guess)))
 
-    with pytest.warns(SkevalWarning, match="same rows shuffled"):
+    with pytest.raises(ValueError, match="same rows shuffled"):
         search(Scaled(), {}, scoring=trend).fit(np.sort(X, axis=0), np.sort(X[:, 0]) + y)
 
 

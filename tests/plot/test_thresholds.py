@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from skeval import evaluate_predictions
-from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning
+from skeval.exceptions import SmallSampleWarning, UndefinedMetricWarning
 from skeval.plot import PrecisionRecallDisplay, RocDisplay
 from tests.helpers import few_rows
 from tests.plot.reading import legend, line
@@ -91,8 +91,8 @@ def test_groups_undo_the_false_precision_of_repeated_rows(task, display):
 
     y, scores, groups = (np.repeat(each, 9) for each in (task.y, task.good, np.arange(400)))
     grouped = width(y, scores, groups=groups)
-    with pytest.warns(UserWarning, match="Neighbouring rows are alike"):
-        assert grouped > 2 * width(y, scores)
+    assert grouped > 2 * width(y, scores, block_length=1)
+    assert width(y, scores) > 0.8 * grouped
     assert grouped == pytest.approx(width(task.y, task.good), rel=0.1)
 
 
@@ -179,7 +179,7 @@ def test_a_second_display_joins_the_first(task):
 
 
 def test_a_frame_of_models_is_not_taken_for_classes_in_silence(task):
-    with pytest.warns(SkevalWarning, match="For several models, pass a dict"):
+    with pytest.raises(ValueError, match="For several models, pass a dict"):
         RocDisplay.from_predictions(task.y, pd.DataFrame(task.scores), n_resamples=None)
     chances = pd.DataFrame({"p0": 0.9 - 0.8 * task.a, "p1": 0.1 + 0.8 * task.a})
     drawn = RocDisplay.from_predictions(task.y, chances, n_resamples=None)

@@ -88,14 +88,8 @@ def test_sums_by_transform_equal_sums_of_counts(rows, monkeypatch):
 @pytest.mark.parametrize("order", [np.sort, lambda values: np.tile(values[:10], N // 10)])
 def test_the_order_of_the_rows_does_not_show_in_the_resamples(order):
     values = order(A)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("skeval._evidence.time_order._check_for_order", lambda *_: [])
-        results = [
-            evaluate_predictions(
-                None, values, sample_weight=np.ones(N), n_resamples=255, random_state=s
-            )
-            for s in range(30)
-        ]
+    options = {"sample_weight": np.ones(N), "n_resamples": 255, "block_length": 1}
+    results = [evaluate_predictions(None, values, random_state=s, **options) for s in range(30)]
     errors = np.array([each["mean"].standard_error for each in results]) / stats.sem(values)
     # The standard deviation of 255 independent resamples is off by 4.4%.
     assert errors.mean() == pytest.approx(1, abs=0.03) and errors.std() < 0.065

@@ -100,9 +100,8 @@ def test_a_scorer_that_writes_to_x_gets_new_predictions(wrap):
         sk.check_scoring(model),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_the_stand_in_passes_for_the_model(scorer):
-    assert get_scorer(scorer)(model, X, y) == scorer(model, X, y)
+    assert make_scorer(scorer, greater_is_better=True)(model, X, y) == scorer(model, X, y)
 
 
 @pytest.mark.parametrize(
@@ -116,9 +115,14 @@ def test_the_stand_in_passes_for_the_model(scorer):
     ids=["aligns on the index", "reads the order", "closes over an array", "is tiny"],
 )
 @few_rows
-def test_a_metric_that_cannot_follow_the_rows_warns(metric):
-    with pytest.warns(SkevalWarning, match="same rows shuffled"):
-        evaluate_predictions(pd.Series(amounts), close_guess, scoring=metric, **quick)
+def test_a_metric_that_cannot_follow_the_rows_is_refused(metric):
+    with pytest.raises(ValueError, match="same rows shuffled"):
+        evaluate_predictions(
+            pd.Series(amounts),
+            close_guess,
+            scoring=make_scorer(metric, greater_is_better=True),
+            **quick,
+        )
 
 
 def test_a_metric_may_look_rows_up_by_the_index():
@@ -136,7 +140,7 @@ def test_a_metric_may_look_rows_up_by_the_index():
     close(found.confidence_interval, expected.confidence_interval)
 
 
-def test_a_scorer_that_merges_the_copies_of_a_group_warns():
+def test_a_scorer_that_merges_the_copies_of_a_group_is_refused():
     frame = pd.DataFrame(X, index=np.arange(200) // 4)
 
     def by_user(estimator, rows, truth):
@@ -144,7 +148,7 @@ def test_a_scorer_that_merges_the_copies_of_a_group_warns():
             pd.Series(estimator.predict(rows) == truth, rows.index).groupby(level=0).mean().mean()
         )
 
-    with pytest.warns(SkevalWarning, match="merges the copies of a group"):
+    with pytest.raises(ValueError, match="merges the copies of a group"):
         evaluate(model, frame, y, scoring=by_user, groups=frame.index, **quick)
     by_row = evaluate(model, frame, y, scoring=sk.accuracy_score, groups=frame.index, **quick)
     assert not by_row.warnings
@@ -235,13 +239,14 @@ def test_the_same_numbers_under_other_classes_are_not_identical():
 
 @pytest.mark.parametrize("whole_numbers", [False, True])
 @few_rows
-@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_sound_metrics_of_extremes_and_quantiles_are_not_called_wrong(whole_numbers):
     scoring = {
         "max": sk.max_error,
         "median": sk.median_absolute_error,
-        "tail": lambda truth, guess: np.percentile(abs(truth - guess), 95),
-        "bias": lambda truth, guess: np.mean(np.float32(truth - guess)),
+        "tail": lambda truth, guess: -np.percentile(abs(truth - guess), 95),
+        "bias": make_scorer(
+            lambda truth, guess: np.mean(np.float32(truth - guess)), greater_is_better=True
+        ),
     }
     for seed in range(20):
         pair = np.random.default_rng(seed).normal(0, 3, (2, 200))
@@ -252,7 +257,7 @@ def test_sound_metrics_of_extremes_and_quantiles_are_not_called_wrong(whole_numb
             groups=np.arange(200) // 4,
             n_resamples=1,
         )
-        assert not [text for text in found.warnings if "gives wrong results" in text]
+        assert list(found) == list(scoring)
 
 
 def test_a_metric_with_an_optional_third_parameter_is_a_metric():

@@ -16,7 +16,6 @@ from sklearn.svm import SVC
 
 from skeval import MultiScorer, Scorer, get_scorer, get_scorer_names, make_scorer, metrics
 from skeval._scoring.callables.sklearn_metrics import KNOWN
-from skeval.exceptions import SkevalWarning
 from tests.helpers import close, quiet
 
 X, y = make_classification(120, n_informative=4, flip_y=0.2, random_state=0)
@@ -167,7 +166,6 @@ def test_a_function_called_loss_must_say_which_way_it_points():
         get_scorer(loss)
 
 
-@pytest.mark.filterwarnings("ignore:.* is lower for perfect")
 def test_pos_label_picks_the_column_for_a_function_that_does_not_take_it():
     scorer = make_scorer(lambda t, s: s.mean(), response_method="predict_proba", pos_label=0)
     assert scorer(binary, X, y) == binary.predict_proba(X)[:, 0].mean()
@@ -278,10 +276,9 @@ def test_a_multi_scorer_predicts_once_for_each_response():
     close(list(scores.values()), [sk.get_scorer(each)(binary, X, y) for each in scoring])
 
 
-def test_a_multi_scorer_says_what_it_cannot_weight():
-    with pytest.warns(SkevalWarning, match="hit@3 takes no weights"):
-        scores = MultiScorer(["recall", "hit@3"])(binary, X, y, sample_weight=amount)
-    close(scores["recall"], sk.recall_score(y, binary.predict(X), sample_weight=amount))
+def test_a_multi_scorer_refuses_weights_that_it_cannot_use():
+    with pytest.raises(ValueError, match="hit@3 takes no sample_weight"):
+        MultiScorer(["recall", "hit@3"])(binary, X, y, sample_weight=amount)
 
 
 def test_two_metrics_with_one_name():

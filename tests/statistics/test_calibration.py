@@ -73,7 +73,10 @@ def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
     ids=["bootstrap", "delong"],
 )
 def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
-    grouped, ignored = percents(quick(case), 150), percents(quick(case.as_rows()), 40)
+    grouped, ignored = (
+        percents(quick(case), 150),
+        percents(quick(case.as_rows(), block_length=1), 40),
+    )
     assert 0 < grouped[WRONG] <= 10 < ignored[WRONG]
     assert ignored[COVERAGE] < 90 <= grouped[COVERAGE]
 
@@ -81,7 +84,7 @@ def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
 def test_blocks_hold_the_level_where_rows_do_not() -> None:
     mild = Population(populations.UNLIKE, Series(2000, autocorrelation=0.7))
     case = replace(calibration.SERIES, population=mild)
-    blocks, rows = percents(quick(case, block_length=40), 300), percents(quick(case), 100)
+    blocks, rows = percents(quick(case), 300), percents(quick(case, block_length=1), 100)
     # Three Monte Carlo standard errors either side of 5%.
     assert 1.2 <= blocks[WRONG] <= 8.8
     assert rows[WRONG] > 15

@@ -74,7 +74,7 @@ def test_the_default_gives_the_plain_figures_beside_its_own():
     assert plain.significant
     assert not result.significant
     (sentence,) = result.adjustments
-    assert "move the result by 0.01, as the models disagree on only 5" in sentence
+    assert "move the result by 0.01, as the models disagree on 5" in sentence
     assert sentence in repr(result)
     assert (
         "[{:.4g}, {:.4g}], p = {:.3g})".format(*plain.confidence_interval, plain.pvalue)

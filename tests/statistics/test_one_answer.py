@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from skeval import Runs, compare_predictions, evaluate_predictions, leaderboard_predictions
-from tests.helpers import close, quiet, rngs, small_samples
+from tests.helpers import close, rngs, small_samples
 from tests.statistics.reference import holm
 from tests.statistics.test_wiring import bell, search_over
 
@@ -59,7 +59,7 @@ def test_a_leaderboard_allows_for_training(is_clear):
 @pytest.mark.parametrize("method", ["adjusted", "delta"])
 def test_gaps_are_corrected_for_their_number(method):
     scores = np.column_stack([bell(200, mean * np.sqrt(2)) for mean in (0, 1, 2.2)]).ravel()
-    options = {"by": np.arange(600) % 3, "method": method, **SEEDED}
+    options = {"by": np.arange(600) % 3, "method": method, "block_length": 1, **SEEDED}
     gaps = evaluate_predictions(None, scores, **options).gaps
     close([gap.pvalue_adjusted for gap in gaps], holm([gap.pvalue for gap in gaps]))
     assert gaps.get("0", "2").pvalue == pytest.approx(2 * stats.norm.sf(2.2), abs=0.006)
@@ -74,16 +74,11 @@ def test_a_gate_fails_only_after_holms_correction(t_statistic, outcome):
     assert table.gate().outcome == outcome
 
 
-@pytest.mark.parametrize("margin", [0.0, 0.01])
-def test_a_gate_is_not_passed_on_rows_in_an_undeclared_order(margin):
+def test_a_gate_allows_for_an_order_that_was_not_declared():
     old = np.random.default_rng(0).random(100).repeat(20) < 0.6
     new = old | (np.arange(2000) < 1500)
-    with quiet():
-        ordered = compare_predictions(None, new, old, **SEEDED)
-    assert ordered.gate(margin).outcome == "inconclusive"
-    assert ordered.gate(margin, allow_warnings=True)
-    rows = np.random.default_rng(0).permutation(2000)
-    assert compare_predictions(None, new[rows], old[rows], **SEEDED).gate(margin)
+    assert compare_predictions(None, new, old, **SEEDED).gate().outcome == "inconclusive"
+    assert compare_predictions(None, new, old, block_length=1, **SEEDED).gate()
 
 
 @given(rngs, st.sampled_from(["adjusted", "delta"]), st.sampled_from([None, 6, 40]))

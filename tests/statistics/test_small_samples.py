@@ -69,7 +69,7 @@ def test_weights_and_groups_count_as_fewer_rows():
 
 def test_no_disagreement_bounds_the_loss_by_the_rule_of_three():
     y, pred = screening(180, 200)
-    options = {"scoring": "recall", **SEEDED}
+    options = {"scoring": "recall", "block_length": 1, **SEEDED}
     tight, loose = (
         compare_predictions(y, pred, pred, alternative="greater", null_difference=-m, **options)
         for m in (0.013, 0.017)
@@ -187,14 +187,16 @@ def test_queries_that_differ_only_in_their_scores_are_no_evidence():
     other = 2 * scores
     other[:12] = y[:12]
     with pytest.warns(SmallSampleWarning, match=r"on only \d+ of the queries"):
-        compare_predictions(y, scores, other, scoring="mean_reciprocal_rank")
+        compare_predictions(y, scores, other, scoring="mean_reciprocal_rank", block_length=1)
 
 
 def test_unequal_groups_count_as_kishs_number():
     groups = np.repeat(np.arange(40), [20] * 4 + [5] * 36)
     expected = 260**2 / (4 * 400 + 36 * 25)
     assert lead_of(bell(260), groups=groups).settings.effective_groups == pytest.approx(expected)
-    even = lead_of(bell(260), groups=groups, sample_weight=1 / np.bincount(groups)[groups])
+    even = lead_of(
+        bell(260), groups=groups, block_length=1, sample_weight=1 / np.bincount(groups)[groups]
+    )
     assert even.settings.effective_groups == 40
     # In a mean over queries, a long query counts no more than a short one.
     ranked = compare_predictions(

@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import signal, stats
 from sklearn.metrics import median_absolute_error
 
-from skeval import compare_predictions, evaluate_predictions
+from skeval import compare_predictions, evaluate_predictions, leaderboard_predictions
 from skeval._inference.time_order import optimal_block_length, serial_dependence
-from skeval.exceptions import SkevalWarning, SmallSampleWarning
-from tests.helpers import few_rows, two_classifiers, two_rankers
+from skeval.exceptions import SmallSampleWarning
+from skeval.plot import CalibrationDisplay
+from tests.helpers import few_rows, quiet, two_classifiers, two_rankers
 from tests.statistics.test_wiring import MAE, bell, lead_of
 
 
@@ -30,7 +32,7 @@ def test_serial_dependence_equals_a_plain_loop():
         [sum((1 - k / 7) * u[t] * u[t - k] for k in range(1, 7) if k <= t) for t in range(200)]
     )
     expected = products.sum() / np.linalg.norm(products), 1 + 2 * products.mean() / values.var()
-    assert serial_dependence(values, classes) == pytest.approx(expected)
+    assert serial_dependence(values, classes, None) == pytest.approx(expected)
 
 
 @few_rows
@@ -47,25 +49,83 @@ def test_blocks_are_widened_as_groups_are():
     assert result.confidence_interval == pytest.approx((-half, half), rel=0.1)
 
 
-def test_blocks_that_are_too_short_warn():
-    with pytest.warns(SmallSampleWarning, match="blocks of 5 .* block_length='auto'"):
-        lead_of(autoregression(5000, 0.8), block_length=5, n_resamples=99)
-    with pytest.warns(SmallSampleWarning, match="blocks of 50 .* longer series"):
+def test_short_blocks_are_lengthened_as_far_as_the_series_allows():
+    assert lead_of(autoregression(5000, 0.8), block_length=5).settings.block_length > 50
+    with pytest.warns(SmallSampleWarning, match="Blocks of 50 .* longer series"):
         lead_of(autoregression(400, 0.97), block_length="auto", n_resamples=999)
 
 
 @few_rows
 @pytest.mark.parametrize("n", [1000, 50_000])
 @pytest.mark.parametrize("scoring", [MAE["scoring"], median_absolute_error])
-def test_an_order_that_was_not_declared_warns(scoring, n):
-    with pytest.warns(SkevalWarning, match="block_length='auto'"):
-        lead_of(autoregression(n, 0.7), scoring=scoring, n_resamples=1)
+def test_an_order_that_was_not_declared_is_allowed_for(scoring, n):
+    result = lead_of(autoregression(n, 0.7), scoring=scoring, n_resamples=1)
+    assert result.settings.block_length > 10
+    assert f"Blocks of {result.settings.block_length} rows" in repr(result)
 
 
-def test_labels_in_time_order_warn_among_cells():
+@pytest.mark.parametrize("option", [{"method": "delta"}, {"method": "permutation"}])
+def test_a_method_that_cannot_use_blocks_refuses_an_order(option):
+    with pytest.raises(ValueError, match=r"Neighbouring rows .* block_length=1"):
+        lead_of(autoregression(1000, 0.7), **option)
+    assert lead_of(autoregression(1000, 0.7), block_length=1, **option).settings.unit == "rows"
+
+
+@few_rows
+def test_an_order_beside_groups_is_allowed_for_everywhere():
+    rng = np.random.default_rng(0)
+    gains = autoregression(60_000, 0.8)
+    gains += 1.2 * gains.std() / np.sqrt(60_000) * 3 - gains.mean()
+    options = {"groups": rng.integers(20_000, size=60_000), "n_resamples": 999}
+    result = compare_predictions(None, gains, 0 * gains, **options)
+    # The variance of the mean of this series is (1 + 0.8) / (1 - 0.8) times that of its rows.
+    assert result.standard_error == pytest.approx(3 * gains.std() / np.sqrt(60_000), rel=0.15)
+    assert "different groups are alike" in repr(result)
+    assert (
+        len(
+            leaderboard_predictions(
+                None, [gains, 0 * gains, 0 * gains - 9], **options
+            ).tied_for_best
+        )
+        == 2
+    )
+    assert compare_predictions(None, gains, 0 * gains, block_length=1, **options).significant
+
+
+@few_rows
+def test_repeated_visits_add_nothing_to_calibration():
+    rng = np.random.default_rng(0)
+    risk = rng.beta(1, 9, 300)
+    y = rng.random(300) < risk
+    found = []
+    for visits in (1, 10):
+        rows = np.arange(300).repeat(visits)
+        data = {"y_true": y[rows], "groups": rows}
+        (error,) = evaluate_predictions(
+            pred=risk[rows] / 3, scoring="neg_calibration_error", **data
+        ).values()
+        band = CalibrationDisplay.from_predictions(
+            y_score=risk[rows], ax=Figure().subplots(), **data
+        ).bands["model"]
+        found.append([error.score, band[2, 0]])
+    assert found[1] == pytest.approx(found[0], rel=0.05)
+
+
+@pytest.mark.parametrize("size", [2, 3, 6])
+def test_a_mean_over_tiny_slices_has_their_sample_variance(size):
+    values = np.random.default_rng(0).normal(size=(200, size))
+    with quiet():
+        result = evaluate_predictions(
+            None, values.ravel(), by=np.arange(200).repeat(size), average="slices", n_resamples=999
+        )
+    expected = np.sqrt(values.var(axis=1, ddof=1).mean() / values.size)
+    assert result["mean"].standard_error == pytest.approx(expected, rel=0.06)
+
+
+def test_an_order_is_found_among_cells():
     y = np.random.default_rng(1).integers(2, size=30_000)
-    with pytest.warns(SkevalWarning, match="Neighbouring rows"):
-        evaluate_predictions(y, np.where(autoregression(30_000, 0.8) < 1, y, 1 - y))
+    predicted = np.where(autoregression(30_000, 0.8) < 1, y, 1 - y)
+    assert evaluate_predictions(y, predicted, n_resamples=99).settings.unit == "blocks"
 
 
 def test_rows_that_were_sorted_afterwards_do_not_warn():

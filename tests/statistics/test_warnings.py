@@ -66,8 +66,7 @@ def test_rows_sorted_by_slice_are_not_in_time_order():
     site = np.arange(2000) // 500
     new, old = np.random.default_rng(0).random((2, 2000)) < [0.65 + 0.1 * site, 0.5 + 0.1 * site]
     assert compare_predictions(None, new, old, by=site, **QUICK).gate(0.01)
-    with pytest.warns(SkevalWarning, match="Neighbouring rows"):
-        compare_predictions(None, new, old, **QUICK)
+    assert compare_predictions(None, new, old, **QUICK).settings.unit == "blocks"
 
 
 @pytest.mark.parametrize("method", ["adjusted", "percentile", "delta", "delong"])

@@ -239,7 +239,7 @@ def test_a_rare_class_among_many_warns(scoring):
 def test_each_class_keeps_its_own_interval():
     y, pred, _ = two_classifiers(6000, 3)
     pred[(y == 2) & (np.arange(6000) < 3000)] = 0
-    table = evaluate_predictions(y, pred, confidence_level=0.8, random_state=0).per_class
+    table = evaluate_predictions(y, pred, confidence_level=0.8, block_length=1).per_class
     for label, row in table.items():
         for name, among in (("recall", y), ("precision", pred)):
             test = stats.binomtest(((y == label) & (pred == label)).sum(), (among == label).sum())

@@ -17,6 +17,7 @@ from skeval._inputs.copies import take_rows
 from skeval._inputs.encoding import positions
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
+from skeval._inputs.suspicions import check_sum_to_one
 from skeval._kernels.labels import LabelPairs
 from skeval._notes import muted
 from skeval._scoring.callables.inspection import bound_options, name_of, parameters, takes
@@ -92,6 +93,8 @@ def _metric_call(
         is_known, columns = within is function, None
         if predictions.output.is_matrix and not truth.is_matrix:
             columns = column_classes(predictions, params.get("labels"))
+            if response == "probability":
+                check_sum_to_one(predictions.output)
             scores = output if output.dtype.kind == "f" else predictions.output.scores
             output = _in_sklearn_layout(function, params, within is not None, scores, columns)
         elif is_known and "pos_label" not in params and response != "ranking":

@@ -26,7 +26,8 @@ def why_not_resamplable(value_on: ValueOn, n_rows: int, group: Ints | None) -> s
             return (
                 f"it gives {whole:.4g} on the rows as passed and {shuffled:.4g} on the same rows "
                 "shuffled. It must not depend on their order (as a sort of tied scores does), on "
-                "a pandas index, on chance, or on an array that it was not passed"
+                "a pandas index, on chance, or on an array that it was not passed. For a measure "
+                "of consecutive rows, work out each row's score first, and pass y_true=None"
             )
         if group is not None and _merges_copies(value_on, rows, group, whole):
             return (

@@ -26,7 +26,7 @@ def read_callable(
     if _is_no_metric(inspection.unbound(function)[0]):
         raise ValueError(f"{name} does not return one number, so it cannot score.")
     if not within and inspection.is_scorer(function, params):
-        if params or methods or greater_is_better != "auto":
+        if params or methods or not greater_is_better:
             raise TypeError(
                 f"{name} is already a scorer, a function of (estimator, X, y), so it takes no "
                 "options here. Pass it alone."

@@ -83,8 +83,9 @@ class Recomputed(Kernel):
 
         return statistic
 
-    def why_not_resamplable(self, units: Units) -> str | None:
-        return why_not_resamplable(self.on, np.shape(self.truth)[0], units.of_row)
+    def check_resamplable(self, units: Units) -> None:
+        if reason := why_not_resamplable(self.on, np.shape(self.truth)[0], units.of_row):
+            raise ValueError(f"{self.name} cannot be resampled: {reason}.")
 
     def _refuse_permutation(self) -> ValueError:
         return ValueError(
