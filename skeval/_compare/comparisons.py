@@ -70,7 +70,9 @@ def compare_models(
         for parts in ([whole], slices)
         for metric in plan.metrics
     ]
-    comparisons, notes = tabulate(families, options, baseline=baseline)
+    comparisons, notes = tabulate(
+        families, options, baseline=baseline, _is_first_order=test.is_first_order
+    )
     emit(notes)
     return table_with(comparisons, notes, aliases)
 
@@ -130,7 +132,7 @@ def choose_pairs(
 
 
 def tabulate(
-    families: Iterable[Sequence[Row]], options: Options, baseline: str | None = None
+    families: Iterable[Sequence[Row]], options: Options, **more_settings: Any
 ) -> tuple[list[Comparison], Notes]:
     """Correct each family's p-values for their number, and make every row a Comparison."""
     hypothesis = options.hypothesis()
@@ -154,7 +156,7 @@ def tabulate(
                 correction=correction,
                 instead_of=None if correction == options.correction else options.correction,
                 n_comparisons=n_comparisons,
-                baseline=baseline,
+                **more_settings,
             )
             sizes = {"n_samples": design.n_rows, "n_units": design.units.count}
             comparison = assemble(

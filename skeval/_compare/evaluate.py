@@ -293,7 +293,7 @@ def _evaluation(
         n_resamples=plan.options.n_resamples if plan.method.is_bootstrap else None,
         n_samples=plan.design.n_rows,
         n_units=plan.design.units.count,
-        settings=plan.settings(),
+        settings=plan.settings(_is_first_order=uncertainty.is_first_order),
         **lines_of(notes),
     )
     return evaluation, notes

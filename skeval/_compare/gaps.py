@@ -29,7 +29,11 @@ def gaps_between(
         [_gap(first, second, whole, metric, uncertainty) for first, second in pairs]
         for metric in whole.plan.metrics
     ]
-    comparisons, notes = tabulate(families, replace(whole.plan.options, correction="holm"))
+    comparisons, notes = tabulate(
+        families,
+        replace(whole.plan.options, correction="holm"),
+        _is_first_order=uncertainty.is_first_order,
+    )
     return table_with(comparisons, notes), notes
 
 

@@ -283,7 +283,7 @@ def _board(evidence: Evidence, uncertainty: Uncertainty) -> tuple[Leaderboard, N
         n_resamples=plan.options.n_resamples,
         n_samples=plan.design.n_rows,
         n_units=plan.design.units.count,
-        settings=plan.settings(),
+        settings=plan.settings(_is_first_order=uncertainty.is_first_order),
         **lines_of(notes),
     )
     return board, notes

@@ -1,13 +1,13 @@
 """Uncertainty from resampling: of the rows alone, or with the noise of runs or of folds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
 from skeval._evidence import diagnostics
 from skeval._evidence.evidence import Evidence
 from skeval._evidence.over_slices import resamples_of_mean
-from skeval._evidence.plan import Options
+from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.distribution import SamplingDistribution
@@ -21,23 +21,29 @@ from skeval._resampling.bootstrap import Request, Resampler
 from skeval._typing import Floats
 
 
-def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> dict[Kernel, Floats]:
+def resample(
+    parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]
+) -> tuple[dict[Kernel, Floats], bool]:
     """Evaluate every kernel on shared resamples, with a row for each of its values.
 
-    The first part is the whole test set. ``extras`` has further kernels for each part.
+    The first part is the whole test set. ``extras`` has further kernels for each part. Also
+    return whether any resamples were taken to first order.
     """
     whole = parts[0].plan
     options = whole.options
-    resampler = Resampler(
-        options.n_resamples, options.n_jobs, options.verbose, _delta_would_serve(parts[0])
-    )
+    resampler = Resampler(options.n_resamples, options.n_jobs, options.verbose)
     means = [kernel for kernel in _kernels(parts[0]) if isinstance(kernel, MeanOverSlices)]
     together: list[Request] = []
     apart = []
     for part, own_extras in zip(parts, extras, strict=True):
         design = part.plan.design
         rows = None if design.is_drawn_apart else design.origin
-        requests = [Request(kernel, 1, rows) for kernel in _kernels(part) if kernel not in means]
+        requests = [
+            Request(kernel, 1, rows, _family(score, whole))
+            for score in part.all_scores
+            for kernel in parts_of(score.kernel)
+            if kernel not in means
+        ]
         requests += [
             Request(kernel, len(kernel.score([])), rows)
             for each in own_extras
@@ -54,19 +60,18 @@ def resample(parts: Sequence[Evidence], extras: Sequence[Sequence[Kernel]]) -> d
     for number, (own_design, requests) in enumerate([(design, together), *apart]):
         values = resampler.run(own_design, requests, whole.seed + number)
         resamples |= zip((each.kernel for each in requests), values, strict=True)
-    return resamples | {mean: resamples_of_mean(mean, resamples) for mean in means}
+    resamples |= {mean: resamples_of_mean(mean, resamples) for mean in means}
+    return resamples, bool(resampler.approximated)
+
+
+def _family(score: ModelScore, plan: Plan) -> Hashable:
+    """A published method is never approximated, nor is a metric without derivatives."""
+    is_smooth = score.influence is not None and not score.influence.is_jackknife
+    return (score.metric, score.design) if is_smooth and not plan.method.is_plain else None
 
 
 def _kernels(part: Evidence) -> list[Kernel]:
     return [kernel for score in part.all_scores for kernel in parts_of(score.kernel)]
-
-
-def _delta_would_serve(whole: Evidence) -> bool:
-    is_plain = whole.plan.design.block_length is None and whole.plan.folds is None
-    return is_plain and all(
-        score.influence and not score.influence.is_jackknife and not score.model.parts
-        for score in whole.all_scores
-    )
 
 
 class Bootstrap(Uncertainty):

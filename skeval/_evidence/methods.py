@@ -85,12 +85,14 @@ def uncertainty_of(
         return Delta(plan.options, plan.seed)
     if plan.options.method == "delong":
         return DeLong(plan.options, plan.seed)
-    resamples = resample(parts, extras or [()] * len(parts))
+    resamples, is_first_order = resample(parts, extras or [()] * len(parts))
+    bootstrap = Bootstrap(plan.options, resamples)
     if plan.folds is not None:
-        return OverFolds(plan.options, resamples, plan.folds.fold_of_row)
-    if _has_runs(parts[0].models):
-        return OverRuns(plan.options, resamples, plan.seed)
-    return Bootstrap(plan.options, resamples)
+        bootstrap = OverFolds(plan.options, resamples, plan.folds.fold_of_row)
+    elif _has_runs(parts[0].models):
+        bootstrap = OverRuns(plan.options, resamples, plan.seed)
+    bootstrap.is_first_order = is_first_order
+    return bootstrap
 
 
 def paired_test_of(parts: Sequence[Evidence]) -> PairedTest:

@@ -32,6 +32,9 @@ from skeval._results.records import ConfidenceInterval, within
 class PairedTest(ABC):
     """A way to test a difference. The exact tests are only this, and give no intervals."""
 
+    # Whether any of its resamples were taken to first order.
+    is_first_order = False
+
     def __init__(self, options: Options) -> None:
         self.options = options
 

@@ -46,13 +46,13 @@ def multiplier(matrix: Any) -> Callable[[Array], Array]:
     No BLAS is involved, whose rounding would change with the threads a worker is given.
     """
     n_bins, n_units = matrix.shape
-    if n_units < _MIN_NARROW_UNITS:
-        return lambda counts: matrix @ counts
-    if matrix.nnz < n_units / 4:
+    if 0 < matrix.nnz < n_units / 4:
         # The products below pass over every unit, which each of many slices cannot afford.
         used = np.unique(matrix.indices)
         of_used = multiplier(matrix[:, used])
         return lambda counts: of_used(counts.take(used, axis=0))
+    if n_units < _MIN_NARROW_UNITS:
+        return lambda counts: matrix @ counts
     if (matrix.data == 1).all():
         return _counter(matrix)
     matrix = matrix.tocsc()

@@ -1,15 +1,15 @@
 """Evaluate many kernels on the same resamples, each in the fastest way that it allows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from skeval._kernels.base import FewSums, Kernel, Statistic, Units
+from skeval._kernels.loops import divide
 from skeval._kernels.sums import Sum
-from skeval._resampling import engine
+from skeval._resampling import engine, first_order
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.draws import Draw
 from skeval._resampling.progress import progress
@@ -20,11 +20,14 @@ from skeval._typing import Array, Floats, Ints
 _ALWAYS_DRAWN = 200
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Request:
     kernel: Kernel
     n_values: int
     # The rows that the kernel was prepared on, unless they are all the rows.
     rows: Ints | None = None
+    # The requests of one family are compared with each other. None asks for resamples in full.
+    family: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -32,35 +35,62 @@ class Resampler:
     n_resamples: int
     n_jobs: int | None
     verbose: int
-    # Whether method="delta" could answer in its place.
-    has_delta: bool = False
+    # The kernels whose resamples have been taken to first order.
+    approximated: set[Kernel] = field(default_factory=set)
 
     def run(self, design: SamplingDesign, requests: Sequence[Request], seed: int) -> list[Floats]:
         """Return each request's values, of shape (n_values, n_resamples). NaN is undefined."""
         draw, units, stand_ins = design.layout(self.n_resamples, seed)
         if stand_ins is not None:
-            requests = [each._replace(kernel=each.kernel.take(stand_ins)) for each in requests]
-        found: dict[int, Floats] = {}
+            requests = [replace(each, kernel=each.kernel.take(stand_ins)) for each in requests]
+        found: dict[Request, Floats] = {}
         if isinstance(draw, Rotated):
-            sums = {i: own for i, each in enumerate(requests) if (own := each.kernel.few_sums())}
-            tasks = [(own, requests[i].rows) for i, own in sums.items()]
-            found |= zip(sums, self._all_at_once(_Shifts(draw, units), tasks), strict=True)
-        others = {i: each for i, each in enumerate(requests) if i not in found}
+            found = self._all_at_once(_Shifts(draw, units), design.n_rows, requests)
+        others = [each for each in requests if each not in found]
         size = design.n_rows if stand_ins is None else len(stand_ins)
-        in_batches = self._in_batches(draw, units, size, list(others.values()), seed)
-        found |= zip(others, in_batches, strict=True)
+        found |= zip(others, self._in_batches(draw, units, size, others, seed), strict=True)
         for values in found.values():
             values[np.isinf(values)] = np.nan
-        return [found[i] for i in range(len(requests))]
+        return [found[each] for each in requests]
 
     def _all_at_once(
-        self, shifts: "_Shifts", tasks: Sequence[tuple[FewSums, Ints | None]]
-    ) -> list[Floats]:
-        if not tasks:
-            return []
-        steps = [partial(shifts.values, *task) for task in tasks]
+        self, shifts: "_Shifts", size: int, requests: Sequence[Request]
+    ) -> dict[Request, Floats]:
+        """Return the values of the formulas of a few sums, and of all that is nearly linear."""
+        steps = {}
+        smooth = []
+        for each in requests:
+            if sums := each.kernel.few_sums():
+                steps[each] = partial(shifts.values, sums, each.rows)
+            elif each.family is not None and self.n_resamples > first_order.N_CHECKED:
+                steps[each] = partial(shifts.to_first_order, each)
+                smooth.append(each)
+        if not steps:
+            return {}
         with progress(self.verbose, "Resampling", self.n_resamples) as advance:
-            return engine.run_each(steps, self.n_resamples, self.n_jobs, advance, self.has_delta)
+            values = engine.run_each(list(steps.values()), self.n_resamples, self.n_jobs, advance)
+        found = dict(zip(steps, values, strict=True))
+        if smooth:
+            statistic = partial(_stacked, [_bind(each, shifts.units) for each in smooth])
+            exact = engine.Job(shifts.draw, statistic, size, 0).evaluate(0, first_order.N_CHECKED)
+            self._check(found, dict(zip(smooth, exact, strict=True)))
+        return found
+
+    def _check(self, found: dict[Request, Floats], exact: Mapping[Request, Floats]) -> None:
+        """Correct the first-order values of each family that passes, and drop the others."""
+        families: dict[Hashable, list[Request]] = {each.family: [] for each in exact}
+        for each in found:
+            families.get(each.family, []).append(each)
+        for members in families.values():
+            linear = np.vstack([found[each] for each in members])
+            in_full = [exact.get(each, found[each][0, : first_order.N_CHECKED]) for each in members]
+            remainders = first_order.mean_remainders(linear, np.array(in_full))
+            for place, each in enumerate(members):
+                if each in exact and remainders is None:
+                    del found[each]
+                elif each in exact and remainders is not None:
+                    found[each] += remainders[place]
+                    self.approximated.add(each.kernel)
 
     def _in_batches(
         self, draw: Draw, units: Units, size: int, requests: Sequence[Request], seed: int
@@ -69,14 +99,14 @@ class Resampler:
             return []
         statistic = partial(_stacked, [_bind(each, units) for each in requests])
         is_slow = any(each.kernel.is_slow for each in requests)
-        job = engine.Job(draw, statistic, size, seed, is_slow, self.has_delta)
+        job = engine.Job(draw, statistic, size, seed, is_slow)
         with progress(self.verbose, "Resampling", self.n_resamples) as advance:
             values = engine.run(job, self.n_resamples, self.n_jobs, advance)
         return np.split(values, np.cumsum([each.n_values for each in requests])[:-1])
 
 
 def _bind(request: Request, units: Units) -> Statistic:
-    kernel, _, rows = request
+    kernel, rows = request.kernel, request.rows
     if rows is None:
         return kernel.bind(units)
     of_row = rows if units.of_row is None else units.of_row[rows]
@@ -99,22 +129,39 @@ class _Shifts:
     draw: Rotated
     units: Units
     # How many rows of each slice every resample has. All models share these.
-    _n_drawn: dict[bytes | None, Floats] = field(default_factory=dict)
+    _n_drawn: dict[bytes, Floats] = field(default_factory=dict)
 
     def values(self, formula: FewSums, rows: Ints | None) -> Floats:
-        assert self.units.of_row is not None
-        places = self.units.of_row if rows is None else self.units.of_row[rows]
-        n_drawn = self._count(places, rows)
+        places = self._places(rows)
+        n_drawn = self._count(places)
         totals = [
             n_drawn[None] if each.counts_rows else self._totals(each, places)
             for each in formula.sums
         ]
         return np.where(n_drawn > 0, np.atleast_2d(formula.finish(totals)), np.nan)
 
-    def _count(self, places: Ints, rows: Ints | None) -> Floats:
-        if rows is None and self.units.n_drawn:
-            return np.full(self.draw.n_resamples, float(self.units.n_drawn))
-        key = None if rows is None else rows.tobytes()
+    def to_first_order(self, request: Request) -> Floats:
+        """A curve is a mean over each class, so each is divided by how much of it was drawn."""
+        places = self._places(request.rows)
+        influence = request.kernel.influence()
+        assert influence is not None
+        is_positive = request.kernel.positives()
+        values = np.full((1, self.draw.n_resamples), request.kernel.score([]))
+        for side in [np.s_[:]] if is_positive is None else [is_positive, ~is_positive]:
+            own = influence[side]
+            share = self._count(places[side]) / len(own)
+            values += own.sum() * (share - 1)
+            values += divide(self.draw.totals(places[side], own - own.mean()), share)
+        return values
+
+    def _places(self, rows: Ints | None) -> Ints:
+        assert self.units.of_row is not None
+        return self.units.of_row if rows is None else self.units.of_row[rows]
+
+    def _count(self, places: Ints) -> Floats:
+        if len(places) == self.units.n_drawn:
+            return np.full(self.draw.n_resamples, float(len(places)))
+        key = places.tobytes()
         if key not in self._n_drawn:
             self._n_drawn[key] = self.draw.totals(places, np.ones(len(places)))
         return self._n_drawn[key]

@@ -43,8 +43,6 @@ class Job:
     size: int
     seed: int
     is_slow: bool = False
-    # Whether method="delta" could answer in its place.
-    has_delta: bool = False
     # The share of the units that the statistic reads, as that of one fold reads only its own.
     share_read: float = 1.0
 
@@ -107,7 +105,7 @@ def run(
         # The first batch of a process also pays for warming up.
         seconds = _timed(job, done)[1]
     if seconds * to_whole > _LONG_SECONDS:
-        emit([_notice(seconds * to_whole, n_workers, job.has_delta, job.is_slow)])
+        emit([_notice(seconds * to_whole, n_workers, job.is_slow)])
     values = np.empty((len(first), n_resamples))
     values[:, :done] = first
     advance(done)
@@ -134,7 +132,6 @@ def run_each(
     n_resamples: int,
     n_jobs: int | None,
     advance: Advance,
-    has_delta: bool,
 ) -> list[Floats]:
     """Return the results of some steps, each of which covers all the resamples by itself."""
     n_workers = workers.count(n_jobs)
@@ -156,7 +153,7 @@ def run_each(
     rest = order[len(results) :]
     seconds = (time.perf_counter() - began) / max(len(timed), 1) * len(rest)
     if seconds / n_workers > _LONG_SECONDS:
-        emit([_notice(seconds / n_workers, n_workers, has_delta)])
+        emit([_notice(seconds / n_workers, n_workers)])
     is_worth_it = workers.chosen_backend() or seconds > _WORTH_SECONDS["threads"]
     if n_workers > 1 and rest and is_worth_it:
         lots = np.array_split(rest, min(len(rest), _LOTS_PER_WORKER * n_workers))
@@ -177,12 +174,10 @@ def _timed(job: Job, n_resamples: int) -> tuple[Floats, float]:
     return job.evaluate(0, n_resamples), max(time.perf_counter() - began, 1e-6)
 
 
-def _notice(seconds: float, n_workers: int, has_delta: bool, is_slow: bool = False) -> Note:
+def _notice(seconds: float, n_workers: int, is_slow: bool = False) -> Note:
     ways = ["lower n_resamples"]
     if n_workers == 1:
         ways.append("pass n_jobs=-1")
-    if has_delta:
-        ways.append("pass method='delta', which needs no resamples")
     if is_slow:
         ways.append("write the metric with make_metric, so that it is not called for each resample")
     wait = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"

@@ -16,7 +16,7 @@ from skeval._resampling.draws import Draw
 from skeval._resampling.uniform import uniform_counts
 from skeval._typing import Array, Floats, Ints
 
-_MIN_UNITS = 2048
+_MIN_UNITS = 512
 _UNITS_PER_SHIFT = 8
 # All the draws are kept at once, which more resamples than this would make too large.
 _MAX_RESAMPLES = 1_000_000

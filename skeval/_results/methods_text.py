@@ -39,7 +39,13 @@ def paragraph(opening: str, method: str, findings: Sequence[str], settings: Sett
             "Each repeat's held-out predictions were pooled, except that a metric which compares "
             "rows was averaged over the folds (Bayle, Bayle, Janson and Mackey, 2020)."
         )
-    sentences += [method, *findings[:_MOST_FINDINGS]]
+    sentences.append(method)
+    if settings._is_first_order:
+        sentences.append(
+            "Where 64 full resamples showed the remainder to be negligible, a metric was "
+            "resampled to first order, from the influence of each row."
+        )
+    sentences += findings[:_MOST_FINDINGS]
     if len(findings) > _MOST_FINDINGS:
         sentences.append(f"{len(findings) - _MOST_FINDINGS:,} more were computed in the same way.")
     seed = "" if settings.seed is None else f", with random_state={settings.seed}"

@@ -89,6 +89,7 @@ class Settings:
     _is_plain: bool = field(default=False, repr=False)
     # The splitter, in words.
     _splitter: str | None = field(default=None, repr=False)
+    _is_first_order: bool = field(default=False, repr=False)
     _numpy_version: str | None = field(default=None, repr=False)
 
 

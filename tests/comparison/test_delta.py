@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -17,8 +16,7 @@ from skeval import (
     make_metric,
     make_scorer,
 )
-from skeval._resampling import engine
-from skeval.exceptions import SkevalWarning, SmallSampleWarning
+from skeval.exceptions import SmallSampleWarning
 from tests.helpers import close, small_samples
 
 rng, N = np.random.default_rng(0), 4000
@@ -226,11 +224,3 @@ def test_small_samples_point_to_the_bootstrap():
     many = np.arange(N) % 100
     with pytest.warns(SmallSampleWarning, match="(?s)many small classes.*Use method='adjusted'"):
         evaluate_predictions(many, np.where(y, 0, many), method="delta", per_class=False)
-
-
-@pytest.mark.parametrize(("scoring", "is_named"), [("roc_auc", True), ("ks", False)])
-def test_the_notice_of_a_long_run_names_it_where_it_serves(scoring, is_named, monkeypatch):
-    monkeypatch.setattr(engine, "_LONG_SECONDS", 0)
-    with warnings.catch_warnings(record=True, action="always", category=SkevalWarning) as caught:
-        compare_predictions(y, *scores[:2], scoring=scoring, n_resamples=99)
-    assert ("method='delta'" in str(caught[0].message)) == is_named

@@ -144,7 +144,7 @@ def test_joblibs_number_of_jobs_without_a_back_end(monkeypatch):
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(self) or start(self))
     with joblib.parallel_config(n_jobs=2):
-        compare_predictions(*two_rankers(30_000), scoring="roc_auc", n_resamples=4999)
+        compare_predictions(*two_rankers(30_000), scoring="ks", n_resamples=4999)
     assert sum(type(each).__name__ == "DummyProcess" for each in started) == 2
 
 

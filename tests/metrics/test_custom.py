@@ -226,4 +226,4 @@ def test_a_long_wait_is_announced_after_the_first_batch():
 def test_the_notice_is_not_kept_on_the_result(monkeypatch):
     monkeypatch.setattr("skeval._resampling.engine._LONG_SECONDS", 0)
     with pytest.warns(SkevalWarning, match="will take about"):
-        assert not evaluate_predictions(None, rng.random(1000), **QUICK).warnings
+        assert not evaluate_predictions(None, rng.random(300), **QUICK).warnings

@@ -12,7 +12,7 @@ from skeval import compare_predictions, evaluate_predictions, leaderboard_predic
 from skeval._kernels import one_list, sums
 from skeval._kernels.base import Units
 from skeval._kernels.curves import Curve
-from skeval._resampling import engine
+from skeval._resampling import engine, first_order
 from skeval._resampling.rotation import Rotated
 from skeval.exceptions import SkevalWarning
 from skeval.metrics._auc import auc, average_precision
@@ -70,6 +70,7 @@ def test_the_transform_gives_the_plain_sums(n_units, n_resamples, kind):
 )
 def test_sums_by_transform_equal_sums_of_counts(rows, monkeypatch):
     scoring = ["r2", "neg_log_loss", "calibration_slope", "neg_calibration_error", "f1", "roc_auc"]
+    monkeypatch.setattr(first_order, "N_CHECKED", 399)
     a, b = ({"y_pred": (each > 0.5) * 1, "y_score": each} for each in (A, B))
 
     def resamples():
@@ -146,4 +147,4 @@ def test_the_time_of_many_sums_is_estimated_from_a_spread_of_them(monkeypatch):
 
     durations = [0.1] * 250 + [0.3] * 250
     with pytest.warns(SkevalWarning, match=r"will take about (9|10)\d seconds"):
-        assert engine.run_each(list(map(step, durations)), 99, 1, print, False) == durations
+        assert engine.run_each(list(map(step, durations)), 99, 1, print) == durations
