@@ -8,6 +8,7 @@ from skeval._compare.compare_cv import compare_cv
 from skeval._compare.evaluate import evaluate, evaluate_predictions
 from skeval._compare.leaderboard import leaderboard, leaderboard_predictions
 from skeval._evidence.models import Runs
+from skeval._inputs.make_slices import make_slices
 from skeval._inputs.rankings import AlignedRankings, align_rankings
 from skeval._public import publish as _publish
 from skeval._results.comparison import Comparison
@@ -59,6 +60,7 @@ __all__ = [
     "leaderboard_predictions",
     "make_metric",
     "make_scorer",
+    "make_slices",
     "metrics",
 ]
 

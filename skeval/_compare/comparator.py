@@ -184,7 +184,7 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         options = Options(**self.get_params(deep=False))
         named = by_name(estimators, "estimators", descriptive_names)
         aliases = numbered_aliases(estimators)
-        data = TrainingData(X, y, groups, sample_weight, params or {})
+        data = TrainingData.of(X, y, groups, sample_weight, params)
         self.results_ = compare_models(*plan_for(named, data, options), by, aliases)
         return self
 

@@ -204,7 +204,7 @@ def compare(
     models = estimator_a, estimator_b
     aliases = numbered_aliases(models) if names is None else {}
     names = two_names(descriptive_names(models) if names is None else names)
-    data = TrainingData(X, y, groups, sample_weight, params or {})
+    data = TrainingData.of(X, y, groups, sample_weight, params)
     plan, responses = plan_for(dict(zip(names, models, strict=True)), data, options)
     table = compare_models(plan, responses, by, aliases)
     return table if is_several(scoring) or by is not None else table[0]

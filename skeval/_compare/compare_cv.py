@@ -170,7 +170,7 @@ def compare_cv(
     setup = set_up(
         "compare_cv",
         {"estimator_a": estimator_a, "estimator_b": estimator_b},
-        TrainingData(X, y, groups, sample_weight, params or {}),
+        TrainingData.of(X, y, groups, sample_weight, params),
         Shuffled(n_folds=10, n_repeats=10) if cv is None else cv,
         options,
     )

@@ -137,7 +137,7 @@ def evaluate(
     """
     options = Options.for_intervals(locals())
     name = descriptive_names([estimator])[0] if name is None else str(name)
-    data = TrainingData(X, y, groups, sample_weight, params or {})
+    data = TrainingData.of(X, y, groups, sample_weight, params)
     plan, models = plan_for({name: estimator}, data, options)
     return _evaluate(plan, models, by, per_class)
 

@@ -129,7 +129,7 @@ def leaderboard(
     options = Options.for_intervals(locals())
     named = by_name(estimators, "estimators", descriptive_names)
     _check_count(named)
-    data = TrainingData(X, y, groups, sample_weight, params or {})
+    data = TrainingData.of(X, y, groups, sample_weight, params)
     return _rank(*plan_for(named, data, options), by)
 
 

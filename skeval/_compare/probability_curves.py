@@ -16,9 +16,10 @@ from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import Adjustment, BinProportion
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import positive_scores
+from skeval._inputs.encoding import equal_bins
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel, Units
-from skeval._kernels.calibration import equal_bins
+from skeval._kernels.calibration import N_BINS
 from skeval._kernels.loops import divide, sum_by
 from skeval._kernels.sums import Formula, Sum
 from skeval._notes import Notes, emit
@@ -46,7 +47,7 @@ class _SharesInBins(Formula):
 
 def reliability(is_positive: Bools, chance: Floats, predictions: Predictions) -> Points:
     weight = np.ones(len(chance)) if predictions.weight is None else predictions.weight
-    bins = equal_bins(chance, weight)
+    bins = equal_bins(chance, weight, N_BINS)
     n_bins = int(bins.max()) + 1
     sums = [Sum(n_bins, bins, values=is_positive * 1.0), Sum(n_bins, bins)]
     kernel = _SharesInBins(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -24,7 +24,7 @@ from skeval._cv.splits import (
 from skeval._evidence.influence import derivatives
 from skeval._evidence.plan import Options, Plan, default_scoring, make_plan
 from skeval._evidence.scores import ModelScore
-from skeval._inputs.eval_set import EvalSet, n_rows
+from skeval._inputs.eval_set import EvalSet, groups_in, n_rows
 from skeval._notes import Notes
 from skeval._scoring.multi import named_scorers
 from skeval._scoring.scored_model import ScoredModel
@@ -40,6 +40,12 @@ class TrainingData(NamedTuple):
     groups: Data
     sample_weight: Data
     params: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls, X: Data, y: Data, groups: Data, sample_weight: Data, params: Mapping[str, Any] | None
+    ) -> Self:
+        return cls(X, y, groups_in(X, groups), sample_weight, params or {})
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,12 @@ from skeval._inference.significance import METHODS
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
+from skeval._inputs.slices import Slice
 from skeval._inputs.suspicions import ranks_below_chance
 from skeval._kernels.base import Kernel
 from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
+from skeval._results.selection import MOST_SLICES
 from skeval._results.wording import more_resamples
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options
@@ -123,9 +125,27 @@ def undefined_mean(metric: str, slices: Sequence[str]) -> Notes:
 def about_mean_over_slices(n_slices: int) -> Notes:
     text = (
         f"The overall score is the unweighted mean of {n_slices:,} slices. Its interval is for "
-        "new rows of these slices, not for other slices."
+        "new rows of these slices, not for other slices. To ask which model is better on data "
+        "sets like these, make each data set one row, as in compare_predictions(None, scores_a, "
+        "scores_b)."
     )
     return [Note("remark", text)]
+
+
+def tiny_slices(slices: Sequence[Slice]) -> Notes:
+    """Note a column of amounts that was passed as it is."""
+    for column in dict.fromkeys(each.column for each in slices):
+        own = [each for each in slices if each.column == column]
+        value = own[0].label[1] if isinstance(own[0].label, tuple) else own[0].label
+        usual = np.median([len(each.rows) for each in own])
+        if isinstance(value, int | float) and len(own) > MOST_SLICES and usual < MIN_GROUPS:
+            text = (
+                f"{'by' if column is None else repr(column)} has {len(own):,} different numbers, "
+                f"so its slices usually have only {usual:g} rows. To cut it into a few ranges, "
+                "pass by=make_slices(X)."
+            )
+            return [Note("information", text)]
+    return []
 
 
 def rows_of_one_group() -> Notes:

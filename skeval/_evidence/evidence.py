@@ -69,6 +69,8 @@ def gather(
         check_size(n_kept, plan.options.n_resamples, fix)
     if plan.options.average == "slices":
         check_groups_vary(plan, slices)
+    else:
+        plan = replace(plan, notes=plan.notes + diagnostics.tiny_slices(slices))
     if plan.folds is not None:
         plan, models = plan.folds.fit(plan)
     whole = _of_whole(plan, models, is_sliced=bool(slices))

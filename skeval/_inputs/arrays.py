@@ -57,12 +57,15 @@ class InputArray:
     def complete(self, fix: str = "") -> Array:
         """Return ``array``, with ``fix`` as the advice if a value is missing."""
         if "array" not in vars(self):
-            values = self._values.toarray() if self.is_sparse else self._values
-            missing = missing_in(values)
-            if missing is not None and missing.any():
+            values = dense(self._values)
+            if (missing := missing_in(values)).any():
                 refuse_missing(self.name, missing, fix)
             self.array = values
         return self.array
+
+    @property
+    def is_missing(self) -> Bools:
+        return missing_in(dense(self._values))
 
     @cached_property
     def native(self) -> Data:

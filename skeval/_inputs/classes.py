@@ -88,7 +88,7 @@ def check_same_encoding(
 
 def check_spelling(name: str, labels: Sequence[Label], may_differ_in_case: bool = False) -> None:
     """Refuse distinct labels that look like one, or like a missing value."""
-    if not isinstance(labels[0], str):
+    if not labels or not isinstance(labels[0], str):
         return
     spellings: dict[str, str] = {}
     for label in labels:

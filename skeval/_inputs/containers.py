@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NoReturn
 
+import narwhals.stable.v1 as nw
 import numpy as np
 from scipy import sparse
 
@@ -23,10 +24,8 @@ def column_names(data: Data) -> list[Any]:
 
 def read_columns(table: Data) -> dict[Any, list[Any]]:
     """Return the columns of a table or of a list of records by name; anything else has none."""
-    if hasattr(table, "to_pydict"):
-        return dict(table.to_pydict())
-    if headers := column_names(table):
-        return {header: table[header].to_list() for header in headers}
+    if column_names(table):
+        return dict(nw.from_native(table, eager_only=True).to_dict(as_series=False))
     if fields := getattr(getattr(table, "dtype", None), "names", None):
         return {name: table[name].tolist() for name in fields}
     if not isinstance(table, list | tuple) or not table:
@@ -121,14 +120,12 @@ def _is_list_of_tables(data: Data) -> bool:
     )
 
 
-def missing_in(values: Array) -> Bools | None:
+def missing_in(values: Array) -> Bools:
     if values.dtype.kind in "fcmM":
         return np.isnan(values)
-    if values.dtype.kind not in "OT":
-        return None
-    flat = values.ravel().tolist()
-    if set(map(type, flat)) <= {str, int, bool}:
-        return None
+    flat = values.ravel().tolist() if values.dtype.kind in "OT" else []
+    if all(issubclass(kind, str | int) for kind in set(map(type, flat))):
+        return np.zeros(values.shape, dtype=bool)
     return np.fromiter(map(_is_missing, flat), dtype=bool).reshape(values.shape)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skeval._inputs.options import listed
-from skeval._typing import Array, Bools, Ints, Label
+from skeval._typing import Array, Bools, Floats, Ints, Label
 
 _GLANCE = 4096
 
@@ -120,3 +120,15 @@ def _encode_objects(values: list[Any], name: str) -> Encoded:
     index = {label: code for code, label in enumerate(classes)}
     codes = np.fromiter(map(index.__getitem__, values), dtype=np.intp, count=len(values))
     return Encoded(codes, tuple(map(plain, classes)))
+
+
+def equal_bins(values: Array, weight: Floats | None, n_bins: int) -> Ints:
+    """Number bins of equal weight from 0. Equal values share a bin, so there may be fewer."""
+    _, value_of_row = np.unique(values, return_inverse=True)
+    mass = np.bincount(value_of_row, weight)
+    middle = (np.cumsum(mass) - mass / 2) / mass.sum()
+    quantile = np.minimum((n_bins * middle).astype(np.intp), n_bins - 1)
+    # A row with no weight joins the next bin that has some.
+    used = np.unique(quantile[mass > 0])
+    bin_of_value: Ints = np.minimum(np.searchsorted(used, quantile), len(used) - 1)
+    return bin_of_value[value_of_row]

@@ -47,7 +47,7 @@ class EvalSet:
         """Read the inputs. A model's ``output``, if at hand, is checked against them too."""
         truth = as_input(y, name)
         weight = _optional_input(sample_weight, "sample_weight")
-        ids = _optional_input(groups, "groups")
+        ids = _optional_input(groups_in(X, groups), "groups")
         inputs = [each for each in (truth, output, weight, ids) if each is not None]
         check_lengths(inputs, X)
         indexes = indexes_of(each for each in inputs if each is not output)
@@ -173,22 +173,30 @@ def _read_weights(column: InputArray | None) -> Floats | None:
     return weight
 
 
-def query_ids(X: Data, key: Any) -> InputArray:
-    """Read the column or index level ``key`` of ``X``."""
-    name = f"X[{key!r}]"
+def named_column(X: Data, key: Any, argument: str) -> Data:
+    """Return the column or index level of ``X`` that an argument names."""
     columns = column_names(X)
     levels = list(X.index.names) if hasattr(X, "iloc") else []
     if key in columns:
-        return InputArray(X[key], name)
+        return X[key]
     if key in levels:
-        return InputArray(X.index.get_level_values(key), name)
+        return X.index.get_level_values(key)
     if not columns and isinstance(key, int):
         table = X.tocsc() if sparse.issparse(X) else np.asarray(X)
         if table.ndim == 2 and -table.shape[1] <= key < table.shape[1]:
-            return InputArray(table[:, [key]], name)
+            return table[:, [key]]
     found = [each for each in columns + levels if each is not None]
+    if not found and argument != "query_column":
+        raise TypeError(
+            f"{argument}={key!r} names a column, but there is no DataFrame X to take it from. Pass "
+            f"the column itself, such as frame[{key!r}]."
+        )
     has = f"which has {listed(found)}" if found else f"a {type(X).__name__} without names"
     raise ValueError(
-        f"query_column={key!r} is not a column or index level of X, {has}. Pass a DataFrame that "
-        "has it, or a column number for an array." + did_you_mean(key, found)
+        f"{argument}={key!r} is not a column or index level of X, {has}. Pass a DataFrame that "
+        "has it." + did_you_mean(key, found)
     )
+
+
+def groups_in(X: Data, groups: Data) -> Data:
+    return named_column(X, groups, "groups") if isinstance(groups, str) else groups

@@ -9,11 +9,18 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.classes import check_spelling
 from skeval._inputs.containers import category_order, column_names
-from skeval._inputs.eval_set import EvalSet, check_lengths, check_order, indexes_of, n_rows
-from skeval._inputs.options import did_you_mean, listed
+from skeval._inputs.eval_set import (
+    EvalSet,
+    check_lengths,
+    check_order,
+    indexes_of,
+    n_rows,
+    named_column,
+)
 from skeval._typing import Data, Ints, Label
 
 MAX_SLICES = 1000
+MISSING = "missing"
 
 
 class Slice(NamedTuple):
@@ -31,44 +38,44 @@ def read_slices(by: Data, eval_set: EvalSet) -> list[Slice]:
         for key, values in _columns(by, eval_set.X).items()
     }
     check_lengths([eval_set.truth, *columns.values()])
-    if (count := sum(len(each.ids.classes) for each in columns.values())) > MAX_SLICES:
-        widest = max(columns.values(), key=lambda each: len(each.ids.classes))
-        raise ValueError(
-            f"by gives {count:,} slices, and the limit is {MAX_SLICES:,}. Is {widest.name} a "
-            "column of ids? Those belong in groups=. Cut amounts into a few bins first."
-        )
     check_order({**eval_set.indexes, **indexes_of(columns.values())})
     slices = []
     for key, column in columns.items():
-        ids = column.ids
-        check_spelling(column.name, ids.classes)
-        members = np.split(np.argsort(ids.codes, kind="stable"), ids.counts.cumsum()[:-1])
-        rows_of = dict(zip(ids.classes, members, strict=True))
-        for value in _in_order(ids.classes, column.given):
-            label = _storable(value) if key is None else (_storable(key), _storable(value))
-            slices.append(Slice(label, rows_of[value], key))
+        slices += _of_column(key, column)
+        if len(slices) > MAX_SLICES:
+            raise ValueError(
+                f"With {column.name}, there are {len(slices):,} slices, and the limit is "
+                f"{MAX_SLICES:,}. Ids belong in groups=. To cut amounts and dates into a few "
+                "slices, pass by=make_slices(X)."
+            )
     return slices
+
+
+def _of_column(key: Any, column: InputArray) -> list[Slice]:
+    is_missing = column.is_missing.reshape(len(column), -1).any(axis=1)
+    present = np.flatnonzero(~is_missing)
+    rows_of: dict[Label, Ints] = {}
+    if present.size:
+        ids = (column.take(present) if is_missing.any() else column).ids
+        members = np.split(present[np.argsort(ids.codes, kind="stable")], ids.counts.cumsum()[:-1])
+        by_value = dict(zip(ids.classes, members, strict=True))
+        rows_of = {value: by_value[value] for value in _in_order(ids.classes, column.given)}
+    if is_missing.any():
+        rows_of[MISSING] = np.union1d(rows_of.get(MISSING, present[:0]), np.flatnonzero(is_missing))
+    # The labels of make_slices name their column already.
+    if all(str(value).startswith(f"{key}: ") for value in rows_of):
+        return [Slice(str(value), rows, key) for value, rows in rows_of.items()]
+    check_spelling(column.name, [value for value in rows_of if isinstance(value, str)])
+    return [
+        Slice(_storable(value) if key is None else (_storable(key), _storable(value)), rows, key)
+        for value, rows in rows_of.items()
+    ]
 
 
 def _in_order(values: Sequence[Label], column: Data) -> list[Label]:
     """Return the values as an ordered categorical has them, or else sorted."""
     place = {category: i for i, category in enumerate(category_order(column) or ())}
     return sorted(values, key=lambda value: place.get(value, 0))
-
-
-def _column_of(X: Data, name: str) -> Data:
-    columns = column_names(X)
-    if not columns:
-        raise TypeError(
-            f"by={name!r} names a column, but there is no DataFrame X to take it from. Pass each "
-            f"row's slice in its place, such as frame[{name!r}]."
-        )
-    if name not in columns:
-        raise ValueError(
-            f"by={name!r} is not a column of X, which has {listed(columns)}."
-            + did_you_mean(name, columns)
-        )
-    return X[name]
 
 
 def _are_column_names(by: Data, X: Data) -> bool:
@@ -83,9 +90,9 @@ def _are_column_names(by: Data, X: Data) -> bool:
 
 def _columns(by: Data, X: Data) -> dict[Any, Data]:
     if isinstance(by, str):
-        return {None: _column_of(X, by)}
+        return {None: named_column(X, by, "by")}
     if _are_column_names(by, X):
-        return {name: _column_of(X, name) for name in by}
+        return {name: named_column(X, name, "by") for name in by}
     if names := list(by) if isinstance(by, Mapping) else column_names(by):
         return {name: by[name] for name in names}
     if isinstance(by, list) and by and hasattr(by[0], "__array__") and np.ndim(by[0]):
@@ -95,5 +102,5 @@ def _columns(by: Data, X: Data) -> dict[Any, Data]:
 
 def _storable(label: Label) -> Label:
     """Dates and bins become text, so that a stored result has the same labels."""
-    is_plain = isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label))
-    return label if is_plain else str(label)
+    is_number = isinstance(label, int) or (isinstance(label, float) and math.isfinite(label))
+    return label if is_number else str(label)

@@ -107,18 +107,6 @@ def _undefined(n_rows: int, reason: str) -> Kernel:
     )
 
 
-def equal_bins(chance: Floats, weight: Floats | None) -> Ints:
-    """Number ten bins of equal weight from 0. Equal values share a bin, so there may be fewer."""
-    _, value_of_row = np.unique(chance, return_inverse=True)
-    mass = sum_by(value_of_row, weight)
-    middle = (np.cumsum(mass) - mass / 2) / mass.sum()
-    tenth = np.minimum((N_BINS * middle).astype(np.intp), N_BINS - 1)
-    # A row with no weight joins the next bin that has some.
-    used = np.unique(tenth[mass > 0])
-    bin_of_value: Ints = np.minimum(np.searchsorted(used, tenth), len(used) - 1)
-    return bin_of_value[value_of_row]
-
-
 @dataclass(frozen=True, eq=False)
 class BinnedError(SumKernel):
     """The root mean square gap between outcome and probability, over bins that stay fixed.

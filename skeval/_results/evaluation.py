@@ -12,6 +12,7 @@ from skeval._results.estimate import Estimate, read_estimate
 from skeval._results.records import Result, Settings
 from skeval._results.report import Figure, Report, Table
 from skeval._results.rounding import Style
+from skeval._results.selection import MOST_SLICES, leading_slices
 from skeval._results.table import ComparisonTable
 from skeval._typing import Array, Label
 
@@ -178,10 +179,10 @@ class Evaluation(Result, Mapping[str, Estimate]):
             self.settings,
         )
 
-    def _named(self) -> Iterator[tuple[str, Estimate]]:
-        for label, part in ((None, self), *self._slices):
-            for metric, estimate in part._metrics:
-                yield wording.in_slice(metric, label), estimate
+    def _named(self, is_brief: bool = False) -> Iterator[tuple[str, Estimate]]:
+        for metric in self:
+            for label, part in self._leading(metric, is_brief).items():
+                yield wording.in_slice(metric, label), part[metric]
         for label, _, estimates in self._classes:
             for metric, estimate in zip(PER_CLASS, estimates, strict=True):
                 yield f"{metric} of class {label}", estimate
@@ -196,9 +197,16 @@ class Evaluation(Result, Mapping[str, Estimate]):
     def _report(self, style: Style) -> Report:
         tables = [self._metric_table(style)]
         notes = wording.from_training(each.training_share for each in self.values())
+        if style.is_brief and len(self._slices) > MOST_SLICES:
+            notes.append(
+                f"Of {len(self._slices):,} slices, those most clearly below the whole score come "
+                "first, and then those above it; to_pandas() has them all. The intervals do not "
+                "allow for that choice, and the tests in gaps do."
+            )
         draws = "" if self.n_resamples is None else f", {self.n_resamples:,} resamples"
         notes.append(f"Intervals: {wording.of_intervals(self.method, self.settings)}{draws}.")
-        notes += wording.adjusted((name, each.adjustments) for name, each in self._named())
+        shown = self._named(style.is_brief)
+        notes += wording.adjusted((name, each.adjustments) for name, each in shown)
         notes += [
             f"{metric} is reached at a threshold of {estimate.threshold:.4g}."
             for metric, estimate in self._metrics
@@ -219,12 +227,19 @@ class Evaluation(Result, Mapping[str, Estimate]):
         title = f"{self.name} on {wording.test_set(self.n_samples, self.n_units, self.settings)}"
         return Report(title, tables, [*notes, *self._remarks], self.warnings)
 
+    def _leading(self, metric: str, is_brief: bool = True) -> dict[Label, "Evaluation"]:
+        """Return the whole test set, and the slices to show of one metric."""
+        slices = self.slices
+        estimates = {label: part[metric] for label, part in self._slices}
+        labels = leading_slices(self[metric], estimates, 1 / len(self)) if is_brief else slices
+        return {None: self} | {label: slices[label] for label in labels}
+
     def _metric_table(self, style: Style) -> Table:
         rows = []
         for metric in self:
             is_loss = metric in self._losses
             title = style.metric(metric, is_loss, dict(self._ideals).get(metric))
-            for label, part in ((None, self), *self._slices):
+            for label, part in self._leading(metric, style.is_brief).items():
                 place = wording.place(label, self.settings.average)
                 where = [place, amount(part.n_samples)] if self._slices else []
                 score, interval = _cells(part[metric], style, is_loss=is_loss)

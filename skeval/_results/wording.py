@@ -12,6 +12,7 @@ from skeval._results.estimate import Estimate
 from skeval._results.records import Settings, slice_name
 from skeval._results.report import Figure, Report, Table
 from skeval._results.rounding import Style
+from skeval._results.selection import leading_comparisons
 from skeval._typing import Label
 
 if TYPE_CHECKING:
@@ -255,7 +256,8 @@ def of_many(
     lead = "A's lead" if has_loss else "A - B"
     corrected = [each for each in results if is_adjusted(each)]
 
-    def cells(result: "Comparison", wanted: int) -> dict[str, str]:
+    def cells(result: "Comparison") -> dict[str, str]:
+        wanted = style.decimals(result.confidence_interval, result.difference)
         shared = digits[result.metric]
         difference, bounds = _difference(result, max(shared, min(wanted, shared + 1)), style)
         row = {"metric": metrics[result.metric]} if len(metrics) > 1 else {}
@@ -276,8 +278,9 @@ def of_many(
             row["adjusted p"] = pvalue(result, adjusted=True)
         return row | {"significant": _significance(result)}
 
-    shown = results[:_ROWS_ON_A_SCREEN] if style.is_brief else results
-    rows = list(map(cells, shown, own_digits))
+    leading = leading_comparisons(results) if style.is_brief else results
+    shown = leading[:_ROWS_ON_A_SCREEN] if style.is_brief else results
+    rows = list(map(cells, shown))
     methods = "; ".join(dict.fromkeys(method(r) for r in results if not math.isnan(r.pvalue)))
     notes = [f"Method: {methods or 'none'}, at the {rounding.percent(_alpha(first))} level."]
     if has_one_pair and (first.name_a, first.name_b) != ("A", "B"):
@@ -298,8 +301,10 @@ def of_many(
         pair = "" if has_one_pair else f" of {result.name_a} and {result.name_b}"
         return in_slice(result.metric + pair, result.slice)
 
-    notes += adjusted((subject_of(each), each.adjustments) for each in results)
-    if len(shown) < len(results):
+    notes += adjusted((subject_of(each), each.adjustments) for each in shown)
+    if leading is not results:
+        notes.insert(0, _about_the_rest(results, shown))
+    elif len(shown) < len(results):
         found = sum(each.significant for each in results)
         notes.append(
             f"{len(shown)} of {len(results):,} rows are shown, and {found:,} are significant in "
@@ -312,3 +317,21 @@ def of_many(
         heading = f"Gaps between slices in {subject}"
     table = Table(list(rows[0]), [list(row.values()) for row in rows])
     return Report(heading, [table], [*notes, *remarks], warnings)
+
+
+def _about_the_rest(results: Sequence["Comparison"], shown: Sequence["Comparison"]) -> str:
+    is_shown = set(map(id, shown))
+    rest = [each for each in results if id(each) not in is_shown]
+    found = [each for each in rest if each.significant]
+    n_for = sum(map(_is_above, found))
+    counts = {
+        "significant against A": len(found) - n_for,
+        "significant for A": n_for,
+        "not significant": sum(not each.significant and each.pvalue >= 0 for each in rest),
+        "undefined": sum(math.isnan(each.pvalue) for each in rest),
+    }
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    return (
+        "The slices with the strongest evidence against A come first, and then those for A. "
+        f"{len(rest):,} more are in to_pandas(): {kinds}."
+    )

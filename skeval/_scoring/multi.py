@@ -71,6 +71,8 @@ class MultiScorer(SeveralProtocol):
     ----------
     scoring : list or dict
         Names, scorers or metric functions. A dict's keys name the results.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
 
     See Also
     --------
@@ -85,8 +87,8 @@ class MultiScorer(SeveralProtocol):
     {'f1': 1.0, 'roc_auc': 1.0, 'lift@25%': 2.0}
     """
 
-    def __init__(self, scoring: "Several") -> None:
-        self._scorers: dict[str, Scorer] = named_scorers(scoring)
+    def __init__(self, scoring: "Several", *, pos_label: Label = None) -> None:
+        self._scorers: dict[str, Scorer] = named_scorers(scoring, pos_label)
 
     def __sklearn_clone__(self) -> Self:
         return type(self)({name: copy.copy(scorer) for name, scorer in self._scorers.items()})

@@ -59,21 +59,21 @@ def _stems() -> Iterator[tuple[str, BoundMetric]]:
 
 def parse(name: str) -> BoundMetric | None:
     """Read one of skeval's own names."""
-    stem, at, text = name.partition("@")
+    stem, at, text = name.partition("^" if "^" in name else "@")
     forms = []
     for known, bound in _STEMS:
         params, cutoff = _read_stem(stem, known, bound.metric.inline), bound.metric.cutoff
-        if params is None or (at and not cutoff):
+        if params is None or (at and (not cutoff or cutoff.mark != at)):
             continue
         if at and cutoff and (value := _read_cutoff(text, cutoff)) is None:
-            forms.append(f"{stem}@{cutoff.prefix}{cutoff.example}")
+            forms.append(f"{stem}{at}{cutoff.prefix}{cutoff.example}")
             continue
         params |= {cutoff.option: value} if at and cutoff else {}
         return replace(bound, params=bound.params | params)
     if forms:
         raise ValueError(
-            f"In the scorer name {name!r}, '@' must be followed by a whole number k of 1 or more, "
-            f"or by a percentage, as in {' or '.join(map(repr, forms))}."
+            f"In the scorer name {name!r}, {at!r} must be followed by a whole number k of 1 or "
+            f"more, or by a percentage, as in {' or '.join(map(repr, forms))}."
         )
     return None
 
@@ -103,7 +103,8 @@ def spell(bound: BoundMetric) -> str:
     suffix, implied = max(fitting, key=lambda each: len(each[1]), default=("", {}))
     name = f"mean_{name}{suffix}" if bound.per_query else name + suffix
     if cutoff and (value := rest.pop(cutoff.option, metric.defaults[cutoff.option])) is not None:
-        name += f"@{cutoff.prefix}" + (f"{100 * value:g}%" if cutoff.is_percentage else str(value))
+        name += cutoff.mark + cutoff.prefix
+        name += f"{100 * value:g}%" if cutoff.is_percentage else str(value)
     usual = {**metric.defaults, **metric.scorer_defaults, **implied}
     return name + brackets({k: v for k, v in rest.items() if repr(v) != repr(usual[k])})
 
@@ -134,7 +135,7 @@ def get_scorer_names() -> list[str]:
         inline, cutoff = bound.metric.inline, bound.metric.cutoff
         for each in [stem.replace(inline, value) for value in _LISTED_VALUES] if inline else [stem]:
             if cutoff:
-                names.add(f"{each}@{cutoff.prefix}{cutoff.example}")
+                names.add(f"{each}{cutoff.mark}{cutoff.prefix}{cutoff.example}")
             if not cutoff or cutoff.is_optional:
                 names.add(each)
     return sorted(names)

@@ -8,7 +8,7 @@ import numpy as np
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.class_scores import column_classes
 from skeval._inputs.encoding import Encoded
-from skeval._inputs.eval_set import EvalSet, check_lengths, query_ids
+from skeval._inputs.eval_set import EvalSet, check_lengths, named_column
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._inputs.suspicions import as_probabilities, checked_output
@@ -96,7 +96,8 @@ def queries_of(bound: BoundMetric, eval_set: EvalSet) -> Encoded | None:
                 "query_column reads X, and stored predictions have none. Leave it out, and "
                 "pass the query ids as groups=."
             )
-        return query_ids(eval_set.X, bound.query_column).ids
+        column = named_column(eval_set.X, bound.query_column, "query_column")
+        return InputArray(column, f"X[{bound.query_column!r}]").ids
     if eval_set.groups is None:
         raise ValueError(
             f"{bound.name!r} is a mean over queries, but it got no query ids. Pass "

@@ -259,12 +259,14 @@ def make_scorer(
 
 
 @overload
-def get_scorer(name: Scoring) -> Scorer: ...
+def get_scorer(name: Scoring, *, pos_label: Label = None) -> Scorer: ...
 @overload
-def get_scorer(*, scoring: Scoring) -> Scorer: ...
+def get_scorer(*, scoring: Scoring, pos_label: Label = None) -> Scorer: ...
 @overload
-def get_scorer(name: None = None, *, scoring: None = None) -> None: ...
-def get_scorer(name: Scoring | None = None, *, scoring: Scoring | None = None) -> Scorer | None:
+def get_scorer(name: None = None, *, scoring: None = None, pos_label: Label = None) -> None: ...
+def get_scorer(
+    name: Scoring | None = None, *, scoring: Scoring | None = None, pos_label: Label = None
+) -> Scorer | None:
     """Return the scorer of a name.
 
     Parameters
@@ -274,6 +276,8 @@ def get_scorer(name: Scoring | None = None, *, scoring: Scoring | None = None) -
         and any other callable is wrapped in one. None gives None.
     scoring : str or callable, optional
         The same, under scikit-learn's keyword.
+    pos_label : label, optional
+        The positive class, for every metric that has one and whose scorer does not name its own.
 
     Returns
     -------
@@ -292,7 +296,7 @@ def get_scorer(name: Scoring | None = None, *, scoring: Scoring | None = None) -
     make_scorer('lift@10%')
     """
     name = scoring if name is None else name
-    return None if name is None else as_scorer(name)
+    return None if name is None else with_pos_label(as_scorer(name), pos_label)
 
 
 def as_scorer(scoring: Any) -> Scorer:

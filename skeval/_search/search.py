@@ -242,7 +242,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             seed = memory.recall("seed", lambda: options.as_seed(None))
         else:
             seed = options.as_seed(self.random_state)
-        data = TrainingData(X, y, groups, sample_weight, fit_params)
+        data = TrainingData.of(X, y, groups, sample_weight, fit_params)
         setup = set_up_search(self, replace(checked, random_state=seed), data)
         folds = setup.folds.remembering(memory)
         notes = setup.cv.notes
@@ -259,7 +259,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
                 chosen = setup.candidates[found["best_index_"]]
                 best = chosen.model
                 refit = task.part("refit-with-best-params")
-                train_on(best, protected(X), y, groups, folds.fit_params[chosen.family], refit)
+                train_on(best, protected(X), y, data.groups, folds.fit_params[chosen.family], refit)
                 found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in [name for name in vars(self) if name.endswith("_")]:
@@ -317,6 +317,12 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             summary = as_html(summarize(self))
             bundle["text/html"] = summary + bundle.get("text/html", "")
         return bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if not hasattr(self, "cv_results_"):
+            return super()._repr_html_  # type: ignore[no-any-return]
+        return lambda: self._repr_mimebundle_()["text/html"]
 
     def get_metadata_routing(self) -> Any:
         """Return how metadata reaches the search itself, the estimator, splitter and scorers."""

@@ -1,7 +1,7 @@
 """Metrics as plain functions of the truth and a model's output."""
 
 from skeval._public import publish as _publish
-from skeval.metrics import _samples  # noqa: F401 (it declares the scorer "pass@k")
+from skeval.metrics import _samples  # noqa: F401 (it declares "pass@k" and "pass^k")
 from skeval.metrics._accuracy import (
     accuracy_score,
     balanced_accuracy_score,

@@ -8,6 +8,7 @@ import numpy as np
 from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import EventRatio
 from skeval._inputs.class_scores import positive_scores
+from skeval._inputs.encoding import equal_bins
 from skeval._inputs.predictions import Predictions
 from skeval._kernels import calibration
 from skeval._kernels.base import Kernel
@@ -70,7 +71,7 @@ def _error(predictions: Predictions, *, pos_label: Label) -> Kernel:
         outcome = is_top[np.arange(len(column)), column] / is_top.sum(axis=1)
     else:
         outcome, chance = _events(predictions, pos_label, symmetric=True)
-    bins = calibration.equal_bins(chance, predictions.weight)
+    bins = equal_bins(chance, predictions.weight, calibration.N_BINS)
     return calibration.BinnedError(
         len(chance), predictions.weight, bins, outcome - chance, predictions.groups
     )

@@ -25,12 +25,13 @@ _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_labe
 
 
 class Cutoff(NamedTuple):
-    """What follows "@" in a scorer name: any prefix, then a whole number or a percentage."""
+    """The end of a scorer name: its mark, any prefix, then a whole number or a percentage."""
 
     option: str
     example: str
     prefix: str = ""
     is_optional: bool = False
+    mark: str = "@"
 
     @property
     def is_percentage(self) -> bool:

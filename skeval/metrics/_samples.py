@@ -1,5 +1,7 @@
 """Metrics of several samples, or generations, for each item. They need no truth."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -33,20 +35,27 @@ def _count_passes(outcomes: InputArray) -> tuple[Ints, Floats]:
     return n_samples, np.bincount(item, samples, len(outcomes)).astype(np.float64)
 
 
-def _pass_at_k(predictions: Predictions, *, k: int) -> Kernel:
+def _of_k_samples(predictions: Predictions, *, k: int, needs_all: bool) -> Kernel:
     n_samples, n_passed = _count_passes(predictions.output)
     is_short = n_samples < k
     if is_short.any():
         at = first_row(is_short)
         raise ValueError(
-            f"pass@{k} needs at least {k} samples of each item, but {predictions.output.name} has "
-            f"{n_samples[at]} at position {at}. Pass a row of samples for each item, or lower k."
+            f"pass{'^' if needs_all else '@'}{k} needs at least {k} samples of each item, but "
+            f"{predictions.output.name} has {n_samples[at]} at position {at}. Pass a row of "
+            "samples for each item, or lower k."
         )
-    # This is C(n - c, k) / C(n, k), in logarithms so that many samples cannot overflow it.
-    n_failed = n_samples - n_passed
-    log_chance = _log_arrangements(np.maximum(n_failed, k), k) - _log_arrangements(n_samples, k)
-    all_fail = np.where(n_failed < k, 0.0, np.exp(log_chance))
-    return Mean(len(all_fail), predictions.weight, 1 - all_fail, averages_outcomes=True)
+    if needs_all:
+        chances = _all_among(n_passed, n_samples, k)
+    else:
+        chances = 1 - _all_among(n_samples - n_passed, n_samples, k)
+    return Mean(len(chances), predictions.weight, chances, averages_outcomes=True)
+
+
+def _all_among(count: Floats, n_samples: Ints, k: int) -> Floats:
+    """Return C(count, k) / C(n, k), in logarithms so that many samples cannot overflow it."""
+    log_chance = _log_arrangements(np.maximum(count, k), k) - _log_arrangements(n_samples, k)
+    return np.where(count < k, 0.0, np.exp(log_chance))
 
 
 def _log_arrangements(n: Data, k: int) -> Floats:
@@ -56,7 +65,7 @@ def _log_arrangements(n: Data, k: int) -> Floats:
 @metric(
     "pass",
     "value",
-    _pass_at_k,
+    partial(_of_k_samples, needs_all=False),
     checks={"k": options.count},
     cutoff=Cutoff("k", "1"),
     needs_truth=False,
@@ -66,3 +75,15 @@ def pass_at_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None)
 
     This is the unbiased estimator of Chen et al. (2021). It is offered as the scorer "pass@k".
     """
+
+
+@metric(
+    "pass",
+    "value",
+    partial(_of_k_samples, needs_all=True),
+    checks={"k": options.count},
+    cutoff=Cutoff("k", "2", mark="^"),
+    needs_truth=False,
+)
+def pass_all_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None) -> float:
+    """Return the chance that all of k samples pass. It is offered as the scorer "pass^k"."""

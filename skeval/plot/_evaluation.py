@@ -58,7 +58,7 @@ class EvaluationDisplay(Display):
             )
 
     def plot(self, ax: Where = None) -> Self:
-        """Draw the result: the slices, the matrix and the classes, or else the metrics.
+        """Draw the metrics: on each slice, above the matrix and the classes, or else by themselves.
 
         Parameters
         ----------
@@ -92,13 +92,15 @@ def _title(result: Evaluation, metric: str) -> str:
     return Style().metric(metric, metric in result._losses, dict(result._ideals).get(metric))
 
 
+def _scored(result: Evaluation, metric: str, joint: str) -> str:
+    ((score, low, high),) = _rows_of(result, metric, [result])
+    return text.scored(text.wrap(_title(result, metric), 36) + joint, score, (low, high))
+
+
 def _draw_metrics(result: Evaluation, where: Where) -> Panels:
     # Metrics differ in their units, so each has its own axis.
     rows = np.vstack([_rows_of(result, metric, [result]) for metric in result])
-    names = [
-        text.scored(text.wrap(_title(result, metric), 36) + "\n", score, (low, high))
-        for metric, (score, low, high) in zip(result, rows, strict=True)
-    ]
+    names = [_scored(result, metric, "\n") for metric in result]
     size = 4.5 + text.width_of(names), 0.9 + 0.3 * len(names) + intervals.height_of(names)
     axes = panels(where, size, [1] * len(names), stacked=True)
     for ax, name, row in zip(axes, names, rows, strict=True):
@@ -111,18 +113,24 @@ def _draw_metrics(result: Evaluation, where: Where) -> Panels:
 
 
 def _draw_slices(result: Evaluation, where: Where) -> Panels:
-    parts = {None: result, **result.slices}
-    every_name = [wording.place(label, result.settings.average) for label in parts]
-    places, labels = intervals.spaced(every_name, _MOST_NAMED)
-    names = [text.wrap(each, 36) for each in labels]
+    parts = {label: part for metric in result for label, part in result._leading(metric).items()}
+    names = [
+        intervals.sized(wording.place(label, result.settings.average), part.n_samples, 50)
+        for label, part in parts.items()
+    ]
+    places = range(len(names))
+    sizes = [part.n_samples for part in parts.values()]
     size = text.width_of(names) + 1 + 3 * len(result), 1.3 + intervals.height_of(names)
     axes = panels(where, size, [1] * len(result))
     for ax, metric in zip(axes, result, strict=True):
         rows = _rows_of(result, metric, parts.values())
-        intervals.fit_range(ax, rows)
-        intervals.draw(ax, np.arange(len(rows)), rows, style.FILLED)
+        intervals.fit_range(ax, intervals.setting_the_axis(rows, sizes))
+        intervals.draw(ax, places, rows, style.FILLED)
+        ax.axvline(rows[0, 0], **style.DOTTED)
         intervals.name_rows(ax, len(rows), places, names if ax is axes[0] else None)
         text.label(ax, x=_axis_name(result), title=text.wrap(_title(result, metric), 36))
+    if len(parts) <= len(result.slices):
+        axes[0].set_ylabel(f"The clearest lows and highs among {len(result.slices):,} slices")
     return axes
 
 
@@ -135,18 +143,19 @@ def _draw_classes(result: Evaluation, per_class: Mapping[Label, Any], where: Whe
     places, labels = intervals.spaced(list(map(str, result.labels)), _MOST_NAMED)
     names = [text.wrap(each, 28) for each in labels]
     side = max(2.4, intervals.height_of(names), min(0.42 * count, 7))
-    margin, title = text.width_of(names), text.wrap(result.name, 40)
+    margin = text.width_of(names)
+    scores = [_scored(result, metric, ": ") for metric in result]
+    title = "\n".join([text.wrap(result.name, 50), *scores])
+    height = side + 1.2 + text.LINE_HEIGHT * text.n_lines(title)
     if matrix is None or count > _MOST_IN_MATRIX:
-        axes = panels(where, (margin + 5, side + 1.2))
+        axes = panels(where, (margin + 5, height))
         text.label(axes[0], y="Label" if matrix is None else "True class")
     else:
-        axes = panels(where, (2 * margin + side + 4.3, side + 1.8 + margin), [side, 3.2])
+        axes = panels(where, (2 * margin + side + 4.8, height + 0.6 + margin), [side, 3.7])
         _draw_matrix(axes[0], matrix, places, names)
-        text.label(axes[0], x="Predicted class", y="True class", title=title)
+        text.label(axes[0], x="Predicted class", y="True class")
     intervals.name_rows(axes[-1], count, places, names)
-    _draw_scores(axes[-1], result, per_class)
-    if len(axes) == 1:
-        axes[0].set_title(title, fontsize="medium", pad=20, **text.LITERAL)
+    _draw_scores(axes[-1], result, per_class, title)
     return axes
 
 
@@ -175,7 +184,7 @@ def _draw_matrix(ax: Axes, matrix: Array, places: Sequence[int], names: Sequence
     ax.grid(False)
 
 
-def _draw_scores(ax: Axes, result: Evaluation, per_class: Mapping[Label, Any]) -> None:
+def _draw_scores(ax: Axes, result: Evaluation, per_class: Mapping[Label, Any], title: str) -> None:
     place_of = {label: place for place, label in enumerate(result.labels)}
     places = np.array([place_of[label] for label in per_class])
     is_crowded = len(place_of) > _MOST_NAMED
@@ -188,4 +197,4 @@ def _draw_scores(ax: Axes, result: Evaluation, per_class: Mapping[Label, Any]) -
         look |= style.FINE if is_crowded else {}
         handles.append(intervals.draw(ax, places + shift, rows[name], look, name.capitalize()))
     ax.set_xlabel(_axis_name(result), **text.LITERAL)
-    text.legend_above(ax, handles, columns=3)
+    text.legend_above(ax, handles, columns=3, title=title)

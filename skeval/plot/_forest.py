@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from skeval._results import rounding, wording
 from skeval._results.comparison import Comparison
+from skeval._results.selection import leading_comparisons
 from skeval.plot import _intervals as intervals
 from skeval.plot import _style as style
 from skeval.plot import _text as text
@@ -20,7 +21,12 @@ _TALLEST = 9.0
 
 
 def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
-    pairs, title = _row_names(table)
+    leading = leading_comparisons(table)
+    pairs, title = _row_names(leading)
+    if leading is not table:
+        n_slices = len({each.slice for each in table}) - 1
+        title += f"\nThe clearest losses and gains among {n_slices:,} slices"
+        table = [each for each in table if _key(each) in pairs]
     if len(pairs) == 1 and len(table) > 1:
         return _draw_one_pair(table, where)
     place_of = {pair: place for place, pair in enumerate(pairs)}
@@ -40,7 +46,7 @@ def draw_forest(table: Sequence[Comparison], where: Where) -> Panels:
         handles |= {each.get_label(): each for each in drawn}
         intervals.name_rows(ax, len(pairs), places, names if ax is axes[0] else None)
         text.label(ax, x=f"{axis_name(results[0], 34)}{_interval_name(table[-1])}")
-    text.legend_above(axes[0], list(handles.values()), title=title)
+    text.legend_above(axes[0], list(handles.values()), title=title.strip())
     return axes
 
 
@@ -81,10 +87,15 @@ def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[Any, ...], str],
     """Name each pair. Where that takes several lines, a model in every pair goes in a title."""
     pairs = {_key(each): pair_name(each, 64) for each in table}
     if any(each.slice is not None for each in table):
-        places = {key: wording.place(key[2], table[0].settings.average) for key in pairs}
+        places = {
+            _key(each): intervals.sized(
+                wording.place(each.slice, each.settings.average), each.n_samples, 50
+            )
+            for each in table
+        }
         if len(set(pairs.values())) == 1:
-            return {key: text.wrap(places[key], 64) for key in pairs}, pair_name(table[0], 50)
-        return {key: f"{name}, {text.wrap(places[key], 40)}" for key, name in pairs.items()}, ""
+            return places, pair_name(table[0], 50)
+        return {key: f"{name}, {places[key]}" for key, name in pairs.items()}, ""
     if len(pairs) > 1 and max(map(text.n_lines, pairs.values())) > 1:
         for shared, title in enumerate(["{}\nminus each row", "Each row minus\n{}"]):
             if len(names := {pair[shared] for pair in pairs}) == 1:
@@ -107,7 +118,8 @@ def _panel(
     places = np.array([place_of[_key(each)] for each in results])
     significant = np.array([each.significant for each in results])
     first = results[0]
-    shown = np.append(rows, [0, first.null_difference])
+    steady = intervals.setting_the_axis(rows, [each.n_samples for each in results])
+    shown = np.append(steady, [0, first.null_difference])
     intervals.fit_range(ax, shown, -shown if is_centred else [])
     level = f"at {rounding.percent(first._hypothesis().alpha)}"
     if any(map(wording.is_adjusted, results)):

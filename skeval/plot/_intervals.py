@@ -15,6 +15,7 @@ from skeval.plot._style import Style, open_frame
 _NO_INTERVAL = (math.nan, math.nan)
 _USUAL: Style = {"markersize": 5, "linewidth": 1.4, "linestyle": "none"}
 _ROW_GAP = 0.08
+_FEWEST_ROWS = 30
 
 
 def as_row(value: float, interval: Sequence[float] | None) -> tuple[float, ...]:
@@ -43,15 +44,25 @@ def draw(ax: Axes, places: Any, rows: Floats, style: Style, label: str = "") -> 
     places = np.asarray(places, dtype=float)
     left, right = ax.get_xlim()
     edges = left + 0.015 * (right - left), right - 0.015 * (right - left)
-    ends = np.where(np.isinf(rows[:, 1:]), np.clip(rows[:, 1:], *edges), rows[:, 1:])
+    is_beyond = (rows < left) | (rows > right)
+    ends = np.where(is_beyond[:, 1:], np.clip(rows[:, 1:], *edges), rows[:, 1:])
     known = ~np.isnan(ends).any(axis=1)
     style = _USUAL | style
     ax.hlines(places[known], *ends[known].T, color=style["color"], linewidth=style["linewidth"])
     for side, arrow in enumerate("<>"):
-        if (is_open := np.isinf(rows[:, 1 + side])).any():
+        if (is_open := rows[:, 2] > right if side else rows[:, 1] < left).any():
             (head,) = ax.plot(ends[is_open, side], places[is_open], **style)
             head.set_marker(arrow)
     return ax.plot(rows[:, 0], places, label=label, zorder=3, **style)[0]
+
+
+def sized(name: str, n_rows: int, width: int) -> str:
+    return f"{text.wrap(name, width)} (n = {n_rows:,})"
+
+
+def setting_the_axis(rows: Floats, sizes: Sequence[int]) -> Floats:
+    """Leave out the rows of tiny slices, whose intervals would squeeze all the others."""
+    return np.asarray(rows[np.greater_equal(sizes, min(_FEWEST_ROWS, np.median(sizes)))])
 
 
 def spaced(names: Sequence[str], most: int) -> tuple[range, Sequence[str]]:

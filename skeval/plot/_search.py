@@ -1,7 +1,7 @@
 """The display of a fitted search."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -122,7 +122,7 @@ class SearchDisplay(Display):
         scores = np.column_stack([results[f"{end}_{key}"] for end in ("mean", "low", "high")])
         scores += _offsets_of_stopped(results, key, found["n_splits_"], winner_of(search))[:, None]
         scores[results["failed"]] = np.nan
-        names = candidate_names(results["params"])
+        names = candidate_names(_without_steps(results["params"]))
         return cls(
             names=[names[i] for i in order],
             scores=scores[order],
@@ -156,7 +156,9 @@ class SearchDisplay(Display):
             1.7 + max(intervals.height_of(names), 4 * self._is_crowded),
         )
         axes = panels(ax, size, [3.5, 1] if raced else [1])
-        text.legend_above(axes[0], self._draw_scores(axes[0]), columns=2)
+        best = self.names[int(np.argmax(self.status == "best"))]
+        title = text.wrap(f"Best: {best}", 70) if self._is_crowded else ""
+        text.legend_above(axes[0], self._draw_scores(axes[0]), columns=2, title=title)
         metric = Style().metric(self.metric, self.is_loss)
         axis = f"Fold mean of {metric}, with {interval_header(self.confidence_level)}"
         text.label(
@@ -199,8 +201,6 @@ class SearchDisplay(Display):
         for kind, (look, name) in _KINDS.items():
             if (places := np.flatnonzero((self.status == kind) & ~off_scale)).size:
                 look = (style.FINE if self._is_crowded else {}) | look | {"clip_on": False}
-                if kind == "best" and self._is_crowded:
-                    name = text.wrap(f"{name}: {self.names[places[0]]}", 36)
                 handles.append(intervals.draw(ax, places, scores[places], look, name))
         on_frame: style.Style = {"transform": ax.get_yaxis_transform(), "clip_on": False}
         worst_edge, arrow = (1, "k>") if self.is_loss else (0, "k<")
@@ -228,6 +228,16 @@ class SearchDisplay(Display):
         ax.set(xlabel="Folds run", xlim=(0, self.n_folds.max()))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.grid(axis="x", color="#888888", alpha=0.3, linewidth=0.6)
+
+
+def _without_steps(candidates: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Drop the steps' prefixes from the parameters' names, unless two would then be the same."""
+
+    def shortened(params: Mapping[str, Any]) -> dict[str, Any]:
+        short = {name.rpartition("__")[2]: value for name, value in params.items()}
+        return short if len(short) == len(params) else dict(params)
+
+    return list(map(shortened, candidates))
 
 
 def _offsets_of_stopped(results: Mapping[str, Any], key: str, n_splits: int, best: int) -> Floats:

@@ -15,10 +15,16 @@ MINUS = "\N{MINUS SIGN}"
 LINE_HEIGHT = 0.15
 _LETTER_WIDTH = 0.068
 _MOST_LINES = 4
+_LONGEST_WORD = 70
 
 
 def wrap(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=_MOST_LINES, placeholder=" ...")
+    """Break lines only between words, unless a word would take over the figure."""
+    longest = max(map(len, text.split()), default=0)
+    width = max(width, min(longest, _LONGEST_WORD))
+    return textwrap.fill(
+        text, width, max_lines=_MOST_LINES, placeholder=" ...", break_on_hyphens=False
+    )
 
 
 def scored(prefix: str, score: float, interval: Sequence[float] | None) -> str:

@@ -24,5 +24,5 @@ def test_a_leaderboard_has_the_best_on_top():
 def test_slices_have_a_row_each(call, n_models):
     result = call(None, *SCORES[:n_models], by=SITE, **QUICK)
     ax = result.plot().ax_
-    assert row_names(ax) == ["all rows", "$a$", "b_c"]
+    assert row_names(ax) == ["all rows (n = 900)", "$a$ (n = 450)", "b_c (n = 450)"]
     assert_allclose(np.sort(spans(ax)[:, 0]), np.sort(result.to_pandas()["low"]))

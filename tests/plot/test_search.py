@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skeval import BootstrapSearchCV
 from skeval.plot import SearchDisplay
 from tests.model_selection.test_search import Scaled
-from tests.plot.reading import legend, line, row_names, spans
+from tests.plot.reading import line, row_names, spans
 
 
 def search_of(sizes, **options):
@@ -42,7 +42,10 @@ def test_many_candidates_go_by_rank(task):
     (ax,) = SearchDisplay.from_search(search).axes_
     assert [int(name) - 1 for name in row_names(ax)] == list(ax.get_yticks())
     assert len(spans(ax)) == 45
-    assert legend(ax)[0] == f"Best: min_samples_leaf={search.best_params_['min_samples_leaf']}"
+    assert (
+        ax.get_legend().get_title().get_text()
+        == f"Best: min_samples_leaf={search.best_params_['min_samples_leaf']}"
+    )
 
 
 def test_bad_searches():
