@@ -235,7 +235,14 @@ def test_importing_skeval_loads_nothing_optional():
         print(*{name.split(".")[0] for name in added} - sys.stdlib_module_names)
         assert "sklearn.linear_model" not in set(sys.modules) - before
     """
-    assert set(run_python(code).split()) <= {"skeval", "sklearn", "numpy", "scipy", "joblib"}
+    assert set(run_python(code).split()) <= {
+        "skeval",
+        "sklearn",
+        "numpy",
+        "scipy",
+        "joblib",
+        "narwhals",
+    }
 
 
 def test_a_missing_pandas_is_named(monkeypatch):

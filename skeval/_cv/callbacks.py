@@ -37,11 +37,11 @@ class Task:
             return cls()
         return cls(search, search._init_callback_context(max_subtasks=n_parts))
 
-    def part(self, name: str, number: int | None = None, n_parts: int = 0) -> "Task":
+    def part(self, name: str, number: int | None = None, n_parts: int | None = 0) -> "Task":
         """Return a part of this task. Its own parts, if it has any, go by number."""
         if self.context is None:
             return self
-        return Task(self.search, self.context.subcontext(name, number, n_parts, not n_parts))
+        return Task(self.search, self.context.subcontext(name, number, n_parts, n_parts == 0))
 
     @contextmanager
     def running(

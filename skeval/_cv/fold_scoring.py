@@ -83,12 +83,23 @@ class FoldScoring:
             return None
         return sorted({method for each in bounds for method in _possible_methods(each)})
 
-    def run_watched(self, responses: Fitted, rows: Ints) -> dict[str, float]:
+    def run_watched(
+        self, responses: Fitted, rows: Ints
+    ) -> tuple[dict[str, float], tuple[Any, ...]]:
+        """Return the watched scores, and the labels that were predicted."""
         scores = {}
+        predicted: tuple[Any, ...] = ()
         for name, metric in self.watched.items():
             with suppress(Exception):
-                scores[name] = metric.score(responses, self.eval_set, rows, resamples=False).score
-        return scores
+                scored = metric.score(responses, self.eval_set, rows, resamples=False)
+                scores[name] = scored.score
+                if metric.bound.response == "label":
+                    predicted = scored.outputs[0].labels.classes
+        return scores, predicted
+
+    def run_lead(self, responses: Fitted, rows: Ints) -> ScoredModel:
+        results = self.run(responses, rows, [], resamples=True)
+        return next(scored for _, scored, is_resampled in results if is_resampled)
 
     def run(
         self, responses: Fitted, rows: Ints, notes: Notes, *, resamples: bool

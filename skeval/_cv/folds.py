@@ -6,25 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, astuple, dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sklearn
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from skeval._cv.boosting import first_rounds
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
 from skeval._cv.memory import Memory, fingerprint, installed_packages, may_change_unseen
 from skeval._cv.shared_steps import SharedSteps, StepIds
 from skeval._cv.splits import Split
-from skeval._cv.training import train_on
+from skeval._cv.training import Rows, train_on
 from skeval._inputs.copies import take_rows
 from skeval._notes import Notes
 from skeval._resampling import workers
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted
 from skeval._scoring.scored_model import ScoredModel, at_one_precision
-from skeval._typing import Data, Estimator, Ints
+from skeval._typing import Data, Estimator, Ints, Label
 
 
 @dataclass(eq=False)
@@ -48,6 +49,14 @@ class FoldFit:
     watched: dict[str, float] = field(default_factory=dict)
     # On the first fold of a model that a memory cannot vouch for, the fingerprint of its responses.
     proof: str = ""
+    # The labels that it predicted, where those are watched.
+    predicted: tuple[Label, ...] = ()
+    # For a booster, its score after each of several numbers of rounds, and the best number.
+    stages: tuple[ScoredModel, ...] = ()
+    n_rounds: int | None = None
+    share_of_rounds: float = 1.0
+    # For an ensemble, what the model answered on each side of the fold.
+    responses: dict[str, Fitted] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -85,6 +94,12 @@ class FitTask(NamedTuple):
     proof: str | None = None
     # With a memory, what the fit is kept under. It is empty for a fit that must be made afresh.
     key: str = ""
+    # The numbers of rounds to choose a booster's from.
+    stages: tuple[int, ...] = ()
+
+
+# A model's responses to each side of a fold. A booster has them for each of its stages.
+_Stages: TypeAlias = list[dict[str, Fitted]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +113,10 @@ class Folds:
     # What the fit of each family gets.
     fit_params: Sequence[Mapping[str, Any]]
     _: KW_ONLY
+    is_in_time_order: bool = False
     scores_train: bool = False
+    # The method whose responses each fit keeps, for an ensemble.
+    keeps: str | None = None
     pre_dispatch: int | str = workers.PRE_DISPATCH
     memory: Memory | None = None
     # With a memory, the fingerprint of the data and the installed packages.
@@ -108,7 +126,7 @@ class Folds:
         if memory is None:
             return self
         data = self.scoring.eval_set.X, self.y, self.groups, self.fit_params
-        settings = sklearn.get_config(), self.scoring.reads(), self.scores_train
+        settings = sklearn.get_config(), self.scoring.reads(), self.scores_train, self.keeps
         return replace(self, memory=memory, key=fingerprint((data, settings, installed_packages())))
 
     def run(self, tasks: Sequence[FitTask], n_jobs: int | None) -> Iterator[FoldFit]:
@@ -127,7 +145,7 @@ class Folds:
         return chain.from_iterable(results)
 
     def _key_of(self, task: FitTask) -> str:
-        key = fingerprint((self.key, task.model, task.proof))
+        key = fingerprint((self.key, task.model, task.proof, task.stages))
         must_prove = not task.proof and may_change_unseen(task.model, self.fit_params[task.family])
         return "" if must_prove else key
 
@@ -143,15 +161,16 @@ class Folds:
         began = time.perf_counter()
         try:
             if self.memory is None or not task.key:
-                fit.fit_time, responses = self._train(task, shared)
+                fit.fit_time, stages = self._train(task, shared)
             else:
                 train = partial(self._train_to_keep, task, shared)
                 fit.fit_time, kept = self.memory.recall((task.key, astuple(task.split)), train)
-                responses = {
-                    side: kept[side].given(self.rows(task.model, rows, task.split.train))
-                    for side, rows in self._sides(task.split).items()
-                }
-            self._score(responses, task.split, fit)
+                stages = [self.with_rows(each, task) for each in kept]
+            responses = self._best_stage(stages, task, fit) if task.stages else stages[0]
+            self.score(responses, task.split, fit)
+            if self.keeps is not None:
+                kept_methods = [self.keeps]
+                fit.responses = {s: own.without_model(kept_methods) for s, own in responses.items()}
             if self.memory is not None and not task.key:
                 answers = responses["test"].without_model(RESPONSE_METHODS).stored
                 fit.proof = fingerprint(sorted(answers.items()))
@@ -166,7 +185,7 @@ class Folds:
     def respond(self, task: FitTask, methods: Sequence[str], where: str) -> Fitted:
         """Fit a model on one fold, and return only its responses to the rows held out."""
         try:
-            responses = self._train(task, SharedSteps())[1]["test"]
+            responses = self._train(task, SharedSteps())[1][0]["test"]
             for method in filter(responses.offers, methods):
                 responses.respond(method, self.scoring.eval_set.truth)
         except Exception as error:
@@ -178,30 +197,59 @@ class Folds:
             return {"test": split.test, "train": split.train}
         return {"test": split.test}
 
-    def _train(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
-        """Return the time of the fit, and the responses to each side of the fold."""
-        began = time.perf_counter()
-        train = task.split.train
-        model = clone(task.model)
-        params = cut(self.fit_params[task.family], train, len(self.scoring.eval_set.truth))
-        X, y = self.rows(model, train, train), take_rows(self.y, train)
-        with shared.lent_to(model, task.step_ids):
-            train_on(model, X, y, take_rows(self.groups, train), params, task.callbacks)
-        seconds = time.perf_counter() - began + shared.saved_seconds
-        return seconds, {
-            side: shared.responses(model, self.rows(model, rows, train), side)
+    def with_rows(self, responses: Mapping[str, Fitted], task: FitTask) -> dict[str, Fitted]:
+        """Give responses that were kept without their model the rows that they answer."""
+        return {
+            side: responses[side].given(self.rows(task.model, rows, task.split.train))
             for side, rows in self._sides(task.split).items()
         }
 
-    def _train_to_keep(self, task: FitTask, shared: SharedSteps) -> tuple[float, dict[str, Fitted]]:
-        seconds, responses = self._train(task, shared)
-        if (methods := self.scoring.reads()) is None:
-            return seconds, {side: Fitted(each.estimator, None) for side, each in responses.items()}
-        # Whatever raises here is not kept.
-        self._score(responses, task.split, FoldFit())
-        return seconds, {side: each.without_model(methods) for side, each in responses.items()}
+    def _best_stage(self, stages: _Stages, task: FitTask, fit: FoldFit) -> dict[str, Fitted]:
+        began = time.perf_counter()
+        fit.stages = tuple(self.scoring.run_lead(each["test"], task.split.test) for each in stages)
+        best = int(np.argmax(np.nan_to_num([each.score for each in fit.stages], nan=-np.inf)))
+        fit.n_rounds = task.stages[best]
+        fit.share_of_rounds = fit.n_rounds / max(task.stages)
+        fit.score_time = time.perf_counter() - began
+        return stages[best]
 
-    def _score(self, responses: Mapping[str, Fitted], split: Split, fit: FoldFit) -> None:
+    def _train(self, task: FitTask, shared: SharedSteps) -> tuple[float, _Stages]:
+        """Return the time of the fit, and its responses."""
+        began = time.perf_counter()
+        train = task.split.train
+        model = clone(task.model)
+        rows = Rows(
+            X=self.rows(model, train, train),
+            y=take_rows(self.y, train),
+            groups=take_rows(self.groups, train),
+            params=cut(self.fit_params[task.family], train, len(self.scoring.eval_set.truth)),
+        )
+        with shared.lent_to(model, task.step_ids):
+            train_on(model, rows, task.callbacks, self.is_in_time_order)
+        seconds = time.perf_counter() - began + shared.saved_seconds
+        sides = {
+            side: self.rows(model, own, train) for side, own in self._sides(task.split).items()
+        }
+        views = [first_rounds(model, n_rounds) for n_rounds in task.stages] or [model]
+        return seconds, [
+            {side: shared.responses(view, X, side) for side, X in sides.items()} for view in views
+        ]
+
+    def _train_to_keep(self, task: FitTask, shared: SharedSteps) -> tuple[float, _Stages]:
+        seconds, stages = self._train(task, shared)
+        methods = self.scoring.reads()
+
+        def to_keep(responses: Fitted) -> Fitted:
+            if methods is None:
+                return Fitted(responses.estimator, None)
+            return responses.without_model([*methods, self.keeps] if self.keeps else methods)
+
+        if methods is not None:
+            # Whatever raises here is not kept.
+            self.score(stages[0], task.split, FoldFit())
+        return seconds, [{side: to_keep(own) for side, own in each.items()} for each in stages]
+
+    def score(self, responses: Mapping[str, Fitted], split: Split, fit: FoldFit) -> None:
         for side, rows in self._sides(split).items():
             began = time.perf_counter()
             scores = fit.scores.setdefault(side, {})
@@ -215,8 +263,8 @@ class Folds:
                 if is_resampled or (is_test and scored.predictions):
                     fit.models[name] = scored
             if is_test:
-                fit.watched = self.scoring.run_watched(responses[side], rows)
-                fit.score_time = time.perf_counter() - began
+                fit.watched, fit.predicted = self.scoring.run_watched(responses[side], rows)
+                fit.score_time += time.perf_counter() - began
 
     def rows(self, model: Estimator, rows: Ints, train: Ints) -> Data:
         X = self.scoring.eval_set.X

@@ -5,10 +5,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import sklearn
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from skeval._cv.routing import parts_within
+from skeval._cv.routing import parts_within, steps_of
 from skeval._cv.splits import asks_for_groups
 from skeval._scoring.scorer import routing_is_on
 from skeval._typing import Data, Estimator
@@ -26,7 +25,7 @@ def splitting_by_groups(
     if groups is None or "groups" in params:
         yield
         return
-    steps = [step for step in _steps(model) if not _takes_groups(step)]
+    steps = [step for step in steps_of(model) if not _takes_groups(step)]
     with ExitStack() as restore:
         for step in steps:
             splitter: Any = getattr(step, "cv", None)
@@ -45,12 +44,6 @@ def splitting_by_groups(
         yield
 
 
-def _steps(model: Estimator) -> list[Estimator]:
-    if not isinstance(model, Pipeline):
-        return [model]
-    return [inner for _, step in model.steps for inner in _steps(step)]
-
-
 def _takes_groups(step: Estimator) -> bool:
     return hasattr(step, "fit") and bool(has_fit_parameter(step, "groups"))
 
@@ -60,5 +53,5 @@ def _is_group_splitter(part: Any) -> bool:
 
 
 def _has_sampler_before(step: Estimator, model: Estimator) -> bool:
-    steps = _steps(model)
+    steps = steps_of(model)
     return any(hasattr(each, "fit_resample") for each in steps[: steps.index(step)])

@@ -25,10 +25,14 @@ QUERY_IDS = "query ids"
 QUERY_PARAMETERS = {"LGBMRanker": "group", "XGBRanker": "qid", "CatBoostRanker": "group_id"}
 
 
+def steps_of(model: Estimator) -> list[Estimator]:
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps for inner in steps_of(step)]
+
+
 def last_step(model: Estimator) -> Estimator:
-    while isinstance(model, Pipeline):
-        _, model = model.steps[-1]
-    return model
+    return steps_of(model)[-1]
 
 
 def parts_within(value: Any) -> Iterator[Any]:

@@ -17,6 +17,7 @@ from skeval._cv.splits import (
     Split,
     described,
     is_time_series,
+    looks_forward,
     make_splits,
     tested_rows,
     without_copies,
@@ -68,6 +69,7 @@ class Setup:
         return tested_rows(self.splits)
 
     def folds(self, scoring: FoldScoring, **more: Any) -> Folds:
+        more["is_in_time_order"] = looks_forward(self.splits)
         return Folds(scoring, self.data.y, self.data.groups, self.fit_params, **more)
 
     def mean_score(self, metric: str, name: str, by_fold: Mapping[int, ScoredModel]) -> ModelScore:

@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from skeval._cv.boosting import stops_early
 from skeval._inputs.copies import protected
 from skeval._scoring.responses import Fitted
 from skeval._typing import Data, Estimator
@@ -30,10 +31,11 @@ def step_ids(
         ]
         ids = []
         for place in _shareable_places(model):
-            # Any parameter but those of later steps may change this step's output.
+            # Any parameter but those of later steps may change this step's output. So does early
+            # stopping, which sets rows aside.
             later = names[place + 1 :]
             own = frozenset(value for value in values if value[0] not in later)
-            ids.append(numbers.setdefault((family, place, own), len(numbers)))
+            ids.append(numbers.setdefault((family, place, own, stops_early(model)), len(numbers)))
         found.append(tuple(ids))
     return found
 

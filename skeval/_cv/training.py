@@ -1,10 +1,15 @@
 """Call a model's fit, with the groups and with what some other libraries' models need."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import update_wrapper
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
+from skeval._cv.boosting import stops_early, validation_parameters
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import cut
 from skeval._cv.inner_splits import splitting_by_groups
@@ -14,19 +19,40 @@ from skeval._cv.routing import (
     group_parameters,
     is_kind,
     last_step,
+    steps_of,
     weight_parameter,
 )
+from skeval._inputs.arrays import InputArray
 from skeval._inputs.copies import take_rows
+from skeval._inputs.eval_set import n_rows
 from skeval._scoring.scorer import routing_is_on
-from skeval._typing import Data, Estimator
+from skeval._typing import Data, Estimator, Ints
+
+_VALIDATION_SHARE = 0.1
 
 
-def train_on(
-    model: Estimator, X: Data, y: Data, groups: Data, params: Mapping[str, Any], task: Task
-) -> None:
+class Rows(NamedTuple):
+    """What one fit gets, as the user holds it."""
+
+    X: Data
+    y: Data
+    groups: Data
+    params: Mapping[str, Any]
+
+    def take(self, rows: Ints, n: int) -> "Rows":
+        X, y, groups = (take_rows(each, rows) for each in (self.X, self.y, self.groups))
+        return Rows(X, y, groups, cut(self.params, rows, n))
+
+
+def train_on(model: Estimator, rows: Rows, task: Task, is_in_time_order: bool) -> None:
     _keep_catboost_from_writing(model)
-    others = {name: value for name, value in params.items() if name != QUERY_IDS}
-    with splitting_by_groups(model, X, y, groups, others):
+    with ExitStack() as stack:
+        if needs_validation(model, rows.params):
+            rows, validation = _set_aside(model, rows, is_in_time_order)
+            stack.enter_context(_stopping_on(model, validation))
+        X, y, groups, params = rows
+        others = {name: value for name, value in params.items() if name != QUERY_IDS}
+        stack.enter_context(splitting_by_groups(model, X, y, groups, others))
         X, y, params = _sorted_by_query(model, X, y, {**group_parameters(model, groups), **params})
         with task.running(X, y, params.get(weight_parameter(model)), model):
             try:
@@ -34,6 +60,56 @@ def train_on(
             except (ValueError, IndexError) as error:
                 _explain_resampled_weights(model, params, error)
                 raise
+
+
+def needs_validation(model: Estimator, params: Mapping[str, Any]) -> bool:
+    return stops_early(model) and not any(name.endswith(("eval_set", "eval_X")) for name in params)
+
+
+def _set_aside(model: Estimator, rows: Rows, is_in_time_order: bool) -> tuple[Rows, Rows]:
+    """Split off a validation set: the last rows in time, or else a random one of whole groups."""
+    n = n_rows(rows.X) or 0
+    groups = rows.params.get(QUERY_IDS) if rows.groups is None else rows.groups
+    if groups is not None:
+        codes = InputArray(groups, "groups").ids.codes
+        splitter = GroupShuffleSplit(1, test_size=_VALIDATION_SHARE, random_state=0)
+        sides = next(splitter.split(codes, groups=codes))
+    elif is_in_time_order:
+        sides = train_test_split(np.arange(n), test_size=_VALIDATION_SHARE, shuffle=False)
+    else:
+        truth = InputArray(rows.y, "y")
+        has_classes = is_classifier(model) and not truth.is_matrix
+        classes = truth.ids.codes if has_classes and truth.ids.counts.min() > 1 else None
+        sides = train_test_split(
+            np.arange(n), test_size=_VALIDATION_SHARE, stratify=classes, random_state=0
+        )
+    return rows.take(np.sort(sides[0]), n), rows.take(np.sort(sides[1]), n)
+
+
+@contextmanager
+def _stopping_on(model: Estimator, validation: Rows) -> Iterator[None]:
+    """Within this, a booster's fit gets these rows, as a pipeline's earlier steps leave them."""
+    booster = last_step(model)
+    own_fit = booster.fit
+
+    def fit(*data: Data, **params: Any) -> Any:
+        X, y, own = _sorted_by_query(model, validation.X, validation.y, dict(validation.params))
+        for step in steps_of(model)[:-1]:
+            # A sampler acts on the training rows only, and has no transform.
+            X = step.transform(X) if hasattr(step, "transform") else X
+        by_name = {name.rpartition("__")[2]: value for name, value in own.items()}
+        queries = next(
+            (by_name[name] for name in QUERY_PARAMETERS.values() if name in by_name), None
+        )
+        stopping = validation_parameters(booster, X, y, by_name.get("sample_weight"), queries)
+        return own_fit(*data, **{**stopping, **params})
+
+    # Only once the earlier steps are fitted can the rows be transformed, which is within the fit.
+    booster.fit = update_wrapper(fit, own_fit)
+    try:
+        yield
+    finally:
+        del booster.fit
 
 
 def _explain_resampled_weights(

@@ -14,49 +14,57 @@ from skeval._evidence.bootstrap import OverRace
 from skeval._evidence.scores import ModelScore
 from skeval._evidence.uncertainty import Uncertainty
 from skeval._inference.small_samples import Concordance, Proportion
-from skeval._notes import Notes
+from skeval._notes import Notes, remarks
 from skeval._scoring.multi import is_several
-from skeval._search.candidates import FAMILY
+from skeval._search.candidates import FAMILY, Candidate
 from skeval._search.cv_results import a_fit_of_the_best, check_scored, cv_results, metric_names
+from skeval._search.ensemble import ENSEMBLE
 from skeval._search.racing import Race
 from skeval._search.scoreboard import Scoreboard
 from skeval._search.selection_bias import corrected
-from skeval._search.setup import SearchSetup, check_refit, chosen_by
+from skeval._search.setup import check_refit, chosen_by
 from skeval._search.summary import methods_of
 from skeval._search.suspicions import misread_ranges, unseen_parameters
 from skeval._typing import Bools
 
 
-def fitted_attributes(
-    search: Any, setup: SearchSetup, race: Race, board: Scoreboard, notes: Notes
-) -> dict[str, Any]:
-    """Return all but the refitted model, which is left to the caller."""
-    notes += check_scored(race, board, setup.metric) + race.notes
+def concluded(search: Any, race: Race) -> tuple[dict[str, Any], list[Candidate], Notes]:
+    """Run the race. Return the attributes that no refit decides, the candidates and the notes."""
+    setup = race.search
+    board = race.run()
+    notes = setup.cv.notes + check_scored(race, board, setup.metric) + race.notes
+    n_candidates, n_fits = len(race.candidates), len(race.fits)
+    race, board = race.with_ensemble(board)
+    if board.failed[n_candidates:].any():
+        notes += check_scored(race, board, setup.metric)
     fit = a_fit_of_the_best(race, board)
     # A scorer that returns a dict is only now known to be several metrics.
     is_multimetric = is_several(search.scoring) or fit.lead != ONLY
     check_refit(search.refit, metric_names(race, fit) if is_multimetric else ())
-    results = cv_results(race, board, setup.params, search.error_score)
+    results = cv_results(race, board, _params(race), search.error_score)
     if setup.families[0].name is not None:
         results[FAMILY] = np.array([params[FAMILY] for params in results["params"]])
 
     scores, uncertainty = _mean_scores(race, board)
-    intervals = np.full((len(setup.candidates), 2), np.nan)
+    intervals = np.full((len(race.candidates), 2), np.nan)
     intervals[list(scores)] = [uncertainty.interval(score) for score in scores.values()]
     results[f"low_test_{fit.lead}"], results[f"high_test_{fit.lead}"] = intervals.T
     could_be_best = _could_be_best(scores, uncertainty, board, notes)
     results["tied"] = could_be_best & ~board.dropped
     folds = list(board.counted)
     means = board.scores().observed
-    choices = race.safeguard.choices(np.flatnonzero(results["tied"]), means, folds)
+    tied = np.flatnonzero(results["tied"])
+    # An ensemble is worth its size only if it has the highest score of all.
+    tied = tied[(tied < n_candidates) | (tied == board.best)]
+    choices = race.safeguard.choices(tied, means, folds)
     winner = int(choices[means[choices].argmax()])
     score, interval = corrected(
         race, board, scores[winner], choices if winner != board.best else None, uncertainty, notes
     )
     notes += _notes_on_best(race, board, winner, replace(scores[winner], name="best candidate"))
-    notes += race.safeguard.notes(winner, folds, setup.metric)
+    notes += race.safeguard.notes(winner, folds, setup.metric, race.setup)
     for family in setup.families:
-        notes += misread_ranges(family.grid or {}, family.n_candidates)
+        notes += misread_ranges(family.grid or {}, search.n_iter or search.max_time)
     if "param_space_" not in setup.attributes:
         notes += unseen_parameters(race, board)
 
@@ -68,25 +76,40 @@ def fitted_attributes(
         "undecided_indices_": np.flatnonzero(could_be_best & board.dropped),
         "multimetric_": is_multimetric,
         "n_splits_": len(race.setup.splits),
-        "n_fits_": len(race.fits),
+        "n_fits_": n_fits,
+        "_n_candidates": n_candidates,
+        "_remarks": remarks(notes),
         "_block_length": race.setup.plan.design.block_length,
         "_confidence_level": uncertainty.options.confidence_level,
         "_metric": fit.lead,
         "_winner": winner,
-        "_methods": methods_of(
-            race.setup, len(setup.candidates), search.race, uncertainty.estimate(scores[winner])
-        ),
+        "_methods": methods_of(race, n_candidates, uncertainty.estimate(scores[winner])),
         "_test_to_train": test_to_train(race.setup.splits),
     }
-    # As in GridSearchCV, which has no best among several metrics, nor a score for a rule's choice.
-    if callable(search.refit):
-        best = chosen_by(search.refit, results)
-    elif search.refit or not is_multimetric:
-        best = winner
-        found["best_score_"] = float(results[f"mean_test_{fit.lead}"][best])
-    else:
-        return found
-    return found | {"best_index_": best, "best_params_": results["params"][best]}
+    return found, race.candidates, notes
+
+
+def best_of(refit: Any, found: Mapping[str, Any]) -> dict[str, Any]:
+    """As in GridSearchCV, several metrics have no best, and a rule's choice has no score."""
+    results = found["cv_results_"]
+    if not refit and found["multimetric_"]:
+        return {}
+    best = chosen_by(refit, results) if callable(refit) else found["_winner"]
+    attributes = {"best_index_": best, "best_params_": results["params"][best]}
+    if not callable(refit):
+        attributes["best_score_"] = float(results[f"mean_test_{found['_metric']}"][best])
+    return attributes
+
+
+def _params(race: Race) -> list[dict[str, Any]]:
+    """Return each candidate's parameters as the results show them."""
+    families = race.search.families
+    if families[0].name is None:
+        return [each.params for each in race.candidates]
+    return [
+        {FAMILY: ENSEMBLE if each.members else families[each.family].name, **each.params}
+        for each in race.candidates
+    ]
 
 
 def _mean_scores(race: Race, board: Scoreboard) -> tuple[dict[int, ModelScore], Uncertainty]:

@@ -1,7 +1,6 @@
 """Make the candidates of a search: from the user's grid, or from a built-in space."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -13,12 +12,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
+from skeval._cv.boosting import default_rounds
 from skeval._inputs.options import listed
 from skeval._search.ranges import Range
-from skeval._search.spaces import SPACES, WRAPPERS, Sizes, Space, text_space
+from skeval._search.spaces import SPACES, WRAPPERS, Sizes, Space, most_rounds, text_space
 from skeval._typing import Data, Estimator, Ints
 
 N_AUTOMATIC = 48
+# The most candidates that a budget of time may try, and the largest grid that is shuffled whole.
+MOST_IN_TIME = 4096
+_MOST_SHUFFLED = 10**6
+_LOT = 256
 # The parameter that names a candidate's family.
 FAMILY = "model"
 
@@ -32,8 +36,6 @@ class Family:
     estimator: Estimator
     # None stands for its built-in space.
     grid: Any
-    # Its share of the candidates, unless it takes its whole grid.
-    n_candidates: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,15 @@ class Candidate:
     family: int
     params: dict[str, Any]
     model: Estimator
+    # For a booster, the parameter that is cut down to its best number of rounds.
+    rounds: str | None = None
+    # For an ensemble, the candidates that it is the mean of, the best first.
+    members: tuple[int, ...] = ()
+
+    def with_rounds(self, n_rounds: int) -> "Candidate":
+        chosen = {str(self.rounds): n_rounds}
+        model = clone(self.model).set_params(**chosen)
+        return replace(self, params=self.params | chosen, model=model)
 
 
 def read_families(estimator: Any, param_grid: Any, n_iter: int | None) -> list[Family]:
@@ -53,15 +64,13 @@ def read_families(estimator: Any, param_grid: Any, n_iter: int | None) -> list[F
         estimators = dict(estimator)
         grids = dict.fromkeys(estimators, "auto") | _grids_by_name(estimator, param_grid)
     _check_estimators(list(estimators.values()))
+    if n_iter is not None and n_iter < len(estimators):
+        raise ValueError(
+            f"n_iter={n_iter} is the total for all {len(estimators)} models. Raise it."
+        )
     automatic = [name for name, grid in grids.items() if isinstance(grid, str) and grid == "auto"]
-    sampled = automatic if n_iter is None else list(estimators)
-    if n_iter is not None and n_iter < len(sampled):
-        raise ValueError(f"n_iter={n_iter} is the total for all {len(sampled)} models. Raise it.")
-    # The candidates are dealt out in turn, so the first families may have one more.
-    total = n_iter or max(N_AUTOMATIC, len(sampled))
-    shares = {name: len(range(turn, total, len(sampled))) for turn, name in enumerate(sampled)}
     return [
-        Family(name, model, None if name in automatic else grids[name], shares.get(name))
+        Family(name, model, None if name in automatic else grids[name])
         for name, model in estimators.items()
     ]
 
@@ -93,9 +102,8 @@ def _grids_by_name(estimators: Mapping[Any, Estimator], param_grid: Any) -> dict
 
 def in_turns(
     families: Sequence[Family], settings: Sequence[Iterable[dict[str, Any]]]
-) -> list[Candidate]:
+) -> Iterator[Candidate]:
     """Make the models, taking one from each family in turn."""
-    candidates = []
     for turn in zip_longest(*settings):
         for place, (family, params) in enumerate(zip(families, turn, strict=True)):
             if params is None:
@@ -107,30 +115,35 @@ def in_turns(
                 )
             model = clone(family.estimator)
             model.set_params(**clone(params, safe=False))
-            candidates.append(Candidate(place, params, model))
-    return candidates
+            # The estimator as given has no other parameter, and keeps its rounds.
+            is_drawn = family.grid is None and len(params) > 1
+            rounds = next(iter(default_rounds(family.estimator)), None) if is_drawn else None
+            yield Candidate(place, params, model, rounds)
 
 
-def from_grid(grid: Any, n_iter: int | None, seed: int) -> ParameterGrid | ParameterSampler:
+def from_grid(grid: Any, n_iter: int | None, seed: int) -> Iterable[dict[str, Any]]:
+    """Return the whole grid, or random candidates. Fewer of those are the first of more."""
     if isinstance(grid, str):
         raise TypeError(f"param_grid must be 'auto', a dict or a list of dicts; got {grid!r}.")
-    if n_iter is not None:
-        # scikit-learn warns if n_iter exceeds the size of the grid, so ask for no more than that.
-        n_available = len(ParameterSampler(grid, n_iter))
-        chosen = ParameterSampler(grid, n_available, random_state=seed % 2**32)
-    else:
-        try:
-            chosen = ParameterGrid(grid)
-        except TypeError as error:
+    sampler = ParameterSampler(grid, n_iter or 1, random_state=seed % 2**32)
+    try:
+        whole = ParameterGrid(grid)
+    except TypeError as error:
+        if n_iter is None:
             raise TypeError(f"{error} To draw from distributions, pass n_iter.") from None
-    if not len(chosen):
+        return sampler  # type: ignore[no-any-return]
+    if not len(whole):
         raise ValueError("param_grid has no candidates. Pass at least one dict of values.")
-    return chosen
+    if n_iter is None or len(whole) > _MOST_SHUFFLED:
+        return sampler if n_iter else whole  # type: ignore[no-any-return]
+    order = np.random.RandomState(seed % 2**32).permutation(len(whole))
+    return map(whole.__getitem__, order[:n_iter].tolist())
 
 
 def built_in_space(estimator: Estimator, X: Data, y: Data, train: Ints) -> Space:
     """Return the space of an estimator, for these training rows."""
-    space = _space_of(estimator, Sizes([], X, y, train))
+    data = Sizes([], X, y, train, tunes_rounds=bool(default_rounds(estimator)))
+    space = _space_of(estimator, data) | dict.fromkeys(default_rounds(estimator), most_rounds(data))
     if not space:
         raise ValueError(
             f"There is no built-in space for {estimator!r}. Pass a param_grid, or an estimator "
@@ -198,20 +211,19 @@ def _prefixed(prefix: str, space: Space) -> Space:
     return {f"{prefix}__{name}": values for name, values in space.items()}
 
 
-def from_space(space: Space, n_candidates: int, seed: int) -> list[dict[str, Any]]:
-    """Return the estimator as given, then distinct points that cover the space evenly.
-
-    A longer list begins with the shorter one, so an extended search can reuse its fits.
-    """
+def from_space(estimator: Estimator, space: Space, seed: int) -> Iterator[dict[str, Any]]:
+    """Yield the estimator as given, then distinct points that cover the space evenly."""
+    yield default_rounds(estimator)
     sobol = qmc.Sobol(len(space), seed=seed)
-    distinct: dict[str, dict[str, Any]] = {"as given": {}}
-    # Spare points make up for those that coincide.
-    for point in sobol.random_base2(math.ceil(math.log2(n_candidates)) + 3).tolist():
-        if len(distinct) == n_candidates:
-            break
-        params = {name: _value(space[name], at) for name, at in zip(space, point, strict=True)}
-        distinct[repr(params)] = params
-    return list(distinct.values())
+    seen: set[str] = set()
+    n_before = -1
+    while len(seen) > n_before:
+        n_before = len(seen)
+        for point in sobol.random(_LOT).tolist():
+            params = {name: _value(space[name], at) for name, at in zip(space, point, strict=True)}
+            if repr(params) not in seen:
+                seen.add(repr(params))
+                yield params
 
 
 def _value(values: Range | list[Any], share: float) -> Any:

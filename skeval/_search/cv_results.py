@@ -38,8 +38,9 @@ def check_scored(race: Race, board: Scoreboard, metric: str) -> Notes:
     if failed := np.flatnonzero(board.failed).tolist():
         own = [fit for (_, fold), fit in failures.items() if fold not in left_out]
         text = (
-            f"{len(failed)} of {len(race.models)} candidates failed or had no score on a fold, and "
-            f"cannot win (indices {listed(failed)}). The first cause: {_first_cause(own, metric)}"
+            f"{len(failed)} of {len(race.candidates)} candidates failed or had no score on a fold, "
+            f"and cannot win (indices {listed(failed)}). The first cause: "
+            f"{_first_cause(own, metric)}"
         )
         has_raised = any(fit.error is not None for fit in own)
         notes.append(Note("failed fits" if has_raised else "information", text))

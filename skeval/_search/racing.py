@@ -1,24 +1,30 @@
 """Take the candidates through the folds, and stop those that have little left to gain."""
 
+import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from skeval._cv.boosting import stages_up_to
 from skeval._cv.callbacks import Task
-from skeval._cv.folds import FitTask, FoldFit, Folds, level_precision
-from skeval._cv.shared_steps import step_ids
-from skeval._cv.splits import keeps_neighbours_together
+from skeval._cv.folds import FitTask, FoldFit, level_precision
+from skeval._cv.shared_steps import StepIds, step_ids
+from skeval._cv.splits import keeps_neighbours_together, tested_rows
 from skeval._evidence.diagnostics import order_across_folds
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
 from skeval._inference.effective_sizes import kish
 from skeval._inference.hypothesis import tolerance_between
 from skeval._inference.resampled import Resampled
+from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
 from skeval._notes import Notes
+from skeval._resampling.design import SamplingDesign
 from skeval._resampling.progress import Advance
+from skeval._search.candidates import Candidate
+from skeval._search.ensemble import ENSEMBLE, N_MEMBERS, mean_fit, voting
 from skeval._search.fold_bootstrap import FoldBootstrap
 from skeval._search.safeguard import Safeguard
 from skeval._search.scoreboard import FoldMeans, Scoreboard
@@ -30,27 +36,21 @@ _LEAST_ROWS = 100
 _LEAST_GROUPS = 10
 # What a candidate must stand to gain over the leader, in the leader's final standard errors.
 _WORTHWHILE_GAIN = 0.02
-_SPARE = 2
+SPARE = 2
 
 
 class Race:
-    def __init__(self, search: SearchSetup, folds: Folds, advance: Advance, task: Task) -> None:
+    def __init__(self, search: SearchSetup, stops: bool, advance: Advance, task: Task) -> None:
+        self.search = search
         self.setup = search.cv
-        self.candidates = search.candidates
-        self.models = [each.model for each in search.candidates]
-        self.folds = folds
+        self.folds = search.folds
+        # Without this, every candidate runs every fold.
+        self.stops = stops
+        self.candidates: list[Candidate] = []
         # The fits so far, by candidate and fold.
         self.fits: dict[tuple[int, int], FoldFit] = {}
         self.notes: Notes = []
-        # Each family's first candidate is its estimator as given, if it has a built-in space.
-        given = {
-            i: each.family
-            for i, each in enumerate(search.candidates)
-            if folds.scoring.watched and search.families[each.family].grid is None
-        }
-        self.safeguard = Safeguard(self.fits, given)
-        settings = [(each.family, each.params) for each in search.candidates]
-        self._step_ids = step_ids(self.models, settings)
+        self._resampled: dict[tuple[SamplingDesign, Kernel], tuple[Floats, Floats]] = {}
         self._advance = advance
         self._task = task
 
@@ -58,29 +58,62 @@ class Race:
     def bootstrap(self) -> FoldBootstrap:
         return FoldBootstrap(self.setup.plan)
 
-    def run(self, stops: bool) -> Scoreboard:
-        """Run every fold. Without ``stops``, every candidate runs them all."""
-        everyone = range(len(self.models))
+    @property
+    def safeguard(self) -> Safeguard:
+        # Each family's first candidate is its estimator as given, if it has a built-in space.
+        given = {
+            i: each.family
+            for i, each in enumerate(self.candidates)
+            if self.folds.scoring.watched and self.search.families[each.family].grid is None
+        }
+        return Safeguard(self.fits, given)
+
+    @property
+    def least_kept(self) -> int:
+        return 1 if self.folds.keeps is None else N_MEMBERS
+
+    def run(self) -> Scoreboard:
+        """Take the candidates that have been entered through the folds. No fit is repeated."""
+        self.setup = self.search.cv
+        self.notes = []
+        everyone = range(len(self.candidates))
         every_fold = range(len(self.setup.splits))
-        if not stops:
-            self._fit(everyone, every_fold)
+        if not self.stops:
+            self.fit(everyone, every_fold)
         chooses_blocks = self.setup.plan.options.block_length == "auto"
         if chooses_blocks:
             # The length must be known before the first resample, so two candidates run ahead.
-            self._fit(everyone, [0])
-            first_scores = [self._score_or_worst(candidate, 0) for candidate in everyone]
-            pilots = np.argsort(np.negative(first_scores), kind="stable")[:2].tolist()
-            self._fit(pilots, every_fold)
+            self.fit(everyone, [0])
+            pilots = self.by_first_fold()[:2]
+            self.fit(pilots, every_fold)
             self._settle_blocks(pilots)
-        board = self._through_folds(stops)
+        board = self._through_folds()
         if not chooses_blocks and board.counted:
             design = self.setup.plan.design
-            by_score = np.argsort(-board.scores().observed[board.alive], kind="stable")
-            self._settle_blocks(board.alive[by_score][:2].tolist())
+            self._settle_blocks(board.leaders(2))
             if self.setup.plan.design.block_length != design.block_length:
-                board = self._through_folds(stops)
-        self._advance(len(self.models) * len(every_fold) - len(self.fits))
+                board = self._through_folds()
+        self._advance(len(everyone) * len(every_fold) - len(self.fits))
         return board
+
+    def with_ensemble(self, board: Scoreboard) -> tuple["Race", Scoreboard]:
+        """Return this race with the mean of its leaders as one more candidate."""
+        members = tuple(board.leaders(N_MEMBERS))
+        if self.folds.keeps is None or len(members) < 2:
+            return self, board
+        model = voting({f"candidate {i}": self.candidates[i].model for i in members})
+        family = self.candidates[members[0]].family
+        ensemble = Candidate(family, {ENSEMBLE: members}, model, members=members)
+        race = copy.copy(self)
+        race.candidates = [*self.candidates, ensemble]
+        race.fits = dict(self.fits)
+        for fold, split in enumerate(self.setup.splits):
+            fits = [self.fits[i, fold] for i in members]
+            task = FitTask(self.candidates[members[0]].model, split)
+            race.fits[len(self.candidates), fold] = (
+                mean_fit(fits, self.folds, task) if fold in board.counted else fits[0]
+            )
+        return race, race._attempt(np.append(board.failed, False), board.stopped_after)
 
     def mean_score(self, candidate: int, folds: Iterable[int]) -> ModelScore:
         by_fold = {fold: self.fits[candidate, fold].model for fold in folds}
@@ -101,32 +134,49 @@ class Race:
             scores.add(np.where(is_defined, values[place], np.nan))
         return scores.means()
 
-    def _fit(self, candidates: Sequence[int], folds: Sequence[int]) -> None:
-        if self.folds.memory is not None and max(folds) > 0:
-            self._fit(candidates, [0])
+    def fit(self, candidates: Sequence[int], folds: Sequence[int]) -> None:
+        # The first fold settles a booster's rounds, and proves a model to a memory.
+        has_rounds = any(self.candidates[i].rounds for i in candidates)
+        if (has_rounds or self.folds.memory is not None) and max(folds) > 0:
+            self.fit(candidates, [0])
         new = [(i, fold) for i in candidates for fold in folds if (i, fold) not in self.fits]
-        if any(self._step_ids):
-            new.sort(key=lambda pair: (pair[1], self._step_ids[pair[0]]))
-        n_folds = len(self.setup.splits)
-        tasks = [
-            FitTask(
-                model=self.models[i],
-                split=self.setup.splits[fold],
-                family=self.candidates[i].family,
-                step_ids=self._step_ids[i],
-                callbacks=self._task.part("candidate-split-evaluation", i * n_folds + fold),
-                proof=self.fits[i, 0].proof if (i, 0) in self.fits else None,
-            )
-            for i, fold in new
-        ]
+        if not new:
+            return
+        running = {i: self.candidates[i] for i, _ in new}
+        models = [each.model for each in running.values()]
+        settings = [(each.family, each.params) for each in running.values()]
+        ids = dict(zip(running, step_ids(models, settings), strict=True))
+        if any(ids.values()):
+            new.sort(key=lambda pair: (pair[1], ids[pair[0]]))
+        tasks = [self._task_of(i, fold, ids[i]) for i, fold in new]
         fits = self.folds.run(tasks, self.setup.plan.options.n_jobs)
-        for key, fit in zip(new, fits, strict=True):
-            self.fits[key] = fit
+        for (i, fold), fit in zip(new, fits, strict=True):
+            self.fits[i, fold] = fit
+            if fit.n_rounds is not None and fit.is_defined:
+                self.candidates[i] = self.candidates[i].with_rounds(fit.n_rounds)
             self._advance(1)
 
-    def _score_or_worst(self, candidate: int, fold: int) -> float:
-        fit = self.fits[candidate, fold]
-        return fit.score if fit.is_defined else -math.inf
+    def _task_of(self, i: int, fold: int, ids: StepIds) -> FitTask:
+        candidate = self.candidates[i]
+        stages: tuple[int, ...] = ()
+        if candidate.rounds and fold == 0:
+            stages = stages_up_to(candidate.model, candidate.params[candidate.rounds])
+        number = i * len(self.setup.splits) + fold
+        return FitTask(
+            model=candidate.model,
+            split=self.setup.splits[fold],
+            family=candidate.family,
+            step_ids=ids,
+            callbacks=self._task.part("candidate-split-evaluation", number),
+            proof=self.fits[i, 0].proof if (i, 0) in self.fits else None,
+            stages=stages,
+        )
+
+    def by_first_fold(self) -> list[int]:
+        """Return the candidates, the best on the first fold first."""
+        fits = [self.fits[i, 0] for i in range(len(self.candidates))]
+        scores = [fit.score if fit.is_defined else -math.inf for fit in fits]
+        return sorted(range(len(fits)), key=scores.__getitem__, reverse=True)
 
     def _settle_blocks(self, candidates: Sequence[int]) -> None:
         """Choose or check the block length, or check that none is needed, on a few candidates."""
@@ -147,21 +197,22 @@ class Race:
             self.notes += order_across_folds()
         self.setup = replace(self.setup, plan=replace(plan, design=design))
 
-    def _through_folds(self, stops: bool) -> Scoreboard:
-        board = self._attempt(stops, np.zeros(len(self.models), dtype=bool))
+    def _through_folds(self) -> Scoreboard:
+        board = self._attempt(np.zeros(len(self.candidates), dtype=bool))
         # Those who made way for a candidate that went on to fail get another chance, without it.
         while board.failed[list(board.favoured)].any():
-            board = self._attempt(stops, board.failed)
+            board = self._attempt(board.failed)
         return board
 
-    def _attempt(self, stops: bool, failed: Bools) -> Scoreboard:
+    def _attempt(self, failed: Bools, stopped_after: Mapping[int, int] | None = None) -> Scoreboard:
+        """With ``stopped_after``, candidates stop where an earlier attempt stopped them."""
+        safeguard = self.safeguard
         splits = self.setup.splits
         board = Scoreboard(failed.copy(), self.setup.plan.options.n_resamples)
-        is_held_out = np.zeros(self.setup.plan.design.n_rows, dtype=bool)
         for fold, split in enumerate(splits):
             running = board.alive.tolist()
-            given = {self.safeguard.given.get(i, i) for i in running}
-            self._fit(sorted({*running, *given}), [fold])
+            given = {safeguard.given.get(i, i) for i in running}
+            self.fit(sorted({*running, *given}), [fold])
             fits = {i: self.fits[i, fold] for i in running}
             scored = {i: fit for i, fit in fits.items() if fit.is_defined}
             if scored or self._only_others_can_run(fold, board):
@@ -176,26 +227,43 @@ class Race:
             kernels = [fit.model.kernel for fit in scored.values()]
             if is_first_job:
                 kernels[0].check_resamplable(self.bootstrap.units(split.test)[1])
-            values, share = self.bootstrap.in_bag(kernels, split.test, n_jobs_ahead)
+            values, share = self._in_bag(kernels, split.test, n_jobs_ahead)
             board.add(fold, np.array([fit.score for fit in scored.values()]), values, share)
-            is_held_out[split.test] = True
             n_done = fold + 1
-            if stops and n_done < len(splits) and self._is_enough(is_held_out):
+            if stopped_after is not None:
+                board.keep(np.array([i for i in board.alive if stopped_after.get(i) != fold]))
+            elif self.stops and n_done < len(splits) and self.can_stop_after(n_done):
                 board.keep(self._who_goes_on(board, n_done))
         return board
+
+    def _in_bag(
+        self, kernels: Sequence[Kernel], test: Ints, n_jobs_ahead: int
+    ) -> tuple[Floats, Floats]:
+        """Where a race will be run again, keep its resamples for that."""
+        if not self.search.is_run_again:
+            return self.bootstrap.in_bag(kernels, test, n_jobs_ahead)
+        design = self.setup.plan.design
+        if new := [each for each in kernels if (design, each) not in self._resampled]:
+            values, share = self.bootstrap.in_bag(new, test, n_jobs_ahead)
+            for kernel, own in zip(new, values, strict=True):
+                self._resampled[design, kernel] = own, share
+        rows, shares = zip(*(self._resampled[design, each] for each in kernels), strict=True)
+        return np.array(rows), shares[0]
 
     def _who_goes_on(self, board: Scoreboard, n_done: int) -> Ints:
         def contenders_among(candidates: Ints) -> Ints:
             scores = board.scores()[candidates]
-            return candidates[_contenders(scores, len(self.models), n_done, len(self.setup.splits))]
+            return candidates[
+                _contenders(scores, len(self.candidates), n_done, len(self.setup.splits))
+            ]
 
-        going_on = contenders_among(board.alive)
+        going_on = np.union1d(contenders_among(board.alive), board.leaders(self.least_kept))
         if not self.safeguard.given:
             return going_on
         # The leaders may yet prove harmful, so the best of the harmless go on beside them.
         for is_harmless in self.safeguard.harmless(board.alive, list(board.counted)):
             if is_harmless.any():
-                going_on = np.union1d(going_on, contenders_among(board.alive[is_harmless])[:_SPARE])
+                going_on = np.union1d(going_on, contenders_among(board.alive[is_harmless])[:SPARE])
         return going_on
 
     def _only_others_can_run(self, fold: int, board: Scoreboard) -> bool:
@@ -203,27 +271,32 @@ class Race:
         if all(self.fits[i, fold].error is None for i in board.alive.tolist()):
             return False
         for other in np.flatnonzero(board.dropped & ~board.failed).tolist():
-            self._fit([other], [fold])
+            self.fit([other], [fold])
             if self.fits[other, fold].is_defined:
                 return True
         return False
 
-    def _is_enough(self, is_held_out: Bools) -> bool:
+    def can_stop_after(self, n_done: int) -> bool:
+        held_out = tested_rows(self.setup.splits[:n_done])
         weight = self.setup.plan.eval_set.weight
         design = self.setup.plan.design
-        n_rows = is_held_out.sum() if weight is None else kish(weight[is_held_out])
+        n_rows = len(held_out) if weight is None else kish(weight[held_out])
         n_groups = math.inf
         if design.groups is not None:
-            n_groups = len(np.unique(design.groups.codes[is_held_out]))
+            n_groups = len(np.unique(design.groups.codes[held_out]))
         elif design.block_length is not None:
-            n_groups = is_held_out.sum() / design.block_length
+            n_groups = len(held_out) / design.block_length
         return bool(round(n_rows) >= _LEAST_ROWS and n_groups >= _LEAST_GROUPS)
+
+
+def most_going_on(n_candidates: int, n_done: int) -> int:
+    return max(2, math.ceil(n_candidates / (n_done + 1)))
 
 
 def _contenders(scores: Resampled, n_candidates: int, n_done: int, n_folds: int) -> Ints:
     """Return who goes on: the leader, then those who would gain most if it were in fact worse."""
     leader = int(scores.observed.argmax())
-    most = max(2, math.ceil(n_candidates / (n_done + 1)))
+    most = most_going_on(n_candidates, n_done)
     tolerance = tolerance_between(scores.observed[leader], scores.observed)
     if math.isnan(error := scores[leader].standard_error):
         return np.arange(len(scores))

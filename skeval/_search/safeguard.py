@@ -13,6 +13,7 @@ import numpy as np
 
 from skeval._cv.fold_scoring import FoldMetric
 from skeval._cv.folds import FoldFit
+from skeval._cv.setup import Setup
 from skeval._inputs.eval_set import EvalSet
 from skeval._notes import Note, Notes
 from skeval._scoring.scorer import get_scorer
@@ -22,8 +23,8 @@ _PROBABILITIES, _LABELS = "neg_log_loss", "f1_macro"
 # Up to these, a candidate counts as no worse than its estimator as given.
 _HARMLESS_LOSS_RATIO = 1.03
 _HARMLESS_F1_DROP = 0.005
-# A winner gets a warning beyond this ratio, or beyond that drop.
-_WARNING_LOSS_RATIO = 1.1
+# The summary mentions a winner beyond this ratio, or beyond that drop.
+_NOTABLE_LOSS_RATIO = 1.1
 # The most of the tuned score that is given up for better labels, which a threshold can also repair.
 _WORTH_OF_LABELS = 0.005
 
@@ -73,22 +74,36 @@ class Safeguard:
             return tied[keeps_both]
         return tied[allowed]
 
-    def notes(self, winner: int, folds: Sequence[int], metric: str) -> Notes:
+    def notes(self, winner: int, folds: Sequence[int], metric: str, setup: Setup) -> Notes:
+        """Return lines for the summary. The winner is right for the metric that was asked for."""
         harm = self.harm(winner, folds)
         texts = []
-        if harm.loss_ratio > _WARNING_LOSS_RATIO:
+        if harm.loss_ratio > _NOTABLE_LOSS_RATIO:
             texts.append(
                 f"The best candidate's log loss is {harm.loss_ratio:.2g} times that of the "
                 f"estimator as given, since {metric} does not see the probabilities. If you need "
                 "them, tune on 'neg_log_loss', or wrap the search in CalibratedClassifierCV."
             )
-        if harm.f1_drop > _HARMLESS_F1_DROP:
-            texts.append(
+        finding = ""
+        predicted = {label for fold in folds for label in self.fits[winner, fold].predicted}
+        if len(predicted) == 1:
+            (label,) = predicted
+            positive = setup.plan.options.pos_label
+            lacking = "negatives" if label == (1 if positive is None else positive) else "positives"
+            if len(setup.eval_set.truth.labels.classes) > 2:
+                lacking = "other class"
+            finding = f"The best candidate predicts no {lacking} at all, but only {label!r}"
+        elif harm.f1_drop > _HARMLESS_F1_DROP:
+            finding = (
                 f"The best candidate's macro-F1 is {harm.f1_drop:.3f} below that of the estimator "
-                f"as given, since {metric} does not see the threshold. If you need labels, tune on "
-                "'f1_macro', or wrap the search in TunedThresholdClassifierCV."
+                "as given"
             )
-        return [Note("information", text) for text in texts]
+        if finding:
+            texts.append(
+                f"{finding}, since {metric} does not see the threshold. If you need labels, tune "
+                "on 'f1_macro', or wrap the search in TunedThresholdClassifierCV."
+            )
+        return [Note("remark", text) for text in texts]
 
 
 def _means(pairs: Sequence[tuple[FoldFit, FoldFit]], metric: str) -> tuple[float, float]:

@@ -69,7 +69,12 @@ class Scoreboard:
 
     @property
     def best(self) -> int:
-        return int(self.alive[self._observed.means()[self.alive].argmax()])
+        return self.leaders(1)[0]
+
+    def leaders(self, count: int) -> list[int]:
+        """Return the best of those that are still running."""
+        order = np.argsort(-self._observed.means()[self.alive], kind="stable")
+        return list(self.alive[order][:count].tolist())
 
     def ran(self, fold: int) -> Bools:
         return ~np.isnan(self._by_fold[fold])

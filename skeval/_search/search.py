@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
 )
@@ -19,11 +21,11 @@ from skeval._cv.memory import Memory
 from skeval._cv.metric_checks import check_truth
 from skeval._cv.routing import add_routes, score_weight, weight_request
 from skeval._cv.setup import TrainingData
-from skeval._cv.training import train_on
+from skeval._cv.training import Rows, train_on
 from skeval._evidence.plan import Options
 from skeval._inputs import options
 from skeval._inputs.copies import protected
-from skeval._notes import emit, messages
+from skeval._notes import Notes, emit, messages
 from skeval._resampling.progress import progress
 from skeval._resampling.workers import PRE_DISPATCH
 from skeval._results.records import ConfidenceInterval
@@ -31,10 +33,13 @@ from skeval._results.report import as_html, as_text
 from skeval._scoring.callables.arguments import without_truth
 from skeval._scoring.multi import Several, is_several, named_scorers
 from skeval._scoring.scorer import Scorer, Scoring
-from skeval._search.attributes import fitted_attributes
+from skeval._search.attributes import best_of, concluded
+from skeval._search.budget import in_seconds, run_until
+from skeval._search.candidates import Candidate
 from skeval._search.delegation import Delegating
+from skeval._search.ensemble import assemble
 from skeval._search.racing import Race
-from skeval._search.setup import check_refit, routed_estimators, set_up_search
+from skeval._search.setup import SearchSetup, check_refit, routed_estimators, set_up_search
 from skeval._search.summary import summarize
 from skeval._typing import Data, Estimator, Ints, Label, Seed
 
@@ -52,8 +57,9 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
     param_grid : "auto", dict or list of dicts, default="auto"
         The values to try for each parameter. With ``n_iter``, distributions too. "auto" is a
         built-in space, scaled to the data. The estimator as given is then the first candidate, and
-        of the tied candidates, one that keeps its log loss and macro-F1 is preferred. For several
-        estimators, a dict with a grid for any of their names.
+        of the tied candidates, one that keeps its log loss and macro-F1 is preferred. A booster's
+        rounds are tuned too, if they were left at their default. For several estimators,
+        a dict with a grid for any of their names.
     scoring : str, callable, list, dict or None, default="roc_auc"
         The metric to tune on, or several. Multiclass AUC is the one-vs-rest mean. None is the
         estimator's ``score``.
@@ -94,6 +100,13 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         the rows independent.
     pos_label : label, optional
         The positive class, for every metric that has one and whose scorer does not name its own.
+    max_time : float, optional
+        The seconds that ``fit`` may take, with its statistics and the refit. As many random
+        candidates are tried as fit in that time, up to any ``n_iter``. The first always finishes.
+    ensemble : bool, default=False
+        Add the mean of the best three candidates as one more. If it scores highest,
+        ``best_estimator_`` is a voting estimator, and ``best_params_["ensemble"]`` holds the
+        indices of its members.
 
     Attributes
     ----------
@@ -155,6 +168,9 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
     n_fits_: int
     warnings_: tuple[str, ...]
     _methods = "An earlier release ran this search, and did not record how."
+    _remarks: tuple[str, ...] = ()
+    # How many candidates ran, without any ensemble.
+    _n_candidates: int | None = None
 
     # An outer meta-estimator routes these here without any set-up.
     __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
@@ -181,6 +197,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         memory: Any = None,
         block_length: int | Literal["auto"] | None = None,
         pos_label: Label = None,
+        max_time: float | None = None,
+        ensemble: bool = False,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -200,6 +218,8 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         self.memory = memory
         self.block_length = block_length
         self.pos_label = pos_label
+        self.max_time = max_time
+        self.ensemble = ensemble
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_migrated(state))
@@ -236,6 +256,7 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         BootstrapSearchCV
             This object, fitted. If ``fit`` raises, it is unchanged.
         """
+        began = time.perf_counter()
         checked = self._check_options()
         memory = Memory.at(self.memory)
         if memory is not None and self.random_state is None:
@@ -244,28 +265,38 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
             seed = options.as_seed(self.random_state)
         data = TrainingData.of(X, y, groups, sample_weight, fit_params)
         setup = set_up_search(self, replace(checked, random_state=seed), data)
-        folds = setup.folds.remembering(memory)
-        notes = setup.cv.notes
-        n_fits = len(setup.candidates) * len(setup.cv.splits)
+        setup = replace(setup, folds=setup.folds.remembering(memory))
         task = Task.of(self, 1 + bool(self.refit))
         with task.running(X, y, sample_weight):
-            search = task.part("search", n_parts=n_fits)
-            with search.running(), progress(self.verbose, "Fitting", n_fits) as advance:
-                race = Race(setup, folds, advance, search)
-                board = race.run(self.race)
-            found = fitted_attributes(self, setup, race, board, notes)
+            found, candidates, notes = self._search(setup, task, began)
+            found |= best_of(self.refit, found)
             if self.refit:
                 began = time.perf_counter()
-                chosen = setup.candidates[found["best_index_"]]
-                best = chosen.model
                 refit = task.part("refit-with-best-params")
-                train_on(best, protected(X), y, data.groups, folds.fit_params[chosen.family], refit)
+                best = _refitted(candidates, found["best_index_"], setup, refit)
                 found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - began}
         emit(notes)
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         self.__dict__.update(found, warnings_=messages(notes))
         return self
+
+    def _search(
+        self, setup: SearchSetup, task: Task, began: float
+    ) -> tuple[dict[str, Any], list[Candidate], Notes]:
+        if self.max_time is None:
+            candidates = list(setup.candidates)
+            n_fits = len(candidates) * len(setup.cv.splits)
+            search = task.part("search", n_parts=n_fits)
+            with search.running(), progress(self.verbose, "Fitting", n_fits) as advance:
+                race = Race(setup, self.race, advance, search)
+                race.candidates = candidates
+                return concluded(self, race)
+        search = task.part("search", n_parts=None)
+        with search.running(), progress(self.verbose, "Seconds", math.ceil(self.max_time)) as bar:
+            race = Race(setup, self.race, in_seconds(bar, began, self.max_time), search)
+            conclude = partial(concluded, self, race)
+            return run_until(began + self.max_time, race, conclude, bool(self.refit))
 
     def score(
         self,
@@ -332,7 +363,9 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
 
     def _check_options(self) -> Options:
         options.optional(options.count)("n_iter", self.n_iter)
+        options.optional(options.positive)("max_time, in seconds,", self.max_time)
         options.flag("race", self.race)
+        options.flag("ensemble", self.ensemble)
         options.flag("return_train_score", self.return_train_score)
         check_refit(self.refit, named_scorers(self.scoring) if is_several(self.scoring) else ())
         if not isinstance(self.pre_dispatch, str):
@@ -349,9 +382,24 @@ class BootstrapSearchCV(CallbackSupportMixin, Delegating):
         )
 
 
+def _refitted(
+    candidates: Sequence[Candidate], index: int, setup: SearchSetup, task: Task
+) -> Estimator:
+    chosen = candidates[index]
+    model = clone(chosen.model)
+    if chosen.members:
+        with task.running():
+            assemble(model, [_refitted(candidates, i, setup, Task()) for i in chosen.members])
+        return model
+    data, folds = setup.cv.data, setup.folds
+    rows = Rows(protected(data.X), data.y, data.groups, folds.fit_params[chosen.family])
+    train_on(model, rows, task, folds.is_in_time_order)
+    return model
+
+
 def _migrated(state: dict[str, Any]) -> dict[str, Any]:
     """Give a search that an earlier release stored what has been added since."""
-    state = {"block_length": None, "pos_label": None} | state
+    state = {"block_length": None, "pos_label": None, "max_time": None, "ensemble": False} | state
     if "cv_results_" in state:
         state = {"_block_length": None, "_winner": None, "_test_to_train": None} | state
     if "memory" in state:

@@ -1,6 +1,7 @@
 """Correct the best score for having been chosen."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from skeval._evidence.bootstrap import Bootstrap
 from skeval._evidence.scores import ModelScore
 from skeval._evidence.uncertainty import Uncertainty
+from skeval._inference.resampled import Resampled
 from skeval._inference.small_samples import Adjustment
 from skeval._kernels.loops import divide
 from skeval._notes import Note, Notes, UndefinedError
@@ -33,10 +35,16 @@ def corrected(
     ``choices`` are the candidates that it was the best of, if it was not the best of all.
     """
     try:
-        scores = _scores_of_winners(race, board, best, np.flatnonzero(~board.failed))
+        if not best.kernel.is_size_free:
+            raise UndefinedError(
+                "a fixed k on one list means something else on the fewer rows left out of a "
+                "resample"
+            )
+        optimism = _hidden_optimism(race, board)
+        scores = _scores_of_winners(race, board, np.flatnonzero(~board.failed), optimism)
         if choices is not None:
             # These were picked on the same rows, so they cannot be better than all of them are.
-            scores = min(scores, _scores_of_winners(race, board, best, choices), key=np.mean)
+            scores = min(scores, _scores_of_winners(race, board, choices, optimism), key=np.mean)
     except UndefinedError as error:
         notes.append(Note("undefined value", f"corrected_score_ is NaN: {error.reason}."))
         return math.nan, ConfidenceInterval(math.nan, math.nan)
@@ -50,29 +58,64 @@ def corrected(
     # The winner's own interval has the small-sample correction, and having been chosen cannot make
     # the score any more certain than that.
     own = uncertainty.interval(best)
-    optimism = max(best.value - value, 0)
-    return value, ConfidenceInterval(min(low, own.low), max(high, own.high - optimism))
+    correction = max(best.value - value, 0)
+    return value, ConfidenceInterval(min(low, own.low), max(high, own.high - correction))
 
 
-def _scores_of_winners(race: Race, board: Scoreboard, best: ModelScore, entered: Ints) -> Floats:
+def _hidden_optimism(race: Race, board: Scoreboard) -> Floats:
+    """Return what each candidate's score owes to a choice that was made within it.
+
+    A booster's rounds were chosen on the first fold, and an ensemble's members on all of them.
+    """
+    optimism = np.zeros(len(race.candidates))
+    staged = [i for i in board.leaders(len(optimism)) if _has_stages(race, i)]
+    if staged and 0 in board.counted:
+        test = race.setup.splits[0].test
+        stages = race.fits[staged[0], 0].stages
+        kernels = [each.kernel for each in stages]
+        scores = np.array([each.score for each in stages])
+        in_bag = Resampled(scores, race.bootstrap.in_bag(kernels, test, 0)[0])
+        left_out = race.bootstrap.out_of_bag(kernels, test)
+        honest = _out_of_bag(in_bag, left_out.__getitem__).mean()
+        of_rounds = max(scores.max() - honest, 0) * len(test) / len(race.setup.tested_rows)
+        optimism[[i for i in range(len(optimism)) if _has_stages(race, i)]] = of_rounds
+    if members := race.candidates[-1].members:
+        singles = np.flatnonzero(~board.failed[:-1])
+        honest = _scores_of_winners(race, board, singles, optimism).mean()
+        optimism[-1] = max(board.scores().observed[members[0]] - honest, 0)
+    return optimism
+
+
+def _has_stages(race: Race, candidate: int) -> bool:
+    return (candidate, 0) in race.fits and bool(race.fits[candidate, 0].stages)
+
+
+def _scores_of_winners(race: Race, board: Scoreboard, entered: Ints, optimism: Floats) -> Floats:
+    return _out_of_bag(
+        board.completed()[entered],
+        lambda winners: race.out_of_bag(board, entered[winners]),
+        optimism[entered],
+    )
+
+
+def _out_of_bag(
+    candidates: Resampled, left_out_of: Callable[[Ints], Floats], optimism: Floats | None = None
+) -> Floats:
     """Score each resample's winner on the rows left out of it.
 
     This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
     """
-    if not best.kernel.is_size_free:
-        raise UndefinedError(
-            "a fixed k on one list means something else on the fewer rows left out of a resample"
-        )
-    candidates = board.completed()[entered]
     chosen = np.nan_to_num(candidates.values, nan=-math.inf).argmax(axis=0)
     winners, place, n_wins = np.unique(chosen, return_inverse=True, return_counts=True)
     observed = candidates.observed[winners]
-    left_out = race.out_of_bag(board, entered[winners])
+    left_out = left_out_of(winners)
     # Only 37% of a fold is left out. On so few rows average precision rises, and F1 and R2 fall,
     # whoever wins. Taking that size effect away leaves the effect of having been chosen.
     means = divide(np.nansum(left_out, axis=1), np.isfinite(left_out).sum(axis=1))
     size_effect = means - observed
     scores: Floats = left_out[place, np.arange(len(place))] - size_effect[place]
+    if optimism is not None:
+        scores -= optimism[chosen]
     scores = scores[~np.isnan(scores)]
     if not scores.size:
         raise UndefinedError(

@@ -1,8 +1,9 @@
 """Everything about a search that is settled before any candidate is fitted."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.metrics import check_scoring
 
 from skeval._cv.fold_scoring import ONLY, FoldScoring
 from skeval._cv.folds import Folds
+from skeval._cv.leaks import check_not_frozen
 from skeval._cv.routing import last_step
 from skeval._cv.setup import Setup, TrainingData, set_up
 from skeval._evidence.plan import Options
@@ -21,7 +23,8 @@ from skeval._scoring.bound_metric import check_has_direction
 from skeval._scoring.multi import is_several, named_scorers
 from skeval._scoring.scorer import Scorer, get_scorer, with_pos_label
 from skeval._search.candidates import (
-    FAMILY,
+    MOST_IN_TIME,
+    N_AUTOMATIC,
     Candidate,
     Family,
     built_in_space,
@@ -30,6 +33,7 @@ from skeval._search.candidates import (
     in_turns,
     read_families,
 )
+from skeval._search.ensemble import method_to_average
 from skeval._search.safeguard import watched_metrics
 from skeval._typing import Estimator
 
@@ -38,40 +42,32 @@ from skeval._typing import Estimator
 class SearchSetup:
     cv: Setup
     families: list[Family]
-    candidates: list[Candidate]
+    # They are made as they are needed, since a budget of time may reach only a few.
+    candidates: Iterator[Candidate]
     folds: Folds
     # The name of the metric that is raced, chosen and corrected on.
     metric: str
     # The attributes of the fitted search that are known already.
     attributes: dict[str, Any]
-
-    @property
-    def params(self) -> list[dict[str, Any]]:
-        """Return each candidate's parameters as the results show them."""
-        names = [self.families[each.family].name for each in self.candidates]
-        return [
-            each.params if name is None else {FAMILY: name, **each.params}
-            for name, each in zip(names, self.candidates, strict=True)
-        ]
+    # Whether more candidates may join a finished race, as under a budget or with an ensemble.
+    is_run_again: bool
 
 
 def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSetup:
     seed = as_seed(options.random_state)
     families = read_families(search.estimator, search.param_grid, search.n_iter)
-    # A built-in space depends on the folds, so until they are made the estimator stands in for it.
-    settings: list[Any] = [
-        [{}] if each.grid is None else from_grid(each.grid, each.n_candidates, seed)
-        for each in families
-    ]
-    n_candidates = sum(
-        each.n_candidates if each.grid is None and each.n_candidates else len(own)
-        for each, own in zip(families, settings, strict=True)
-    )
-    check_size(n_candidates, options.n_resamples, ", or try fewer candidates with n_iter")
-    settings = list(map(list, settings))
-    candidates = in_turns(families, settings)
-    models = [each.model for each in candidates]
+    n_iter = search.n_iter or (MOST_IN_TIME if search.max_time else None)
 
+    def of_grid(family: Family) -> Iterable[dict[str, Any]]:
+        return [{}] if family.grid is None else from_grid(family.grid, n_iter, seed)
+
+    settings = list(map(of_grid, families))
+    n_planned = n_iter or sum(len(each) for each in settings if isinstance(each, Sized))
+    check_size(n_planned, options.n_resamples, ", or try fewer candidates with n_iter")
+    # A built-in space depends on the folds, so until they are made the estimator stands in for it.
+    n_checked = N_AUTOMATIC if search.max_time else n_iter
+    models = [each.model for each in islice(in_turns(families, settings), n_checked)]
+    check_not_frozen([family.grid for family in families])
     scorers = read_scorers(search.scoring, models)
     scorers = {name: with_pos_label(each, options.pos_label) for name, each in scorers.items()}
     refit_name = search.refit if isinstance(search.refit, str) else None
@@ -91,21 +87,31 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
         "scorer_": scorers if is_several(search.scoring) else scorers[ONLY]
     }
     smallest = min(cv.splits, key=lambda split: split.n_train).train
+    automatic = [family for family in families if family.grid is None]
     spaces = {}
-    for place, family in enumerate(families):
-        if family.grid is None and family.n_candidates:
-            spaces[family.name] = built_in_space(family.estimator, data.X, data.y, smallest)
-            settings[place] = from_space(spaces[family.name], family.n_candidates, seed)
+    settings = list(map(of_grid, families))
+    for turn, family in enumerate(automatic):
+        spaces[family.name] = built_in_space(family.estimator, data.X, data.y, smallest)
+        # The candidates are dealt out in turn, so the first families may have one more.
+        share = n_iter or len(range(turn, max(N_AUTOMATIC, len(automatic)), len(automatic)))
+        drawn = from_space(family.estimator, spaces[family.name], seed)
+        settings[families.index(family)] = islice(drawn, share)
     scoring = FoldScoring(cv.eval_set, cv.metrics, refit_name, raises=search.error_score == "raise")
     if spaces:
         attributes["param_space_"] = spaces.get(None, spaces)
-        candidates = in_turns(families, settings)
         if not callable(search.refit):
             scoring = replace(scoring, watched=watched_metrics(cv.metrics[tuned], cv.eval_set))
     folds = cv.folds(
-        scoring, scores_train=search.return_train_score, pre_dispatch=search.pre_dispatch
+        scoring,
+        scores_train=search.return_train_score,
+        keeps=method_to_average(models, cv.eval_set) if search.ensemble else None,
+        pre_dispatch=search.pre_dispatch,
     )
-    return SearchSetup(cv, families, candidates, folds, scorers[tuned].name, attributes)
+    candidates = islice(in_turns(families, settings), n_iter)
+    is_run_again = bool(search.max_time or search.ensemble)
+    return SearchSetup(
+        cv, families, candidates, folds, scorers[tuned].name, attributes, is_run_again
+    )
 
 
 def routed_estimators(estimator: Any) -> dict[str, Estimator]:

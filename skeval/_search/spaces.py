@@ -1,7 +1,7 @@
 """The built-in spaces: for each kind of estimator, what is worth tuning and over what range.
 
 A space is a function of the estimator's own parameters and of the data. It leaves the choices that
-define the model to the user, such as a solver, a kernel or a number of trees, and keeps to what
+define the model to the user, such as a solver, a kernel or a forest's size, and keeps to what
 they allow. Parameters that the estimator lacks, or has deprecated, are left out afterwards.
 """
 
@@ -38,6 +38,8 @@ class Sizes:
     X: Data
     y: Data
     rows: Ints
+    # Whether a booster's number of rounds is tuned too.
+    tunes_rounds: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -210,8 +212,15 @@ def _forest(params: Params, data: Sizes) -> Space:
     }
 
 
-def _learning_rate(n_rounds: int | None) -> Range:
+def most_rounds(data: Sizes) -> Range:
+    """Each candidate is cut down from such a number to its best one."""
+    return _up_to(100, min(max(data.n_rows / 20, 200), 1000))
+
+
+def _learning_rate(n_rounds: int | None, data: Sizes) -> Range:
     """More rounds take smaller steps. Far more than 300 are usually cut short by early stopping."""
+    if data.tunes_rounds:
+        return Range(0.02, 0.15)
     n_rounds = min(n_rounds or 100, 300)
     return _times(1, min(1 / n_rounds, 0.1), min(30 / n_rounds, 0.8))
 
@@ -222,7 +231,7 @@ def _leaves(data: Sizes) -> Range:
 
 def _histogram_boosting(params: Params, data: Sizes) -> Space:
     return {
-        "learning_rate": _learning_rate(params.get("max_iter")),
+        "learning_rate": _learning_rate(params.get("max_iter"), data),
         "max_leaf_nodes": _leaves(data),
         "min_samples_leaf": _up_to(2, data.n_rows / 10),
         "l2_regularization": _PENALTY,
@@ -232,7 +241,7 @@ def _histogram_boosting(params: Params, data: Sizes) -> Space:
 
 def _gradient_boosting(params: Params, data: Sizes) -> Space:
     return {
-        "learning_rate": _learning_rate(params.get("n_estimators")),
+        "learning_rate": _learning_rate(params.get("n_estimators"), data),
         "max_depth": Range(1, 8),
         "min_samples_leaf": _up_to(1, data.n_rows / 10),
         "subsample": _ROWS,
@@ -254,7 +263,7 @@ def _lightgbm(params: Params, data: Sizes) -> Space:
         params, "min_child_samples", "min_data_in_leaf", "min_data", "min_samples_leaf"
     )
     return {
-        "learning_rate": _learning_rate(params.get("n_estimators")),
+        "learning_rate": _learning_rate(params.get("n_estimators"), data),
         "num_leaves": _leaves(data),
         leaf: _up_to(2, data.n_rows / 10),
         _name_in_use(params, "reg_lambda", "lambda_l2", "lambda"): _PENALTY,
@@ -266,7 +275,9 @@ def _xgboost(params: Params, data: Sizes) -> Space:
     if params.get("booster") == "gblinear":
         return {"reg_lambda": Range(1e-5, 1.0), "reg_alpha": Range(1e-6, 1e-1)}
     return {
-        _name_in_use(params, "learning_rate", "eta"): _learning_rate(params.get("n_estimators")),
+        _name_in_use(params, "learning_rate", "eta"): _learning_rate(
+            params.get("n_estimators"), data
+        ),
         "max_depth": Range(1, 10),
         "min_child_weight": _times(1, 0.1, max(data.n_rows / 100, 1)),
         _name_in_use(params, "reg_lambda", "lambda"): _PENALTY,
@@ -287,7 +298,9 @@ def _xgboost_forest(params: Params, data: Sizes) -> Space:
 def _catboost(params: Params, data: Sizes) -> Space:
     rounds = _name_in_use(params, "iterations", "n_estimators", "num_boost_round", "num_trees")
     return {
-        _name_in_use(params, "learning_rate", "eta"): _learning_rate(params.get(rounds, 1000)),
+        _name_in_use(params, "learning_rate", "eta"): _learning_rate(
+            params.get(rounds, 1000), data
+        ),
         _name_in_use(params, "depth", "max_depth"): Range(2, 8, log=False),
         _name_in_use(params, "l2_leaf_reg", "reg_lambda"): Range(0.3, 100.0),
     }

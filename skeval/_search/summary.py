@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from skeval._cv.setup import Setup
 from skeval._results import methods_text, rounding
 from skeval._results.estimate import Estimate
 from skeval._results.report import Figure, Report, Table
 from skeval._results.wording import interval_header, test_set
 from skeval._search.candidates import FAMILY
+from skeval._search.ensemble import ENSEMBLE
+from skeval._search.racing import Race
 from skeval._typing import Bools, Ints
 
 _MOST_TIED = 15
@@ -39,7 +40,8 @@ def winner_of(search: Any) -> int:
     return int(search.cv_results_[f"rank_test_{search._metric}"].argmin())
 
 
-def methods_of(setup: Setup, n_candidates: int, is_race: bool, best: Estimate) -> str:
+def methods_of(race: Race, n_candidates: int, best: Estimate) -> str:
+    setup = race.setup
     plan = setup.plan
     settings = plan.settings(_splitter=setup.splitter)
     rows = test_set(plan.design.n_rows, plan.design.units.count, settings)
@@ -50,7 +52,17 @@ def methods_of(setup: Setup, n_candidates: int, is_race: bool, best: Estimate) -
         "corrected score is that of each resample's winner on the rows left out of it "
         "(Tsamardinos, Greasidou and Borboudakis, 2018)."
     )
-    if is_race:
+    if any(fit.stages for fit in race.fits.values()):
+        method += (
+            " A booster's number of rounds was chosen on the first fold, and that choice was "
+            "corrected for in the same way."
+        )
+    if members := race.candidates[-1].members:
+        method += (
+            f" The mean of the best {len(members)} was one more candidate, whose score also took "
+            "the correction of the best single one."
+        )
+    if race.stops:
         method += " After each fold, candidates with little to gain over the leader were stopped."
     return methods_text.paragraph(
         f"We cross-validated {n_candidates:,} candidates on {rows}.",
@@ -75,11 +87,11 @@ def summarize(search: Any) -> Report:
         score += f", {interval_header(search._confidence_level)} {bounds}"
     best_mean: str = rounding.number(means[top], digits)
     if len(names) > 1:
-        best_mean += f" (can be too high, because it is the best of {len(names):,})"
+        best_mean += f" (can be too high, because it was chosen from {len(names):,})"
     head = [
         ["Best candidate:", names[top]],
         ["Corrected score:", score],
-        ["Best CV score:", best_mean],
+        ["Its CV score:", best_mean],
     ]
     tied = sorted(search.tied_indices_.tolist(), key=ranks.__getitem__)
     rows = [[Figure(i), rounding.number(means[i], digits), names[i]] for i in tied[:_MOST_TIED]]
@@ -89,6 +101,18 @@ def summarize(search: Any) -> Report:
             "A tied candidate with a higher CV score was passed over, since its probabilities or "
             "labels were worse than those of the estimator as given."
         )
+    n_candidates = search._n_candidates or len(names)
+    if n_candidates < len(names):
+        members = results["params"][-1][ENSEMBLE]
+        if top == n_candidates:
+            head[1:1] = [[f"Member {i}:", names[i]] for i in members]
+        else:
+            notes.append(f"The ensemble of the best {len(members)} was tried too, and did not win.")
+    if search.max_time is not None:
+        notes.append(
+            f"In max_time={search.max_time:g} seconds, {n_candidates:,} candidates ran. "
+            f"n_iter={n_candidates} gives them again."
+        )
     if chosen not in (None, top):
         head.append(["Chosen by refit:", names[chosen]])
         notes.append(
@@ -97,13 +121,13 @@ def summarize(search: Any) -> Report:
     if search._block_length is not None:
         notes.append(f"The rows were resampled in blocks of {search._block_length}.")
     title = (
-        f"Search on {tuned_name(search)} (candidates: {len(names):,}, folds: {search.n_splits_}, "
-        f"fits: {search.n_fits_:,})"
+        f"Search on {tuned_name(search)} (candidates: {n_candidates:,}, "
+        f"folds: {search.n_splits_}, fits: {search.n_fits_:,})"
     )
     tables = [Table(head[0], head[1:]), Table(["index", "CV score", "candidate"], rows)]
     if FAMILY in results:
         tables.insert(1, _families(search, digits))
-    return Report(title, tables, notes, search.warnings_)
+    return Report(title, tables, [*notes, *search._remarks], search.warnings_)
 
 
 def _families(search: Any, digits: int) -> Table:

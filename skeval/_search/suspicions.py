@@ -13,9 +13,9 @@ from skeval._search.ranges import Range
 from skeval._search.scoreboard import Scoreboard
 
 
-def misread_ranges(grid: Any, n_iter: int | None) -> Notes:
+def misread_ranges(grid: Any, limit: float | None) -> Notes:
     """Note values that give only their two ends, where everything between was meant."""
-    if n_iter is None:
+    if limit is None:
         return []
     texts = []
     for each in [grid] if isinstance(grid, Mapping) else grid:
@@ -62,7 +62,9 @@ def unseen_parameters(race: Race, board: Scoreboard) -> Notes:
         )
         return [Note("information", text.strip())]
     for family in {each.family for each in race.candidates} if reads_scores else ():
-        candidates = [each for each in race.candidates if each.family == family]
+        candidates = [
+            each for each in race.candidates if each.family == family and not each.members
+        ]
         model = candidates[0].model
         for name, owner in {"": model, **model.get_params()}.items():
             parameter = f"{name}__threshold".removeprefix("__")

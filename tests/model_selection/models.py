@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
@@ -36,6 +37,15 @@ class Picker(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X):
         return X[:, self.column]
+
+
+class Voter(Picker):
+    def predict_proba(self, X):
+        chance = expit(X[:, self.column] - X[:, self.column].mean())
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 def signals(strengths, n=400):

@@ -35,7 +35,6 @@ from sklearn.svm import SVR, LinearSVC
 
 from skeval import BootstrapSearchCV, compare_search, metrics
 from skeval._search import spaces
-from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows
 from tests.model_selection.models import X, groups, search, signals, tree, with_smote, words, y
 
@@ -259,8 +258,8 @@ def test_a_harmful_candidate_wins_only_if_it_is_clearly_better(race, lead, monke
     rows[:, 1] = (rows[:, 0] + 0.3 * rows[:, 1] + 4 * lead * (truth - 0.5)) / 100
     found = search(Tempered(), "auto", n_iter=2, race=race)
     if lead == 1:
-        with pytest.warns(SkevalWarning, match="log loss is .* times"):
-            assert found.fit(rows, truth).best_params_ == {"column": 1}
+        assert found.fit(rows, truth).best_params_ == {"column": 1}
+        assert "log loss is" in found.summary() and not found.warnings_
         return
     found.fit(rows, truth)
     assert found.cv_results_["rank_test_score"].tolist() == [2, 1]
@@ -268,7 +267,7 @@ def test_a_harmful_candidate_wins_only_if_it_is_clearly_better(race, lead, monke
     assert log_loss(truth, found.predict_proba(rows)) < 0.45
     close(found.best_score_, cross_val_score(Tempered(), rows, truth, scoring="roc_auc").mean())
     assert found.corrected_score_ <= found.best_score_ + 1e-9
-    assert "passed over" in found.summary()
+    assert "passed over" in found.summary() and "Best CV" not in found.summary()
     assert search(Tempered(), {"column": [0, 1]}).fit(rows, truth).best_params_ == {"column": 1}
 
 

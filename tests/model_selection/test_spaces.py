@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import lightgbm
 import numpy as np
@@ -25,7 +26,6 @@ from sklearn.utils import all_estimators
 
 from skeval import BootstrapSearchCV, Range
 from skeval._search.spaces import SPACES
-from skeval.exceptions import SkevalWarning
 from tests.helpers import close
 from tests.model_selection.models import X, groups, search, tree, y, y3
 
@@ -147,13 +147,14 @@ def test_the_winner_keeps_the_labels_of_the_estimator_as_given():
     assert by_auc_alone + 0.005 < given < chosen
 
 
-def test_labels_that_a_much_better_auc_costs_get_a_warning():
+def test_labels_that_a_much_better_auc_costs_get_a_line_of_the_summary():
     # A full tree predicts the rare class at times. A pruned one ranks better, but never does.
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(2000, 1))
-    truth = rng.random(2000) < np.where(rows[:, 0] > 0.5, 0.3, 0.02)
-    with pytest.warns(SkevalWarning, match=r"macro-F1 is 0.\d+ below.*TunedThreshold"):
-        auto(tree, n_iter=8, cv=3).fit(rows, truth)
+    truth = rng.random(2000) < np.where(rows[:, 0] > 0.5, 0.2, 0.02)
+    found = auto(tree, n_iter=8, cv=3).fit(rows, truth)
+    assert not found.warnings_
+    assert re.search("no positives at all, but only False.*TunedThreshold", found.summary())
 
 
 def test_a_ranker_is_tuned_on_whole_queries():
