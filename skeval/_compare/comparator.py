@@ -11,7 +11,6 @@ from skeval._cv.setup import TrainingData
 from skeval._evidence.models import (
     by_name,
     descriptive_names,
-    numbered_aliases,
     stored_eval_set,
     stored_models,
 )
@@ -183,9 +182,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
         """
         options = Options(**self.get_params(deep=False))
         named = by_name(estimators, "estimators", descriptive_names)
-        aliases = numbered_aliases(estimators)
         data = TrainingData.of(X, y, groups, sample_weight, params)
-        self.results_ = compare_models(*plan_for(named, data, options), by, aliases)
+        self.results_ = compare_models(*plan_for(named, data, options), by)
         return self
 
     def fit_predictions(

@@ -8,7 +8,6 @@ from skeval._compare.estimators import plan_for
 from skeval._cv.setup import TrainingData
 from skeval._evidence.models import (
     descriptive_names,
-    numbered_aliases,
     stored_eval_set,
     stored_runs,
 )
@@ -200,13 +199,28 @@ def compare(
     >>> round(result.difference, 2), result.significant
     (0.15, True)
     """
-    options = Options.for_one_pair(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        cv=cv,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+        correction=None if by is None else "holm",
+    )
     models = estimator_a, estimator_b
-    aliases = numbered_aliases(models) if names is None else {}
     names = two_names(descriptive_names(models) if names is None else names)
     data = TrainingData.of(X, y, groups, sample_weight, params)
     plan, responses = plan_for(dict(zip(names, models, strict=True)), data, options)
-    table = compare_models(plan, responses, by, aliases)
+    table = compare_models(plan, responses, by)
     return table if is_several(scoring) or by is not None else table[0]
 
 
@@ -347,7 +361,22 @@ def compare_predictions(
     >>> round(result.difference, 2), result.significant
     (0.06, False)
     """
-    options = Options.for_one_pair(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        method=method,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+        correction=None if by is None else "holm",
+    )
     name_a, name_b = two_names(("A", "B") if names is None else names)
     responses = {name_a: stored_runs(pred_a, "pred_a"), name_b: stored_runs(pred_b, "pred_b")}
     eval_set = stored_eval_set(y_true, responses, sample_weight, groups)

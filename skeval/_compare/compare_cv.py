@@ -161,7 +161,17 @@ def compare_cv(
     >>> compare_cv(GaussianNB(), KNeighborsClassifier(), X, y, random_state=0).significant
     True
     """
-    options = Options.of(locals())
+    options = Options(
+        scoring=scoring,
+        pos_label=pos_label,
+        cv=cv,
+        alternative=alternative,
+        confidence_level=confidence_level,
+        null_difference=null_difference,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     models = estimator_a, estimator_b
     pair = two_names(descriptive_names(models) if names is None else names)
     for name, model in zip(pair, models, strict=True):

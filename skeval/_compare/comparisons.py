@@ -54,13 +54,9 @@ class Row:
         return not math.isnan(self.tested.pvalue)
 
 
-def compare_models(
-    plan: Plan, models: Models, by: Data = None, aliases: Mapping[str, str] = {}
-) -> ComparisonTable:
-    """``aliases`` are other names that the models answer to."""
+def compare_models(plan: Plan, models: Models, by: Data = None) -> ComparisonTable:
     options = plan.options
-    baseline = _baseline(options, aliases)
-    pairs = choose_pairs(list(models), options, aliases)
+    pairs = choose_pairs(list(models), options)
     check_method(plan, models)
     whole, *slices = gather(plan, models, by, pairs)
     test = paired_test_of([whole, *slices])
@@ -71,10 +67,10 @@ def compare_models(
         for metric in plan.metrics
     ]
     comparisons, notes = tabulate(
-        families, options, baseline=baseline, _is_first_order=test.is_first_order
+        families, options, baseline=options.baseline, _is_first_order=test.is_first_order
     )
     emit(notes)
-    return table_with(comparisons, notes, aliases)
+    return table_with(comparisons, notes)
 
 
 def _row(
@@ -105,16 +101,8 @@ def _row(
     return Row(plan, metric, names, (pair.a.value, pair.b.value), tested, notes, details)
 
 
-def _baseline(options: Options, aliases: Mapping[str, str]) -> str | None:
-    if options.baseline is None:
-        return None
-    return aliases.get(str(options.baseline), str(options.baseline))
-
-
-def choose_pairs(
-    names: Sequence[str], options: Options, aliases: Mapping[str, str] = {}
-) -> list[tuple[str, str]]:
-    baseline = _baseline(options, aliases)
+def choose_pairs(names: Sequence[str], options: Options) -> list[tuple[str, str]]:
+    baseline = options.baseline
     alternative = options.alternative
     if len(names) < 2:
         raise ValueError(

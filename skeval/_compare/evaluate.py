@@ -135,7 +135,20 @@ def evaluate(
     >>> round(result["f1_macro"].score, 2), result.per_class[3]["support"]
     (0.99, 96)
     """
-    options = Options.for_intervals(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        cv=cv,
+        method=method,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     name = descriptive_names([estimator])[0] if name is None else str(name)
     data = TrainingData.of(X, y, groups, sample_weight, params)
     plan, models = plan_for({name: estimator}, data, options)
@@ -234,7 +247,19 @@ def evaluate_predictions(
     >>> evaluate_predictions(y, pred, scoring="accuracy", random_state=0)["accuracy"].score
     0.8
     """
-    options = Options.for_intervals(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        method=method,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     models = {"model" if name is None else str(name): stored_runs(pred, "pred")}
     eval_set = stored_eval_set(y_true, models, sample_weight, groups)
     return _evaluate(make_plan(eval_set, options, models), models, by, per_class)

@@ -126,7 +126,20 @@ def leaderboard(
     * Romano and Wolf (2005). Exact and approximate stepdown methods for multiple hypothesis
       testing. Journal of the American Statistical Association 100, 94-108.
     """
-    options = Options.for_intervals(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        cv=cv,
+        method=method,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     named = by_name(estimators, "estimators", descriptive_names)
     _check_count(named)
     data = TrainingData.of(X, y, groups, sample_weight, params)
@@ -223,7 +236,19 @@ def leaderboard_predictions(
     >>> sorted(board.tied_for_best), board.get("a").rank_interval
     (['b', 'c'], (3, 3))
     """
-    options = Options.for_intervals(locals())
+    options = Options(
+        average=average,
+        scoring=scoring,
+        pos_label=pos_label,
+        method=method,
+        confidence_level=confidence_level,
+        n_resamples=n_resamples,
+        stratify=stratify,
+        block_length=block_length,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
     models = stored_models(predictions, has_truth=y_true is not None)
     _check_count(models)
     eval_set = stored_eval_set(y_true, models, sample_weight, groups)

@@ -18,6 +18,7 @@ from skeval._evidence.uncertainty import PairedTest, Uncertainty
 from skeval._inference.distribution import TestResult
 from skeval._inference.hypothesis import Hypothesis, scale_of
 from skeval._inference.significance import METHODS, MethodName, mcnemar, permutation
+from skeval._inputs.options import one_of
 from skeval._kernels.base import Kernel
 from skeval._notes import Notes
 from skeval._resampling import engine
@@ -29,6 +30,7 @@ from skeval._typing import Bools
 def check_method(plan: Plan, models: Models, choices: Sequence[str] = get_args(MethodName)) -> None:
     """Refuse a method that does not fit the options or the metrics, and name those that do."""
     options = plan.options
+    one_of(*choices)("method", options.method)
     if (
         plan.folds is None
         and _has_runs(models)

@@ -199,11 +199,3 @@ def stored_eval_set(y_true: Data, models: Models, sample_weight: Data, groups: D
     return replace(
         EvalSet.read(placeholder, outputs[0].name, sample_weight, groups), has_truth=False
     )
-
-
-def numbered_aliases(estimators: Any) -> dict[str, str]:
-    """Pipelines that are named by where they differ also answer to their class and number."""
-    if not isinstance(estimators, list | tuple):
-        return {}
-    names = zip(default_names(estimators), descriptive_names(estimators), strict=True)
-    return {numbered: name for numbered, name in names if numbered != name}

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from sklearn.base import is_regressor
@@ -13,7 +13,7 @@ from skeval._evidence.models import Models, every_run
 from skeval._inference.corrections import Correction
 from skeval._inference.effective_sizes import kish
 from skeval._inference.hypothesis import Alternative, Hypothesis
-from skeval._inference.significance import METHODS, IntervalMethod, Method, MethodName
+from skeval._inference.significance import METHODS, Method, MethodName
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.encoding import Encoded, plain
@@ -88,25 +88,8 @@ class Options:
             null_difference=float(self.null_difference),
             n_resamples=int(self.n_resamples),
             block_length=plain(self.block_length),
+            baseline=None if self.baseline is None else str(self.baseline),
         )
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """Pick the options out of a public function's arguments, so that none can be forgotten."""
-        names = [each.name for each in fields(cls)]
-        return cls(**{name: arguments[name] for name in names if name in arguments})
-
-    @classmethod
-    def for_intervals(cls, arguments: Mapping[str, Any]) -> Self:
-        options.one_of(*get_args(IntervalMethod))("method", arguments["method"])
-        return cls.of(arguments)
-
-    @classmethod
-    def for_one_pair(cls, arguments: Mapping[str, Any]) -> Self:
-        """One pair of models has several tests to correct for only if there are slices."""
-        if arguments["by"] is None:
-            return cls.of(arguments)
-        return cls.of({**arguments, "correction": "holm"})
 
     def hypothesis(self, scale: float = 1.0) -> Hypothesis:
         return Hypothesis(self.alternative, self.confidence_level, self.null_difference, scale)

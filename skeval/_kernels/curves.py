@@ -14,7 +14,6 @@ from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.loops import (
     before_each_round,
     dealt,
-    descending,
     divide,
     running_total,
     starts,
@@ -171,7 +170,7 @@ class Curve(SumKernel):
     @cached_property
     def _best_first(self) -> list[Ints]:
         sides = [np.flatnonzero(side) for side in self._sides()]
-        sides = [each.take(descending(self.scores.take(each))) for each in sides]
+        sides = [each.take(np.argsort(-self.scores.take(each))) for each in sides]
         return [(each if self.rows is None else self.rows[each]).astype(np.int32) for each in sides]
 
     def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:

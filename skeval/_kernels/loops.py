@@ -14,7 +14,6 @@ _NARROW_RUN = np.iinfo(np.int16).max // MAX_NARROW_COUNT
 _MIN_NARROW_UNITS = 2048
 _RUN = 128
 _STRETCH = 4096
-_MIN_PACKED = 2**15
 # For each type of value, what holds its running total and what holds two. Counts are not negative.
 _IN_PAIRS: dict[str, tuple[Any, Any]] = {
     "int16": (np.int32, np.int64),
@@ -148,29 +147,6 @@ def starts(ordered: Any) -> Bools:
     marks = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=marks[1:])
     return marks
-
-
-def descending(values: Floats) -> Ints:
-    """Return the order from the highest value down.
-
-    Sorting indices reads the values at random, which is slow once they outgrow the cache. So each
-    index takes the place of its value's last bits, and those keys are sorted instead.
-    """
-    if len(values) < _MIN_PACKED:
-        return np.argsort(-values)
-    bits, keys = len(values).bit_length(), (0.0 - values).view(np.int64)
-    # As integers, negative floats are in reverse order.
-    keys ^= (keys >> 63) & np.iinfo(np.int64).max
-    keys &= -1 << bits
-    keys |= np.arange(len(values))
-    keys.sort()
-    order, is_first = keys & ~(-1 << bits), starts(keys >> bits)
-    # Only values that agree in all the other bits can be out of order.
-    close = np.flatnonzero(~(is_first & np.roll(is_first, -1)))
-    among = values.take(order[close])
-    if (among[1:] > among[:-1]).any():
-        order[close] = order[close][np.argsort(-among)]
-    return order
 
 
 def differentiate(

@@ -80,18 +80,13 @@ def root_mean_square(errors: Floats, predictions: Predictions, multioutput: Any 
     )
 
 
-def explained(
-    predictions: Predictions, *, multioutput: Any, force_finite: bool, forgives_bias: bool = False
-) -> Kernel:
-    """Return R², or with ``forgives_bias`` the explained variance."""
+def explained(predictions: Predictions, *, multioutput: Any, force_finite: bool) -> Kernel:
     errors, weight = residuals(predictions), predictions.weight
     truth = _centred(predictions.truth.finite.reshape(errors.shape), weight)
-    errors = _centred(errors, weight) if forgives_bias else errors
     unit = safe_unit(truth)
 
     def finish(totals: list[Floats], notes: Notes | None) -> Floats:
-        error, residual, first, second, total, n_rows = totals
-        residual = _about_mean(error, residual, total) if forgives_bias else residual
+        residual, first, second, total, n_rows = totals
         spread = _about_mean(first, second, total)
         with np.errstate(divide="ignore", invalid="ignore"):
             values: Floats = 1 - residual / spread
@@ -102,9 +97,9 @@ def explained(
             values = (values * shares).sum(axis=0) / shares.sum(axis=0)
         else:
             values = _over_outputs(values, multioutput)
-        return np.where((n_rows[0] < 2 - forgives_bias) | (total[0] == 0), np.nan, values)
+        return np.where((n_rows[0] < 2) | (total[0] == 0), np.nan, values)
 
-    powers = [(each / unit) ** power for each in (errors, truth) for power in (1, 2)]
+    powers = [(errors / unit) ** 2, truth / unit, (truth / unit) ** 2]
     sums = [*map(by_output, powers), Sum(), Sum(weighted=False)]
     why_undefined = "it needs at least two rows"
     return Formula(len(truth), weight, sums, finish, why_undefined=why_undefined)

@@ -124,10 +124,6 @@ class SumKernel(Kernel):
     def add_up(self) -> list[Floats]:
         return [each.times(self.weight).total(self.n_rows) for each in self.sums()]
 
-    def footprint(self) -> int:
-        """Return how many values ``finish`` holds for one resample, beyond its totals."""
-        return 0
-
     def score(self, notes: Notes) -> Floats:
         return self.finish(self.totals, notes)[..., 0]
 
@@ -171,7 +167,7 @@ class SumKernel(Kernel):
         totals_of = _totals_by_counts(
             [each.times(self.weight) for each in sums], self.n_rows, units
         )
-        width = max(1, _MAX_TOTALS // (sum(each.size for each in sums) + self.footprint()))
+        width = max(1, _MAX_TOTALS // sum(each.size for each in sums))
 
         def statistic(counts: Array) -> Floats:
             parts = []
@@ -183,7 +179,7 @@ class SumKernel(Kernel):
         return statistic
 
     def few_sums(self) -> FewSums | None:
-        if sum(len(each) for each in self.totals) + self.footprint() > _FEW_TOTALS:
+        if sum(len(each) for each in self.totals) > _FEW_TOTALS:
             return None
         sums = [each.times(self.weight) for each in self.sums()]
         return FewSums(sums, lambda totals: self.finish(totals, None))

@@ -7,7 +7,6 @@ how it is batched depend on the data alone; only the handing out of batches depe
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -26,10 +25,7 @@ _MAX_BLOCK_COUNTS = 2**25
 _LEAST_SHARE_READ = 0.25
 _SECONDS_PER_TASK = 0.25
 _LONG_SECONDS = 30
-_STEPS_PER_TIMED = 50
 _LOTS_PER_WORKER = 8
-# Multiples of this number, less their whole part, are spread evenly.
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Less work than this is over before the workers have paid for their start.
 _WORTH_SECONDS = {"threads": 0.1, "processes": 3.0}
 
@@ -128,41 +124,26 @@ def run(
 
 
 def run_each(
-    steps: Sequence[Callable[[], Floats]],
-    n_resamples: int,
-    n_jobs: int | None,
-    advance: Advance,
+    steps: Sequence[Callable[[], Floats]], n_resamples: int, n_jobs: int | None, advance: Advance
 ) -> list[Floats]:
     """Return the results of some steps, each of which covers all the resamples by itself."""
+    # The first step also computes what all of them share.
+    results = [steps[0]()]
+    rest = range(1, len(steps))
     n_workers = workers.count(n_jobs)
-    results: list[Floats] = []
-
-    def keep(values: Floats) -> None:
-        before = n_resamples * len(results) // len(steps)
-        results.append(values)
-        advance(n_resamples * len(results) // len(steps) - before)
-
-    # The steps differ in size, so the time is read off a spread of them. The first also pays for
-    # what all of them share.
-    order = np.argsort(np.arange(len(steps)) * _GOLDEN_RATIO % 1).tolist()
-    keep(steps[order[0]]())
-    began = time.perf_counter()
-    timed = order[1 : 2 + len(steps) // _STEPS_PER_TIMED]
-    for number in timed:
-        keep(steps[number]())
-    rest = order[len(results) :]
-    seconds = (time.perf_counter() - began) / max(len(timed), 1) * len(rest)
-    if seconds / n_workers > _LONG_SECONDS:
-        emit([_notice(seconds / n_workers, n_workers)])
-    is_worth_it = workers.chosen_backend() or seconds > _WORTH_SECONDS["threads"]
-    if n_workers > 1 and rest and is_worth_it:
+    if n_workers > 1 and len(rest) > 1:
         lots = np.array_split(rest, min(len(rest), _LOTS_PER_WORKER * n_workers))
         parts = workers.spread(_run_steps, steps, [(lot,) for lot in lots], n_jobs, "threads")
     else:
         parts = (_run_steps(steps, [number]) for number in rest)
-    for values in chain.from_iterable(parts):
-        keep(values)
-    return [results[place] for place in np.argsort(order)]
+    n_shown = 0
+    for part in parts:
+        results += part
+        n_done = n_resamples * len(results) // len(steps)
+        advance(n_done - n_shown)
+        n_shown = n_done
+    advance(n_resamples - n_shown)
+    return results
 
 
 def _run_steps(steps: Sequence[Callable[[], Floats]], numbers: Iterable[int]) -> list[Floats]:

@@ -34,6 +34,7 @@ class ComparisonTable(Result, Sequence[Comparison]):
     comparisons: tuple[Comparison, ...]
     _merged_warnings: tuple[str, ...] | None = field(default=None, kw_only=True)
     _merged_remarks: tuple[str, ...] | None = field(default=None, kw_only=True)
+    # A table that an earlier release stored may know its models by further names.
     _aliases: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     def __bool__(self) -> NoReturn:
@@ -166,13 +167,8 @@ class ComparisonTable(Result, Sequence[Comparison]):
         return wording.of_many(self.comparisons, self.warnings, self._remarks, style)
 
 
-def table_with(
-    comparisons: Iterable[Comparison], notes: Notes, aliases: Mapping[str, str] = {}
-) -> ComparisonTable:
+def table_with(comparisons: Iterable[Comparison], notes: Notes) -> ComparisonTable:
     """Return a table whose report has one line for each kind of note among its rows."""
     return ComparisonTable(
-        tuple(comparisons),
-        _merged_warnings=messages(notes),
-        _merged_remarks=remarks(notes),
-        _aliases=tuple(aliases.items()),
+        tuple(comparisons), _merged_warnings=messages(notes), _merged_remarks=remarks(notes)
     )

@@ -14,7 +14,7 @@ from skeval._kernels.ratios import RECALL, Averaged, two_classes
 from skeval._kernels.sums import mean_or_total
 from skeval._notes import Note, Notes
 from skeval._typing import Data, Floats, Label
-from skeval.metrics._definition import UNBOUNDED, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 
 def _accuracy(predictions: Predictions, *, normalize: bool) -> Kernel:
@@ -73,6 +73,9 @@ def _odds_ratio(predictions: Predictions, *, pos_label: Label, correction: float
 _EMPTY_CELL = "a cell of the 2x2 table is empty (pass correction=0.5 to keep it finite)"
 
 
+_matthews_corrcoef = partial(ClassCounts.of, rule=_matthews)
+
+
 @metric(
     "accuracy",
     "label",
@@ -112,6 +115,7 @@ def accuracy_score(
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
+    return float(compute(_accuracy, y_true, y_pred, normalize, sample_weight))
 
 
 @metric(
@@ -152,12 +156,13 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
+    return float(compute(_balanced_accuracy, y_true, y_pred, adjusted, sample_weight))
 
 
 @metric(
     "matthews_corrcoef",
     "label",
-    partial(ClassCounts.of, rule=_matthews),
+    _matthews_corrcoef,
     bounds=(-1.0, 1.0),
 )
 def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
@@ -192,6 +197,7 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
+    return float(compute(_matthews_corrcoef, y_true, y_pred, sample_weight))
 
 
 @metric(
@@ -241,3 +247,4 @@ def odds_ratio_score(
     >>> odds_ratio_score([1, 1, 1, 0, 0, 0, 0], [1, 1, 0, 1, 0, 0, 0])
     6.0
     """
+    return float(compute(_odds_ratio, y_true, y_pred, pos_label, correction, sample_weight))

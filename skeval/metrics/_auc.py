@@ -14,7 +14,7 @@ from skeval._kernels.curve_averages import is_one_curve, prepare_curves
 from skeval._kernels.curves import Additive, Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import metric
+from skeval.metrics._definition import compute, metric
 
 _Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
@@ -254,6 +254,9 @@ def roc_auc_score(
     >>> roc_auc_score(["died", "ok", "died", "ok"], [0.9, 0.5, 0.4, 0.1], pos_label="died")
     0.75
     """
+    return compute(
+        _roc_auc, y_true, y_score, average, labels, pos_label, max_fpr, multi_class, sample_weight
+    )
 
 
 @overload
@@ -318,6 +321,9 @@ def average_precision_score(
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.5, 0.4, 0.1])
     0.75
     """
+    return compute(
+        prepare_average_precision, y_true, y_score, average, labels, pos_label, sample_weight
+    )
 
 
 @metric("gini", "score", _gini, bounds=(-1.0, 1.0))
@@ -352,6 +358,7 @@ def gini_score(
     >>> gini_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
+    return float(compute(_gini, y_true, y_score, pos_label, sample_weight))
 
 
 @metric("ks", "score", _ks)
@@ -388,3 +395,4 @@ def ks_score(
     >>> ks_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
+    return float(compute(_ks, y_true, y_score, pos_label, sample_weight))

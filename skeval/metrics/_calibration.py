@@ -16,7 +16,7 @@ from skeval._kernels.loops import divide
 from skeval._kernels.sums import Formula, Sum
 from skeval._notes import Note
 from skeval._typing import Bools, Data, Floats, Label
-from skeval.metrics._definition import UNBOUNDED, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 from skeval.metrics._probabilities import read_chances
 
 
@@ -120,6 +120,7 @@ def calibration_slope(
     >>> round(calibration_slope([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4), 2)
     0.5
     """
+    return float(compute(_slope, y_true, y_proba, pos_label, sample_weight))
 
 
 @_with_ideal(
@@ -163,6 +164,7 @@ def calibration_intercept(
     >>> round(calibration_intercept([1, 0, 0, 0], [0.5] * 4), 2)
     -1.1
     """
+    return float(compute(_intercept, y_true, y_proba, pos_label, sample_weight))
 
 
 @_with_ideal("observed_expected_ratio", prepare=_ratio, ideal=1.0, bounds=UNBOUNDED)
@@ -199,6 +201,7 @@ def observed_expected_ratio(
     >>> observed_expected_ratio([1, 0, 0, 0], [0.5] * 4)
     0.5
     """
+    return float(compute(_ratio, y_true, y_proba, pos_label, sample_weight))
 
 
 @metric(
@@ -243,3 +246,4 @@ def calibration_error(
     >>> round(calibration_error([1, 0] * 500, [0.8] * 1000), 2)
     0.3
     """
+    return float(compute(_error, y_true, y_proba, pos_label, sample_weight))

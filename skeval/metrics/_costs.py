@@ -13,7 +13,7 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import two_classes
 from skeval._kernels.sums import Mean
 from skeval._typing import Data, Label
-from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
+from skeval.metrics._definition import UNBOUNDED, Cutoff, compute, metric
 
 
 def _cost(predictions: Predictions, *, fp: float, fn: float, pos_label: Label) -> Kernel:
@@ -87,6 +87,7 @@ def mean_cost(
     >>> mean_cost([1, 1, 0, 0], [1, 0, 1, 0], fp=1, fn=5)
     1.5
     """
+    return float(compute(_cost, y_true, y_pred, fp, fn, pos_label, sample_weight))
 
 
 @metric(
@@ -140,3 +141,4 @@ def net_benefit_score(
     >>> net_benefit_score([1, 0, 1, 0], [0.9, 0.3, 0.1, 0.1], threshold=0.2)
     0.1875
     """
+    return float(compute(_net_benefit, y_true, y_proba, threshold, pos_label, sample_weight))

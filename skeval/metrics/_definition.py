@@ -4,8 +4,8 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from skeval._inputs.options import Check, did_you_mean, listed, one_label, optio
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._notes import Note, Notes, emit
-from skeval._typing import Response, Score
+from skeval._typing import Data, Response, Score
 
 Bounds: TypeAlias = tuple[float, float]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DATA_ARGUMENTS = ("sample_weight", "groups", "y_pred")
+_DATA_ARGUMENTS = ("sample_weight", "groups")
 _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
 
 
@@ -79,15 +79,17 @@ class Metric:
         return list(inspect.signature(self.function).parameters)[1]
 
     @cached_property
+    def keywords(self) -> dict[str, Any]:
+        """The function's keyword arguments, with their defaults."""
+        parameters = list(inspect.signature(self.function).parameters.values())[2:]
+        # log_loss also takes its probabilities as y_pred, as scikit-learn's does.
+        return {each.name: each.default for each in parameters if each.name != "y_pred"}
+
+    @cached_property
     def defaults(self) -> dict[str, Any]:
         """Each option that ``prepare`` needs, with its default."""
-        if not self.is_builtin:
-            return {}
-        return {
-            name: parameter.default
-            for name, parameter in inspect.signature(self.function).parameters.items()
-            if parameter.kind is parameter.KEYWORD_ONLY and name not in _DATA_ARGUMENTS
-        }
+        keywords = self.keywords if self.is_builtin else {}
+        return {name: value for name, value in keywords.items() if name not in _DATA_ARGUMENTS}
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Check the given options, and fill in the rest."""
@@ -107,30 +109,19 @@ class Metric:
 
 
 METRICS: dict[Callable[..., Any], Metric] = {}
+_BY_KERNEL: dict[Callable[..., Kernel], Metric] = {}
 UNBOUNDED = (0.0, math.inf)
 
 
 def metric(
     name: str, response: Response, prepare: Callable[..., Kernel], **declared: Any
 ) -> Callable[[Function], Function]:
-    """Make a metric, and with it a scorer, from a function's signature and docstring.
+    """Register a metric function, so that its scorers and resamples use the same kernel."""
 
-    The decorated function needs no body. Its arguments are checked and handed to ``prepare``, so
-    each option is written only once.
-    """
-
-    def register(declaration: Function) -> Function:
-        names = list(inspect.signature(declaration).parameters)
-
-        @wraps(declaration)
-        def function(*positional: Any, **keywords: Any) -> Score:
-            # Calling the empty declaration lets Python refuse a wrong call in its usual words.
-            declaration(*positional, **keywords)
-            arguments = dict(zip(names, positional, strict=False)) | keywords
-            return _compute(METRICS[function], arguments)
-
+    def register(function: Function) -> Function:
         METRICS[function] = Metric(function, name, response, prepare, is_builtin=True, **declared)
-        return cast(Function, function)
+        _BY_KERNEL[prepare] = METRICS[function]
+        return function
 
     return register
 
@@ -145,19 +136,16 @@ def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
     return value if value.ndim else float(value)
 
 
-def _compute(declared: Metric, arguments: dict[str, Any]) -> Score:
-    y_true = arguments.pop("y_true")
-    output = arguments.pop(declared.output_name, None)
-    # log_loss also takes its probabilities under their former name.
-    former = arguments.pop("y_pred", None)
-    if output is None:
-        output = former
-    sample_weight = arguments.pop("sample_weight", None)
-    groups = arguments.pop("groups", None)
-    options = declared.options(arguments)
-    output = InputArray(output, declared.output_name)
-    predictions = Predictions.read(declared.response, y_true, output, sample_weight, groups)
-    kernel = declared.prepare(predictions, **options)
-    value = score_once(kernel, declared.function.__name__, predictions.notes)
+def compute(kernel: Callable[..., Kernel], y_true: Data, output: Data, *keywords: Any) -> Any:
+    """Check a metric function's arguments, which come in its own order, and score all rows."""
+    declared = _BY_KERNEL[kernel]
+    given = dict(zip(declared.keywords, keywords, strict=True))
+    sample_weight = given.pop("sample_weight", None)
+    groups = given.pop("groups", None)
+    options = declared.options(given)
+    column = InputArray(output, declared.output_name)
+    predictions = Predictions.read(declared.response, y_true, column, sample_weight, groups)
+    name = declared.function.__name__
+    value = score_once(kernel(predictions, **options), name, predictions.notes)
     emit(predictions.notes)
     return value

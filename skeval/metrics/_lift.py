@@ -13,7 +13,7 @@ from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._notes import Note, emit
 from skeval._typing import Data, Floats, Label
-from skeval.metrics._definition import UNBOUNDED, Cutoff, metric
+from skeval.metrics._definition import UNBOUNDED, Cutoff, compute, metric
 
 _NO_POSITIVES = "y_true has no positive row"
 
@@ -50,6 +50,9 @@ def gain_points(predictions: Predictions, pos_label: Label) -> tuple[Floats, Flo
 
 
 _at_fraction = partial(metric, checks={"fraction": options.share}, cutoff=Cutoff("fraction", "10%"))
+
+
+_lift = partial(_prepare, lift=True)
 
 
 @_at_fraction("gain", "score", _prepare)
@@ -93,9 +96,10 @@ def gain_score(
     >>> gain_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     0.5
     """
+    return float(compute(_prepare, y_true, y_score, fraction, pos_label, sample_weight))
 
 
-@_at_fraction("lift", "score", partial(_prepare, lift=True), bounds=UNBOUNDED)
+@_at_fraction("lift", "score", _lift, bounds=UNBOUNDED)
 def lift_score(
     y_true: Data,
     y_score: Data,
@@ -136,6 +140,7 @@ def lift_score(
     >>> lift_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     2.0
     """
+    return float(compute(_lift, y_true, y_score, fraction, pos_label, sample_weight))
 
 
 def gain_curve(

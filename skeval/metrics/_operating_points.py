@@ -15,7 +15,7 @@ from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import divide, running_total
 from skeval._typing import Bools, Data, Floats, Label
-from skeval.metrics._definition import Cutoff, Function, metric
+from skeval.metrics._definition import Cutoff, Function, compute, metric
 
 # Keeps a rate that exactly meets its condition from being rounded past it.
 _NUDGE = 1e-12
@@ -33,61 +33,6 @@ class _Point(NamedTuple):
     size: Callable[[float, float], float]
     # Which thresholds reach the score, given their recall and their precision.
     reaches: Callable[[Floats, Floats, float], Bools] = _has_recall
-
-
-def _recall_at_fpr(fpr: float) -> _Point:
-    def rule(steps: Steps) -> Floats:
-        is_allowed = steps.passed <= (fpr + _NUDGE) * steps.negatives
-        found = np.einsum("ij,ij->j", steps.tp, is_allowed)
-        return divide(found, steps.positives * (steps.negatives > 0))
-
-    return _Point(rule, lambda _, n, score: min(fpr, 1 - fpr) * n, lambda p, _: p)
-
-
-def _sensitivity_at_specificity(specificity: float) -> _Point:
-    return _recall_at_fpr(1 - specificity)
-
-
-def _specificity_at_sensitivity(sensitivity: float) -> _Point:
-    def rule(steps: Steps) -> Floats:
-        is_short = running_total(steps.tp) < (sensitivity - _NUDGE) * steps.positives
-        first = np.minimum(is_short.sum(axis=0), len(is_short) - 1)
-        passed = steps.passed[first, np.arange(len(first))] if len(is_short) else np.nan
-        return 1 - divide(passed, steps.negatives * (steps.positives > 0))
-
-    return _Point(
-        rule,
-        rows_at_cut=lambda p, _, score: min(sensitivity, 1 - sensitivity) * p,
-        size=lambda _, n: n,
-        reaches=lambda recall, precision, score: recall >= sensitivity - _NUDGE,
-    )
-
-
-def _precision_at_recall(recall: float) -> _Point:
-    def rule(steps: Steps) -> Floats:
-        found = running_total(steps.tp)
-        precision = found / np.maximum(found + steps.passed, np.finfo(float).tiny)
-        precision *= found >= (recall - _NUDGE) * steps.positives
-        return np.where(steps.positives > 0, precision.max(axis=0, initial=0), np.nan)
-
-    def reaches(recalls: Floats, precisions: Floats, score: float) -> Bools:
-        return (recalls >= recall - _NUDGE) & (precisions >= score - _NUDGE)
-
-    return _Point(
-        rule,
-        rows_at_cut=lambda p, _, score: min(recall, 1 - recall) * p,
-        size=lambda p, _: recall * p,
-        reaches=reaches,
-    )
-
-
-def _recall_at_precision(precision: float) -> _Point:
-    def rule(steps: Steps) -> Floats:
-        found = running_total(steps.tp)
-        found *= found * ((1 + _NUDGE) / precision - 1) >= steps.passed
-        return divide(found.max(axis=0, initial=0), steps.positives)
-
-    return _Point(rule, lambda p, _, score: score * p * (1 / precision - 1), lambda p, _: p)
 
 
 def _prepare(
@@ -115,14 +60,80 @@ def _prepare(
     return replace(curve, limiting_counts=limiting_counts)
 
 
+def _as_kernel(make: Callable[..., _Point]) -> Callable[..., Kernel]:
+    return partial(_prepare, make)
+
+
+def _at_fpr(fpr: float) -> _Point:
+    def rule(steps: Steps) -> Floats:
+        is_allowed = steps.passed <= (fpr + _NUDGE) * steps.negatives
+        found = np.einsum("ij,ij->j", steps.tp, is_allowed)
+        return divide(found, steps.positives * (steps.negatives > 0))
+
+    return _Point(rule, lambda _, n, score: min(fpr, 1 - fpr) * n, lambda p, _: p)
+
+
+_recall_at_fpr = _as_kernel(_at_fpr)
+
+
+@_as_kernel
+def _sensitivity_at_specificity(specificity: float) -> _Point:
+    return _at_fpr(1 - specificity)
+
+
+@_as_kernel
+def _specificity_at_sensitivity(sensitivity: float) -> _Point:
+    def rule(steps: Steps) -> Floats:
+        is_short = running_total(steps.tp) < (sensitivity - _NUDGE) * steps.positives
+        first = np.minimum(is_short.sum(axis=0), len(is_short) - 1)
+        passed = steps.passed[first, np.arange(len(first))] if len(is_short) else np.nan
+        return 1 - divide(passed, steps.negatives * (steps.positives > 0))
+
+    return _Point(
+        rule,
+        rows_at_cut=lambda p, _, score: min(sensitivity, 1 - sensitivity) * p,
+        size=lambda _, n: n,
+        reaches=lambda recall, precision, score: recall >= sensitivity - _NUDGE,
+    )
+
+
+@_as_kernel
+def _precision_at_recall(recall: float) -> _Point:
+    def rule(steps: Steps) -> Floats:
+        found = running_total(steps.tp)
+        precision = found / np.maximum(found + steps.passed, np.finfo(float).tiny)
+        precision *= found >= (recall - _NUDGE) * steps.positives
+        return np.where(steps.positives > 0, precision.max(axis=0, initial=0), np.nan)
+
+    def reaches(recalls: Floats, precisions: Floats, score: float) -> Bools:
+        return (recalls >= recall - _NUDGE) & (precisions >= score - _NUDGE)
+
+    return _Point(
+        rule,
+        rows_at_cut=lambda p, _, score: min(recall, 1 - recall) * p,
+        size=lambda p, _: recall * p,
+        reaches=reaches,
+    )
+
+
+@_as_kernel
+def _recall_at_precision(precision: float) -> _Point:
+    def rule(steps: Steps) -> Floats:
+        found = running_total(steps.tp)
+        found *= found * ((1 + _NUDGE) / precision - 1) >= steps.passed
+        return divide(found.max(axis=0, initial=0), steps.positives)
+
+    return _Point(rule, lambda p, _, score: score * p * (1 / precision - 1), lambda p, _: p)
+
+
 def _operating_point(
-    name: str, cutoff: Cutoff, make: Callable[..., _Point], **more: Any
+    name: str, cutoff: Cutoff, prepare: Callable[..., Kernel], **more: Any
 ) -> Callable[[Function], Function]:
     check = options.rate if cutoff.option == "fpr" else options.share
     return metric(
         name,
         "score",
-        partial(_prepare, make),
+        prepare,
         checks={cutoff.option: check},
         cutoff=cutoff,
         # FixedThresholdClassifier reads them in this order, and must get a threshold on its scale.
@@ -175,6 +186,9 @@ def sensitivity_at_specificity(
     >>> sensitivity_at_specificity([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], specificity=0.9)
     0.5
     """
+    return float(
+        compute(_sensitivity_at_specificity, y_true, y_score, specificity, pos_label, sample_weight)
+    )
 
 
 @_operating_point("recall", Cutoff("fpr", "1%", "fpr="), _recall_at_fpr, aliases=("sensitivity",))
@@ -211,6 +225,7 @@ def recall_at_fpr(
     >>> recall_at_fpr([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], fpr=0.4)
     1.0
     """
+    return float(compute(_recall_at_fpr, y_true, y_score, fpr, pos_label, sample_weight))
 
 
 @_operating_point(
@@ -254,6 +269,9 @@ def specificity_at_sensitivity(
     >>> specificity_at_sensitivity([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], sensitivity=0.5)
     1.0
     """
+    return float(
+        compute(_specificity_at_sensitivity, y_true, y_score, sensitivity, pos_label, sample_weight)
+    )
 
 
 @_operating_point("precision", Cutoff("recall", "80%", "recall="), _precision_at_recall)
@@ -295,6 +313,7 @@ def precision_at_recall(
     >>> precision_at_recall([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], recall=0.5)
     1.0
     """
+    return float(compute(_precision_at_recall, y_true, y_score, recall, pos_label, sample_weight))
 
 
 @_operating_point("recall", Cutoff("precision", "90%", "precision="), _recall_at_precision)
@@ -336,3 +355,6 @@ def recall_at_precision(
     >>> recall_at_precision([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], precision=0.9)
     0.5
     """
+    return float(
+        compute(_recall_at_precision, y_true, y_score, precision, pos_label, sample_weight)
+    )

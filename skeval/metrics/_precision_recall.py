@@ -9,7 +9,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.ratios import NPV, PRECISION, RECALL, SPECIFICITY, f_ratio, prepare_ratio
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import metric
+from skeval.metrics._definition import compute, metric
 
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
 ZeroDivision: TypeAlias = Literal["warn"] | float
@@ -45,6 +45,13 @@ _ratio_metric = partial(
 )
 
 
+_precision = partial(prepare_ratio, PRECISION)
+_recall = partial(prepare_ratio, RECALL)
+_specificity = partial(prepare_ratio, SPECIFICITY)
+_npv = partial(prepare_ratio, NPV)
+_f1 = partial(_fbeta, beta=1)
+
+
 @overload
 def precision_score(
     y_true: Data, y_pred: Data, *, average: Average = ..., **options: Unpack[_Options]
@@ -53,7 +60,7 @@ def precision_score(
 def precision_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("precision", prepare=partial(prepare_ratio, PRECISION), aliases=("ppv",))
+@_ratio_metric("precision", prepare=_precision, aliases=("ppv",))
 def precision_score(
     y_true: Data,
     y_pred: Data,
@@ -102,6 +109,9 @@ def precision_score(
     >>> precision_score(["ham", "spam", "ham"], ["spam", "spam", "ham"], pos_label="spam")
     0.5
     """
+    return compute(
+        _precision, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+    )
 
 
 @overload
@@ -112,7 +122,7 @@ def recall_score(
 def recall_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("recall", prepare=partial(prepare_ratio, RECALL), aliases=("sensitivity",))
+@_ratio_metric("recall", prepare=_recall, aliases=("sensitivity",))
 def recall_score(
     y_true: Data,
     y_pred: Data,
@@ -160,6 +170,9 @@ def recall_score(
     >>> recall_score([1, 1, 1, 1, 0], [1, 1, 1, 0, 0])
     0.75
     """
+    return compute(
+        _recall, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+    )
 
 
 @overload
@@ -170,7 +183,7 @@ def specificity_score(
 def specificity_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("specificity", prepare=partial(prepare_ratio, SPECIFICITY))
+@_ratio_metric("specificity", prepare=_specificity)
 def specificity_score(
     y_true: Data,
     y_pred: Data,
@@ -218,6 +231,9 @@ def specificity_score(
     >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
     0.75
     """
+    return compute(
+        _specificity, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+    )
 
 
 @overload
@@ -228,7 +244,7 @@ def npv_score(
 def npv_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("npv", prepare=partial(prepare_ratio, NPV))
+@_ratio_metric("npv", prepare=_npv)
 def npv_score(
     y_true: Data,
     y_pred: Data,
@@ -276,6 +292,7 @@ def npv_score(
     >>> npv_score([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
     0.75
     """
+    return compute(_npv, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight)
 
 
 @overload
@@ -286,7 +303,7 @@ def f1_score(
 def f1_score(
     y_true: Data, y_pred: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ratio_metric("f1", prepare=_fbeta)
+@_ratio_metric("f1", prepare=_f1)
 def f1_score(
     y_true: Data,
     y_pred: Data,
@@ -336,6 +353,7 @@ def f1_score(
     >>> f1_score(list("aaab"), list("abbb"), average="macro")
     0.5
     """
+    return compute(_f1, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight)
 
 
 @overload
@@ -397,3 +415,6 @@ def fbeta_score(
     >>> round(fbeta_score([1, 1, 0, 0], [1, 1, 1, 1], beta=2), 4)
     0.8333
     """
+    return compute(
+        _fbeta, y_true, y_pred, beta, average, labels, pos_label, zero_division, sample_weight
+    )

@@ -17,7 +17,7 @@ from skeval._inputs.suspicions import check_sum_to_one
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.sums import Mean, mean_or_total
 from skeval._typing import Data, Floats, Ints, Label
-from skeval.metrics._definition import UNBOUNDED, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 
 def read_chances(predictions: Predictions, labels: Any, pos_label: Label) -> tuple[Floats, Ints]:
@@ -135,6 +135,8 @@ def log_loss(
     >>> round(log_loss([0, 1], [0.5, 0.5]), 4)
     0.6931
     """
+    y_proba = y_pred if y_proba is None else y_proba
+    return float(compute(_log_loss, y_true, y_proba, labels, pos_label, normalize, sample_weight))
 
 
 @_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
@@ -181,3 +183,4 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.5, 0.5])
     0.25
     """
+    return float(compute(_brier, y_true, y_proba, labels, pos_label, scale_by_half, sample_weight))

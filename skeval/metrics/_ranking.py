@@ -15,7 +15,7 @@ from skeval._kernels.one_list import OneList
 from skeval._kernels.ranked_lists import Judged, Lists, Rule
 from skeval._kernels.sums import Formula, Mean
 from skeval._typing import Data, Floats, Label, Score
-from skeval.metrics._definition import Cutoff, metric
+from skeval.metrics._definition import Cutoff, compute, metric
 
 ALL_SKIPPED = "no query has a relevant row, and empty='skip' leaves those out"
 
@@ -95,6 +95,14 @@ _ranking_metric = partial(
 )
 
 
+_precision = partial(_fbeta, beta=0)
+_recall = partial(_fbeta, beta=math.inf)
+_hit = partial(_prepare, rules.hit)
+_ndcg = partial(_prepare, rules.ndcg)
+_average_precision = partial(_prepare, rules.average_precision)
+_reciprocal_rank = partial(_prepare, rules.reciprocal_rank)
+
+
 @overload
 def precision_at_k(
     y_true: Data, y_score: Data, *, average: _Macro = ..., **options: Unpack[_Options]
@@ -103,7 +111,7 @@ def precision_at_k(
 def precision_at_k(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("precision", prepare=partial(_fbeta, beta=0))
+@_ranking_metric("precision", prepare=_precision)
 def precision_at_k(
     y_true: Data,
     y_score: Data,
@@ -155,6 +163,7 @@ def precision_at_k(
     >>> precision_at_k([1, 0, 0, 0], [7, 7, 7, 7], k=1)
     0.25
     """
+    return compute(_precision, y_true, y_score, k, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -165,7 +174,7 @@ def recall_at_k(
 def recall_at_k(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("recall", prepare=partial(_fbeta, beta=math.inf))
+@_ranking_metric("recall", prepare=_recall)
 def recall_at_k(
     y_true: Data,
     y_score: Data,
@@ -215,6 +224,7 @@ def recall_at_k(
     >>> recall_at_k([1, 0, 1, 1], [2, 1, 2, 1], k=1, groups=["a", "a", "b", "b"])
     0.75
     """
+    return compute(_recall, y_true, y_score, k, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -283,6 +293,7 @@ def fbeta_at_k(
     >>> fbeta_at_k([1, 0, 1, 0], [4, 3, 2, 1], k=2)
     0.5
     """
+    return compute(_fbeta, y_true, y_score, k, beta, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -293,7 +304,7 @@ def hit_at_k(
 def hit_at_k(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("hit", prepare=partial(_prepare, rules.hit))
+@_ranking_metric("hit", prepare=_hit)
 def hit_at_k(
     y_true: Data,
     y_score: Data,
@@ -343,6 +354,7 @@ def hit_at_k(
     >>> hit_at_k([[0, 1, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]], k=2)
     0.5
     """
+    return compute(_hit, y_true, y_score, k, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -358,7 +370,7 @@ def ndcg_at_k(
 def ndcg_at_k(
     y_true: Data, y_score: Data, *, gain: _Gain = ..., average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("ndcg", prepare=partial(_prepare, rules.ndcg))
+@_ranking_metric("ndcg", prepare=_ndcg)
 def ndcg_at_k(
     y_true: Data,
     y_score: Data,
@@ -418,6 +430,7 @@ def ndcg_at_k(
     >>> ndcg_at_k([1, 2, 0], [3, 2, 1], k=1)
     0.5
     """
+    return compute(_ndcg, y_true, y_score, k, gain, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -428,7 +441,7 @@ def average_precision_at_k(
 def average_precision_at_k(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("average_precision", prepare=partial(_prepare, rules.average_precision))
+@_ranking_metric("average_precision", prepare=_average_precision)
 def average_precision_at_k(
     y_true: Data,
     y_score: Data,
@@ -480,6 +493,7 @@ def average_precision_at_k(
     >>> average_precision_at_k([1, 0, 1], [2, 1, float("-inf")], k=3)
     0.5
     """
+    return compute(_average_precision, y_true, y_score, k, groups, pos_label, ties, empty, average)
 
 
 @overload
@@ -490,7 +504,7 @@ def reciprocal_rank_at_k(
 def reciprocal_rank_at_k(
     y_true: Data, y_score: Data, *, average: None, **options: Unpack[_Options]
 ) -> Floats: ...
-@_ranking_metric("reciprocal_rank", prepare=partial(_prepare, rules.reciprocal_rank))
+@_ranking_metric("reciprocal_rank", prepare=_reciprocal_rank)
 def reciprocal_rank_at_k(
     y_true: Data,
     y_score: Data,
@@ -540,3 +554,4 @@ def reciprocal_rank_at_k(
     >>> reciprocal_rank_at_k([0, 1, 1], [3, 2, 1])
     0.5
     """
+    return compute(_reciprocal_rank, y_true, y_score, k, groups, pos_label, ties, empty, average)

@@ -13,7 +13,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.regression import explained, mean_error, residuals, root_mean_square
 from skeval._typing import Array, Data, Floats, Score
-from skeval.metrics._definition import UNBOUNDED, metric
+from skeval.metrics._definition import UNBOUNDED, compute, metric
 
 _Multioutput: TypeAlias = Literal["uniform_average"] | Sequence[float] | Array
 
@@ -92,6 +92,7 @@ def mean_absolute_error(
     >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
     2.0
     """
+    return compute(_mean_absolute, y_true, y_pred, multioutput, sample_weight)
 
 
 @overload
@@ -138,6 +139,7 @@ def mean_squared_error(
     >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
     5.0
     """
+    return compute(_mean_squared, y_true, y_pred, multioutput, sample_weight)
 
 
 @overload
@@ -184,6 +186,7 @@ def root_mean_squared_error(
     >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
     5.0
     """
+    return compute(_root_mean_squared, y_true, y_pred, multioutput, sample_weight)
 
 
 @overload
@@ -252,3 +255,4 @@ def r2_score(
     >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
     0.5
     """
+    return compute(explained, y_true, y_pred, multioutput, force_finite, sample_weight)

@@ -12,7 +12,7 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._kernels.sums import Mean
 from skeval._typing import Data, Floats, Ints
-from skeval.metrics._definition import Cutoff, metric
+from skeval.metrics._definition import Cutoff, compute, metric
 
 
 def _count_passes(outcomes: InputArray) -> tuple[Ints, Floats]:
@@ -62,10 +62,14 @@ def _log_arrangements(n: Data, k: int) -> Floats:
     return np.asarray(special.gammaln(n + 1) - special.gammaln(n - k + 1))
 
 
+_any_of_k = partial(_of_k_samples, needs_all=False)
+_all_of_k = partial(_of_k_samples, needs_all=True)
+
+
 @metric(
     "pass",
     "value",
-    partial(_of_k_samples, needs_all=False),
+    _any_of_k,
     checks={"k": options.count},
     cutoff=Cutoff("k", "1"),
     needs_truth=False,
@@ -75,15 +79,17 @@ def pass_at_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None)
 
     This is the unbiased estimator of Chen et al. (2021). It is offered as the scorer "pass@k".
     """
+    return float(compute(_any_of_k, y_true, y_pred, k, sample_weight))
 
 
 @metric(
     "pass",
     "value",
-    partial(_of_k_samples, needs_all=True),
+    _all_of_k,
     checks={"k": options.count},
     cutoff=Cutoff("k", "2", mark="^"),
     needs_truth=False,
 )
 def pass_all_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None) -> float:
     """Return the chance that all of k samples pass. It is offered as the scorer "pass^k"."""
+    return float(compute(_all_of_k, y_true, y_pred, k, sample_weight))

@@ -1,7 +1,5 @@
 """Rotated resamples, and their sums by a Fourier transform."""
 
-import time
-
 import joblib
 import numpy as np
 import pytest
@@ -12,9 +10,8 @@ from skeval import compare_predictions, evaluate_predictions, leaderboard_predic
 from skeval._kernels import one_list, sums
 from skeval._kernels.base import Units
 from skeval._kernels.curves import Curve
-from skeval._resampling import engine, first_order
+from skeval._resampling import first_order
 from skeval._resampling.rotation import Rotated
-from skeval.exceptions import SkevalWarning
 from skeval.metrics._auc import auc, average_precision
 from tests.helpers import close, small_samples
 
@@ -132,19 +129,3 @@ def test_one_long_list_in_parts_gives_the_same_resamples(monkeypatch):
     monkeypatch.undo()
     close(in_parts.distribution, compare_predictions(Y, A, B, **options).distribution)
     close(in_parts.score_a, sk.ndcg_score([Y], [A]))
-
-
-def test_the_time_of_many_sums_is_estimated_from_a_spread_of_them(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-
-    def step(seconds):
-        def run():
-            clock[0] += seconds
-            return seconds
-
-        return run
-
-    durations = [0.1] * 250 + [0.3] * 250
-    with pytest.warns(SkevalWarning, match=r"will take about (9|10)\d seconds"):
-        assert engine.run_each(list(map(step, durations)), 99, 1, print) == durations

@@ -117,7 +117,7 @@ def test_large_work_is_mapped_into_workers_and_not_copied_with_each_task():
 
 def test_progress_without_tqdm(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
-    compare_predictions(y, a, b, scoring="roc_auc", n_resamples=999, verbose=1)
+    compare_predictions(y, a, b, scoring="ks", n_resamples=999, verbose=1)
     lines = capsys.readouterr().err.splitlines()
     assert 2 <= len(lines) <= 10
     assert lines[-1] == "Resampling: 999/999 (100%)"

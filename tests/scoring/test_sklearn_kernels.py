@@ -35,7 +35,6 @@ def draw(task, rng):
         "scores": (y % 2, chances[:, 0] / 5),
         "class scores": (y, chances / chances.sum(axis=1, keepdims=True)),
         "tag scores": (tags, chances),
-        "amounts": rng.gamma(2, size=(2, N)) + 0.1,
         "outputs": rng.gamma(2, size=(2, N, 2)),
     }[task]
 
@@ -52,34 +51,21 @@ CASES = [
         ("accuracy_score zero_one_loss", "classes,tags", [{}, {"normalize": False}]),
         ("hamming_loss", "classes,tags", [{}]),
         ("balanced_accuracy_score matthews_corrcoef", "binary,classes", [{}]),
-        ("cohen_kappa_score", "classes", [{}, {"weights": "linear"}, {"weights": "quadratic"}]),
-        ("cohen_kappa_score", "classes", [{"weights": "linear", "labels": [6, 0, 3]}]),
+        ("cohen_kappa_score", "classes", [{}]),
         ("roc_auc_score", "scores,tag scores", [{}, {"max_fpr": 0.4}]),
         ("roc_auc_score", "class scores", [{"multi_class": "ovr", "labels": [0, 1, 2]}]),
         ("average_precision_score", "scores,tag scores", AVERAGES),
-        ("log_loss d2_log_loss_score", "scores", [{"labels": [0, 1]}]),
-        ("log_loss d2_log_loss_score d2_brier_score", "class scores", [{"labels": [0, 1, 2]}]),
-        ("brier_score_loss d2_brier_score", "scores", [{}]),
-        ("top_k_accuracy_score hinge_loss", "class scores", [{"labels": [0, 1, 2]}]),
+        ("log_loss", "scores", [{"labels": [0, 1]}]),
+        ("log_loss", "class scores", [{"labels": [0, 1, 2]}]),
+        ("brier_score_loss", "scores", [{}]),
+        ("top_k_accuracy_score", "class scores", [{"labels": [0, 1, 2]}]),
         ("top_k_accuracy_score", "scores", [{"k": 1, "labels": [0, 1]}]),
-        (
-            "coverage_error label_ranking_loss label_ranking_average_precision_score",
-            "tag scores",
-            [{}],
-        ),
-        ("ndcg_score dcg_score", "tag scores", [{}, {"k": 2}]),
         (
             "mean_absolute_error mean_squared_error root_mean_squared_error r2_score "
             "mean_absolute_percentage_error mean_squared_log_error root_mean_squared_log_error "
-            "explained_variance_score mean_pinball_loss",
+            "mean_pinball_loss",
             "outputs",
             [{}, {"multioutput": [1, 2]}],
-        ),
-        ("mean_poisson_deviance mean_gamma_deviance", "amounts", [{}]),
-        (
-            "mean_tweedie_deviance d2_tweedie_score",
-            "amounts",
-            [{"power": p} for p in (-1, 0, 1.5, 2)],
         ),
     ]
     for name in names.split()

@@ -68,7 +68,7 @@ def _range_of_scorer(scorer: Callable[..., Any]) -> tuple[float, float]:
 def _is_no_metric(function: Callable[..., Any]) -> bool:
     """Whether this is one of the functions of ``skeval.metrics`` that give a table or a curve."""
     is_ours = getattr(function, "__module__", None) == "skeval.metrics"
-    return is_ours and not hasattr(function, "__wrapped__")
+    return is_ours and not metric_within(function)
 
 
 def _check_options(

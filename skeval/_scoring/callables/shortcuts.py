@@ -10,10 +10,9 @@ from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel
 from skeval._notes import muted
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.callables.arguments import recomputed_metric
 from skeval._scoring.callables.inspection import unbound, unpack_scorer
 from skeval._scoring.callables.recomputed import MetricCall, Recomputed
-from skeval._scoring.callables.sklearn_kernels import KERNELS, LIKELIHOOD_RATIOS
+from skeval._scoring.callables.sklearn_kernels import KERNELS
 from skeval._scoring.callables.sklearn_metrics import declaration
 
 # A function that computes in float32 is this far from one that does not.
@@ -51,8 +50,6 @@ def metric_of_scorer(bound: BoundMetric) -> BoundMetric | None:
         return None
     (function, params), (methods, sign) = unbound(unpacked[0]), unpacked[1:]
     metric = declaration(function)
-    if metric is None and function in LIKELIHOOD_RATIOS.values():
-        metric = recomputed_metric(function, "label", function, sign > 0)
     if metric is None or not (metric.is_builtin or function in KERNELS):
         return None
     return BoundMetric(metric, params, name=bound.name, methods=methods, sign=sign)

@@ -17,7 +17,6 @@ from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.arguments import positive_for
 from skeval._scoring.callables.inspection import inner_function, name_of, unpack_scorer
 from skeval._scoring.callables.recomputed import Recomputed
-from skeval._scoring.callables.sklearn_kernels import LIKELIHOOD_RATIOS
 from skeval._scoring.callables.sklearn_metrics import is_declared, metric_within
 from skeval._scoring.stored import Stored
 from skeval._typing import Ints
@@ -45,7 +44,7 @@ def probe_scorer(bound: BoundMetric, call: Recomputed, score: float, eval_set: E
     metric, _, sign = unpack_scorer(bound.function) or (bound.function, (), 1)
     known = metric_within(metric)
     # A likelihood ratio has no value for perfect predictions, and is given a low one.
-    is_ratio = inner_function(bound.function) in LIKELIHOOD_RATIOS.values()
+    is_ratio = name_of(bound.function) == "positive_likelihood_ratio"
     rises = is_ratio or (known and known.greater_is_better)
     if sign > 0 and eval_set.has_truth and not rises:
         fix = "negate it, as make_scorer does with greater_is_better=False"
