@@ -10,8 +10,7 @@ from scipy import optimize, special, stats
 
 from benchmarks import timing
 from skeval import PairedBootstrapComparator, evaluate_predictions, leaderboard_predictions, metrics
-from skeval._compare.curves import CurveInputs
-from skeval._compare.probability_curves import measure_probabilities, reliability
+from skeval._compare.curves import CurveInputs, measure_probabilities, reliability
 
 SCORING = [
     "calibration_slope",

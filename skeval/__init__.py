@@ -1,29 +1,25 @@
 """How good is this model, and is it really better than that one?"""
 
 from skeval import exceptions, metrics
-from skeval._compare.align_scores import align_scores
-from skeval._compare.comparator import PairedBootstrapComparator
-from skeval._compare.compare import compare, compare_predictions
+from skeval._compare.compare import PairedBootstrapComparator, compare, compare_predictions
 from skeval._compare.compare_cv import compare_cv
 from skeval._compare.evaluate import evaluate, evaluate_predictions
 from skeval._compare.leaderboard import leaderboard, leaderboard_predictions
-from skeval._evidence.models import Runs
-from skeval._inputs.make_slices import make_slices
+from skeval._inputs.eval_set import Runs
+from skeval._inputs.logs import align_scores
 from skeval._inputs.rankings import AlignedRankings, align_rankings
+from skeval._inputs.slices import make_slices
 from skeval._public import publish as _publish
-from skeval._results.comparison import Comparison
-from skeval._results.estimate import Estimate
+from skeval._results.comparison import Comparison, ComparisonTable
 from skeval._results.evaluation import Evaluation
 from skeval._results.gate import Gate
 from skeval._results.leaderboard import Leaderboard, Standing
-from skeval._results.records import ConfidenceInterval, Settings
-from skeval._results.table import ComparisonTable
-from skeval._scoring.multi import MultiScorer
+from skeval._results.records import ConfidenceInterval, Estimate, Settings
 from skeval._scoring.names import get_scorer_names
-from skeval._scoring.scorer import Scorer, get_scorer, make_scorer
+from skeval._scoring.scorer import MultiScorer, Scorer, get_scorer, make_scorer
 from skeval._search.compare_search import compare_search
-from skeval._search.ranges import Range
 from skeval._search.search import BootstrapSearchCV
+from skeval._search.spaces import Range
 from skeval._version import __version__
 from skeval.metrics._custom import make_metric
 

@@ -1,4 +1,4 @@
-"""From models and a test set to a table: choose the pairs, test them, correct the p-values."""
+"""From scores to a table of tests: between models, or between one model's slices."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 
 from skeval._evidence import diagnostics
-from skeval._evidence.diagnostics import notes_on_verdict
+from skeval._evidence.diagnostics import different_classes, notes_on_verdict
 from skeval._evidence.evidence import Evidence, gather
 from skeval._evidence.methods import check_method, paired_test_of
 from skeval._evidence.models import Models
 from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import Pair
-from skeval._evidence.uncertainty import PairedTest
+from skeval._evidence.uncertainty import PairedTest, Uncertainty
 from skeval._inference.corrections import correct
 from skeval._inference.distribution import SamplingDistribution, TestResult
-from skeval._inference.effective_sizes import narrow
+from skeval._inference.widening import narrow
 from skeval._inputs.options import one_of
 from skeval._notes import Notes, emit, in_slice
-from skeval._results.comparison import Comparison, assemble
+from skeval._results.comparison import Comparison, ComparisonTable, assemble, table_with
 from skeval._results.records import slice_name
-from skeval._results.table import ComparisonTable, table_with
 from skeval._typing import Data
+
+# Of more slices than this, each is compared with the largest only.
+_MOST_IN_PAIRS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,3 +176,55 @@ def _beyond_the_resamples(row: Row, multiplier: int) -> tuple[float | None, Note
     notes = diagnostics.cannot_be_significant(smallest, row.plan.options.n_resamples, needed)
     label = row.details.get("slice")
     return needed, notes if label is None else in_slice(notes, slice_name(label))
+
+
+def gaps_between(
+    slices: Sequence[Evidence], whole: Evidence, uncertainty: Uncertainty
+) -> tuple[ComparisonTable, Notes]:
+    by_column: dict[Any, list[Evidence]] = {}
+    for part in slices:
+        by_column.setdefault(part.slice and part.slice.column, []).append(part)
+    pairs = [pair for parts in by_column.values() for pair in _pairs(parts)]
+    families = [
+        [_gap(first, second, whole, metric, uncertainty) for first, second in pairs]
+        for metric in whole.plan.metrics
+    ]
+    comparisons, notes = tabulate(
+        families,
+        replace(whole.plan.options, correction="holm"),
+        _is_first_order=uncertainty.is_first_order,
+    )
+    return table_with(comparisons, notes), notes
+
+
+def _pairs(parts: Sequence[Evidence]) -> list[tuple[Evidence, Evidence]]:
+    if len(parts) <= _MOST_IN_PAIRS:
+        return list(combinations(parts, 2))
+    largest = max(parts, key=lambda part: part.plan.design.n_rows)
+    return [(part, largest) for part in parts if part is not largest]
+
+
+def _gap(
+    first: Evidence, second: Evidence, whole: Evidence, metric: str, uncertainty: Uncertainty
+) -> Row:
+    both = (first, second)
+    names = (slice_name(first.label), slice_name(second.label))
+    details: dict[str, Any] = {
+        "n_samples": sum(part.plan.design.n_rows for part in both),
+        "n_units": sum(part.plan.design.units.count for part in both),
+    }
+    reasons = [note for part in both for note in part.placed(part.undefined.get(metric, []))]
+    if not reasons:
+        (a,) = first.scores[metric].values()
+        (b,) = second.scores[metric].values()
+        reasons = different_classes(Pair(a, b))
+    if reasons:
+        row = Row.undefined(first.plan, metric, names, uncertainty.unpaired_method, reasons)
+        return replace(row, details=details)
+
+    tested = uncertainty.difference(Pair(a, b), whole.plan.options.hypothesis())
+    notes = list(whole.plan.notes)
+    for part, score in ((first, a), (second, b)):
+        notes += part.placed(part.plan.notes + uncertainty.notes_on_score(score))
+    details["estimates"] = uncertainty.estimates(Pair(a, b))
+    return Row(first.plan, metric, names, (a.value, b.value), tested, notes, details)

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from skeval._compare.estimators import plan_for
+from skeval._cv.pooling import plan_for
 from skeval._cv.setup import TrainingData
 from skeval._evidence.diagnostics import means_over_runs, notes_on_verdict, untested_ties
 from skeval._evidence.evidence import Evidence, gather
@@ -22,17 +22,14 @@ from skeval._evidence.models import (
 from skeval._evidence.plan import Average, Options, Plan, make_plan
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.uncertainty import Uncertainty
-from skeval._inference.distribution import TestResult
-from skeval._inference.hypothesis import tolerance_between
+from skeval._inference.distribution import TestResult, tolerance_between
 from skeval._inference.significance import IntervalMethod
 from skeval._notes import Notes, emit, quieted
 from skeval._resampling.engine import check_size
-from skeval._results.estimate import NO_ESTIMATE
 from skeval._results.leaderboard import Leaderboard, Standing
-from skeval._results.records import lines_of
+from skeval._results.records import NO_ESTIMATE, lines_of
 from skeval._scoring.bound_metric import check_has_direction
-from skeval._scoring.multi import Several
-from skeval._scoring.scorer import Scoring
+from skeval._scoring.scorer import Scoring, Several
 from skeval._typing import Data, Estimator, Label, Seed
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.copies import take_rows
+from skeval._inputs.containers import take_rows
 from skeval._inputs.eval_set import EvalSet, n_rows
 from skeval._notes import Note, Notes
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.by_fold import compares_rows, has_one_class
-from skeval._scoring.callables.arguments import scorer_metric
+from skeval._scoring.callables.declarations import scorer_metric
 from skeval._scoring.callables.recomputed import SeveralValuesError
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted
 from skeval._scoring.scored_model import ScoredModel, score_model

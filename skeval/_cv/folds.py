@@ -16,11 +16,17 @@ from sklearn.utils import get_tags
 from skeval._cv.boosting import first_rounds
 from skeval._cv.callbacks import Task
 from skeval._cv.fold_scoring import FoldScoring, cut, described
-from skeval._cv.memory import Memory, fingerprint, installed_packages, may_change_unseen
-from skeval._cv.shared_steps import SharedSteps, StepIds
+from skeval._cv.reuse import (
+    Memory,
+    SharedSteps,
+    StepIds,
+    fingerprint,
+    installed_packages,
+    may_change_unseen,
+)
 from skeval._cv.splits import Split
 from skeval._cv.training import Rows, train_on
-from skeval._inputs.copies import take_rows
+from skeval._inputs.containers import take_rows
 from skeval._notes import Notes
 from skeval._resampling import workers
 from skeval._scoring.responses import RESPONSE_METHODS, Fitted

@@ -1,4 +1,4 @@
-"""Cross-validate models, and pool each repeat's predictions as if they were of one test set."""
+"""From the user's estimators to their responses: on a test set, or pooled over the folds."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,21 +13,35 @@ from skeval._cv.folds import FitTask, Folds
 from skeval._cv.setup import Setup, TrainingData, set_up
 from skeval._cv.splits import Shuffled, Split, as_repeats, keeps_neighbours_together
 from skeval._evidence import diagnostics
-from skeval._evidence.models import Models
+from skeval._evidence.models import Models, fitted_models
 from skeval._evidence.plan import FoldLayout, Options, Plan, make_plan
 from skeval._inference.significance import METHODS
 from skeval._inputs.eval_set import EvalSet
 from skeval._notes import muted
 from skeval._resampling import workers
-from skeval._resampling.progress import progress
+from skeval._resampling.workers import progress
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.by_fold import check_mixed, is_by_fold
-from skeval._scoring.out_of_fold import OutOfFold
-from skeval._scoring.responses import RESPONSE_METHODS, Fitted
+from skeval._scoring.responses import RESPONSE_METHODS, Fitted, OutOfFold
 from skeval._scoring.scored_model import score_model
 from skeval._typing import Estimator, Ints
 
 _N_REPEATS = 5
+
+
+def plan_for(
+    estimators: Mapping[str, Estimator], data: TrainingData, options: Options
+) -> tuple[Plan, Models]:
+    if options.cv is not None:
+        return cross_validated(estimators, data, options)
+    if data.params:
+        raise ValueError(
+            "params is for fitting, and without cv= no model is fitted. Pass cv=5, or leave params "
+            "out."
+        )
+    models = fitted_models(estimators, data.X)
+    eval_set = EvalSet.read(data.y, "y", data.sample_weight, data.groups, data.X)
+    return make_plan(eval_set, options, models), models
 
 
 def cross_validated(

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skeval._cv.fold_scoring import FoldMetric
 from skeval._inputs.eval_set import EvalSet
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.reading import queries_of
+from skeval._scoring.scored_model import queries_of
 from skeval._scoring.scorer import Scorer, routing_is_on
 from skeval._typing import Data, Estimator
 

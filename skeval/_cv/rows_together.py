@@ -6,16 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from skeval._cv.setup import Setup
-from skeval._evidence.influence import derivatives, jackknife
-from skeval._evidence.scores import ModelScore
-from skeval._inputs.arrays import InputArray
-from skeval._inputs.encoding import encode
+from skeval._evidence.scores import ModelScore, derivatives, jackknife
+from skeval._inputs.arrays import InputArray, encode
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.predictions import Predictions
 from skeval._notes import Note, Notes, muted
 from skeval._scoring.by_fold import compares_rows
-from skeval._scoring.reading import queries_of
-from skeval._scoring.scored_model import ScoredModel, score_predictions
+from skeval._scoring.scored_model import ScoredModel, queries_of, score_predictions
 from skeval._typing import Array
 
 

@@ -12,13 +12,12 @@ from skeval._inference.significance import METHODS
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.options import listed
+from skeval._inputs.predictions import ranks_below_chance
 from skeval._inputs.slices import Slice
-from skeval._inputs.suspicions import ranks_below_chance
 from skeval._kernels.base import Kernel
 from skeval._notes import Note, Notes, UndefinedError, quieted
 from skeval._resampling.design import SamplingDesign
-from skeval._results.selection import MOST_SLICES
-from skeval._results.wording import more_resamples
+from skeval._results.wording import MOST_SLICES, more_resamples
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.callables.inspection import bound_options
 from skeval._typing import Floats, Label

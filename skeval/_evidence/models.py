@@ -1,78 +1,20 @@
 """The models of a call: their names, their responses, and several runs of one recipe."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.containers import column_names
-from skeval._inputs.eval_set import PASS_RUNS, EvalSet, n_rows
+from skeval._inputs.eval_set import PASS_RUNS, EvalSet, Runs, n_rows
 from skeval._inputs.options import listed
-from skeval._inputs.suspicions import check_only_scores
+from skeval._inputs.predictions import check_only_scores
 from skeval._scoring.callables.inspection import brackets
-from skeval._scoring.responses import Fitted, Responses
-from skeval._scoring.stored import Stored
+from skeval._scoring.responses import Fitted, Responses, Stored
 from skeval._typing import Data, Estimator
-
-
-class Runs(Sequence[Any]):
-    """Several trainings of one recipe, to pass in the place of one model or its predictions.
-
-    The score is the mean over the runs, and intervals and tests allow for training as well as
-    for the rows.
-
-    Parameters
-    ----------
-    runs : sequence
-        Two or more fitted models, or their stored predictions. Five or more are best.
-
-    See Also
-    --------
-    compare_cv : Trains on other folds of the data, not only with other seeds.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skeval import Runs, compare_predictions
-    >>> new, old = np.random.default_rng(0).random((2, 5, 1000)) < [[[0.8]], [[0.7]]]
-    >>> result = compare_predictions(None, Runs(new), Runs(old), random_state=0)
-    >>> result.method, result.significant
-    ('welch', True)
-    """
-
-    __slots__ = ("_runs",)
-
-    def __init__(self, runs: Iterable[Any]) -> None:
-        if isinstance(runs, Mapping | str) or column_names(runs) or hasattr(runs, "fit"):
-            raise TypeError(
-                f"Runs takes a list with an entry for each run; got a {type(runs).__name__}."
-            )
-        self._runs = tuple(runs)
-        if any(isinstance(run, Real) for run in self._runs):
-            raise TypeError(
-                "Runs needs each run's fitted model, or its result on every item, so that it can "
-                "allow for the test set too; got one number for each run. To compare such numbers, "
-                "use Welch's t-test: scipy.stats.ttest_ind(a, b, equal_var=False)."
-            )
-        if len(self._runs) < 2:
-            raise ValueError("Runs needs at least two runs. Pass a single model as it is.")
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._runs[index]
-
-    def __len__(self) -> int:
-        return len(self._runs)
-
-    def __repr__(self) -> str:
-        return f"<Runs of {len(self)}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._runs,)
-
 
 # The responses of each model by name: one, or one for each of its runs.
 Models: TypeAlias = Mapping[str, Sequence[Responses]]

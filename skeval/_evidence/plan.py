@@ -11,26 +11,23 @@ from sklearn.base import is_regressor
 from skeval._evidence import diagnostics
 from skeval._evidence.models import Models, every_run
 from skeval._inference.corrections import Correction
-from skeval._inference.effective_sizes import kish
-from skeval._inference.hypothesis import Alternative, Hypothesis
+from skeval._inference.distribution import Alternative, Hypothesis
 from skeval._inference.significance import METHODS, Method, MethodName
+from skeval._inference.widening import kish
 from skeval._inputs import options
-from skeval._inputs.arrays import InputArray
-from skeval._inputs.encoding import Encoded, plain
+from skeval._inputs.arrays import Encoded, InputArray, plain
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import as_seed
+from skeval._inputs.predictions import check_not_amounts
 from skeval._inputs.slices import Slice, read_slices
-from skeval._inputs.suspicions import check_not_amounts
 from skeval._notes import Notes, UndefinedError
 from skeval._resampling.design import SamplingDesign
 from skeval._resampling.engine import check_size
 from skeval._results.records import Settings
 from skeval._scoring.bound_metric import BoundMetric
 from skeval._scoring.by_fold import score_by_fold
-from skeval._scoring.multi import named_scorers
-from skeval._scoring.reading import queries_of
-from skeval._scoring.scored_model import ScoredModel, at_one_precision, score_model
-from skeval._scoring.scorer import Scorer, check_resamplable
+from skeval._scoring.scored_model import ScoredModel, at_one_precision, queries_of, score_model
+from skeval._scoring.scorer import Scorer, check_resamplable, named_scorers
 from skeval._typing import Data, Estimator, Ints, Label, Seed
 
 Average: TypeAlias = Literal["rows", "slices"]

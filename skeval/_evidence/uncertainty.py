@@ -14,19 +14,17 @@ from functools import cache
 import numpy as np
 
 from skeval._evidence import diagnostics
-from skeval._evidence.over_slices import has_tiny_slices
+from skeval._evidence.evidence import has_tiny_slices
 from skeval._evidence.plan import Options
 from skeval._evidence.scores import ModelScore, Pair, Score
 from skeval._evidence.time_order import widening_for_neighbours
-from skeval._inference.distribution import SamplingDistribution, TestResult
-from skeval._inference.hypothesis import Hypothesis, scale_of
+from skeval._inference.distribution import Hypothesis, SamplingDistribution, TestResult, scale_of
 from skeval._inference.ranks import JointScores, Round
 from skeval._inference.significance import METHODS
 from skeval._inference.small_samples import Adjustment, without_undefined
-from skeval._inference.unseen_unit import UnseenUnit
+from skeval._inference.widening import UnseenUnit
 from skeval._notes import Notes, quieted
-from skeval._results.estimate import Estimate
-from skeval._results.records import ConfidenceInterval, within
+from skeval._results.records import ConfidenceInterval, Estimate, within
 
 
 class PairedTest(ABC):

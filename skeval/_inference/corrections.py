@@ -9,9 +9,8 @@ from scipy import special
 from scipy.stats import false_discovery_control
 
 from skeval._inference.distribution import TestResult
-from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.significance import METHODS
-from skeval._inference.unseen_unit import widened_error
+from skeval._inference.widening import few_groups_factor, widened_error
 from skeval._typing import Floats
 
 Correction: TypeAlias = Literal["holm", "max_t", "fdr_bh"]

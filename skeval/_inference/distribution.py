@@ -5,18 +5,84 @@ never interpolated, so that an interval and its p-value always agree.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import special
 
-from skeval._inference.effective_sizes import few_groups_factor, narrow, widen
-from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.unseen_unit import NO_UNSEEN_UNIT, UnseenUnit, drawn_toward, widened_error
+from skeval._inference.widening import (
+    NO_UNSEEN_UNIT,
+    UnseenUnit,
+    drawn_toward,
+    few_groups_factor,
+    narrow,
+    widen,
+    widened_error,
+)
 from skeval._typing import Bools, Floats
 
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+_RELATIVE_TOLERANCE = 1e-12
 NO_BOUNDS = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """Does the true difference differ from ``null``, in the direction ``alternative``?"""
+
+    alternative: str = "two-sided"
+    confidence_level: float = 0.95
+    null: float = 0.0
+    # The size of the scores, which sets the size of their rounding errors.
+    scale: float = 1.0
+    # A gate tests against a margin even if that is 0, so that its bound is the same for any margin.
+    is_for_gate: bool = False
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.confidence_level, 15)
+
+    @property
+    def share(self) -> float:
+        """The part of alpha that is spent on each tested tail."""
+        return self.alpha / 2 if self.alternative == "two-sided" else self.alpha
+
+    @property
+    def tolerance(self) -> float:
+        return _RELATIVE_TOLERANCE * self.scale
+
+    def rejects(self, pvalue: float) -> bool:
+        return bool(pvalue <= self.alpha * (1 + _RELATIVE_TOLERANCE))
+
+    def pvalue(self, greater: float, less: float) -> float:
+        """Return the p-value of this alternative, from the two one-sided p-values."""
+        by_alternative = {"two-sided": 2 * min(greater, less), "greater": greater, "less": less}
+        return float(min(1.0, by_alternative[self.alternative]))
+
+    def interval(self, low: float, high: float) -> tuple[float, float]:
+        """Open the untested side, and put a bound that ties with the null exactly on it."""
+        if abs(low - self.null) <= self.tolerance:
+            low = self.null
+        if abs(high - self.null) <= self.tolerance:
+            high = self.null
+        if self.alternative == "less":
+            low = -math.inf
+        if self.alternative == "greater":
+            high = math.inf
+        return float(low), float(high)
+
+
+def tolerance_between(score: float, others: Floats) -> Floats:
+    """Return, for each pair of scores on its own, the largest difference that is only rounding."""
+    return _RELATIVE_TOLERANCE * np.maximum(np.abs(others), max(abs(score), 1e-100))
+
+
+def scale_of(*values: Iterable[float] | None) -> float:
+    """Return the size of the scores, from any of their values and bounds."""
+    return max((abs(v) for each in values for v in each or () if math.isfinite(v)), default=1.0)
 
 
 class TestResult(NamedTuple):
@@ -254,3 +320,56 @@ def _low_end(values: Floats, share: float) -> float:
     if rank > len(values):
         return math.inf
     return float(np.partition(np.where(np.isnan(values), -math.inf, values), rank - 1)[rank - 1])
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """One statistic, or a row for each of many, with the resamples along the last axis."""
+
+    observed: Floats
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    def __getitem__(self, rows: Any) -> "Resampled":
+        return Resampled(self.observed[rows], self.values[rows])
+
+    def __iter__(self) -> Iterator["Resampled"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        return Resampled(self.observed - other.observed, self.values - other.values)
+
+    def mean(self) -> "Resampled":
+        return Resampled(self.observed.mean(axis=0), self.values.mean(axis=0))
+
+    @property
+    def n_resamples(self) -> int:
+        return int(self.values.shape[-1])
+
+    @cached_property
+    def _defined(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
+    def standard_error(self) -> float:
+        if len(self._defined) < 2:
+            return math.nan
+        unit = safe_unit(self._defined)
+        return unit * float((self._defined / unit).std(ddof=1))
+
+    @property
+    def bias(self) -> float:
+        return float(self._defined.mean() - self.observed) if len(self._defined) else 0.0
+
+    def distribution(self) -> SamplingDistribution:
+        return SamplingDistribution(float(self.observed), self.standard_error, self.values)
+
+
+def safe_unit(values: Floats) -> float:
+    """Return 1, or a power of two near the largest value if its square is out of range."""
+    largest = float(max(values.max(), -values.min()))
+    if 2.0**-100 < largest < 2.0**100 or not 0 < largest < math.inf:
+        return 1.0
+    return 2.0 ** math.floor(math.log2(largest))

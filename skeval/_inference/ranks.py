@@ -13,10 +13,9 @@ import numpy as np
 from scipy import special
 
 from skeval._inference.corrections import standardised, step_down
-from skeval._inference.effective_sizes import few_groups_factor
-from skeval._inference.hypothesis import Hypothesis, tolerance_between
-from skeval._inference.resampled import Resampled
+from skeval._inference.distribution import Hypothesis, Resampled, tolerance_between
 from skeval._inference.training import Training, total_error
+from skeval._inference.widening import few_groups_factor
 from skeval._typing import Bools, Floats, Ints
 
 # This many rows of a matrix stay in the processor's cache.

@@ -6,8 +6,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy import stats
 
-from skeval._inference.distribution import SamplingDistribution, TestResult, share_against
-from skeval._inference.hypothesis import Hypothesis
+from skeval._inference.distribution import (
+    Hypothesis,
+    SamplingDistribution,
+    TestResult,
+    share_against,
+)
 from skeval._notes import UndefinedError
 from skeval._typing import Bools, Floats, Ints
 

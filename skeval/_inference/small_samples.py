@@ -12,10 +12,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import optimize, special
 
-from skeval._inference.distribution import NO_BOUNDS, SamplingDistribution
-from skeval._inference.effective_sizes import narrow, size_of_mean
-from skeval._inference.hypothesis import Hypothesis
-from skeval._inference.unseen_unit import UnseenUnit, exponential_weights
+from skeval._inference.distribution import NO_BOUNDS, Hypothesis, SamplingDistribution
+from skeval._inference.widening import UnseenUnit, exponential_weights, narrow, size_of_mean
 
 _ROUNDING = 1e-12
 _DOMINATED = "a few of them decide it"

@@ -1,15 +1,25 @@
-"""The variance that training adds to that of the rows."""
+"""The variance that training adds, over several runs or over the repeats of a cross-validation.
+
+Resampling the rows gives the variance of Bayle, Bayle, Janson and Mackey (2020), which holds for a
+stable learner. What the repeats show of a learner's instability is added to it.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
-from skeval._inference.distribution import SamplingDistribution
-from skeval._inference.effective_sizes import few_groups_factor
-from skeval._inference.resampled import Resampled
+from skeval._inference.distribution import Resampled, SamplingDistribution, safe_unit
+from skeval._inference.widening import few_groups_factor
+from skeval._typing import Floats, Ints
 
 _MOST_DEGREES_OF_FREEDOM = 1e9
+# Each row also trains the models that predict the others, which resampling cannot show.
+_FOR_SHARED_TRAINING_ROWS = 1.25
 
 
 class Training(NamedTuple):
@@ -65,3 +75,117 @@ def with_training(rows: SamplingDistribution, *runs: Resampled) -> SamplingDistr
         degrees_of_freedom=float(degrees),
         training_share=float(min(between_runs / error**2, 1)) if error else 0.0,
     )
+
+
+class _Terms(NamedTuple):
+    """Three sets of values whose mean squares are variances. Those of two scores subtract."""
+
+    # How each repeat varies over the resamples.
+    of_rows: Floats
+    # How the folds vary.
+    of_folds: Floats
+    # How the folds would vary because of their rows alone.
+    explained: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """A score, or a difference of two, in each repeat."""
+
+    scores: Resampled
+    # A column for each fold, with scores that leave its rows out. The first row is of the fold's
+    # own repeat, and the others are of the repeats that follow that, in a circle. There are no
+    # columns for one repeat, unless the rows are in time order.
+    without_fold: Floats
+    repeat_of_fold: Ints
+
+    def __sub__(self, other: "Repeats") -> "Repeats":
+        without_fold = self.without_fold - other.without_fold
+        return Repeats(self.scores - other.scores, without_fold, self.repeat_of_fold)
+
+    def of_rows(self) -> Resampled:
+        """Return the mean over repeats, with each resample's deviation taken from one of them."""
+        resamples = np.arange(self.scores.n_resamples)
+        repeat = resamples % len(self.scores)
+        mean = self.scores.observed.mean()
+        deviations = self.scores.values[repeat, resamples] - self.scores.observed[repeat]
+        return Resampled(mean, mean + deviations)
+
+    @cached_property
+    def widening(self) -> float:
+        """Return the factor on the resamples' spread that allows for the training."""
+        unit = _unit([self])
+        terms = (_finite(each)[0] / unit for each in self._terms())
+        return float(_widening(*(np.square(each).mean() if each.size else 0.0 for each in terms)))
+
+    def distribution(self) -> SamplingDistribution:
+        """Return draws that allow for the training as well as for the rows."""
+        return (
+            self.of_rows().distribution().widened(self.widening, "for the refitting on each fold")
+        )
+
+    def _terms(self) -> _Terms:
+        values = self.scores.values[:, np.isfinite(self.scores.values).all(axis=0)]
+        of_rows = np.full(self.scores.values.shape, np.nan)
+        if values.size:
+            of_rows = self.scores.values - values.mean(axis=1, keepdims=True)
+        if not self.without_fold.size:
+            return _Terms(of_rows, np.empty(0), np.empty(0))
+        if len(self.scores) == 1:
+            return self._terms_in_time_order(of_rows)
+        return self._terms_of_repeats(of_rows)
+
+    def _terms_of_repeats(self, of_rows: Floats) -> _Terms:
+        """Measure how much better each fold did in its own repeat than its rows did in others."""
+        n_repeats, n_peers = len(self.scores), len(self.without_fold)
+        n_folds = np.bincount(self.repeat_of_fold)[self.repeat_of_fold]
+        peers = (self.repeat_of_fold + np.arange(n_peers)[:, None]) % n_repeats
+        pseudo_values = n_folds * self.scores.observed[peers] - (n_folds - 1) * self.without_fold
+        effects = _less_mean(pseudo_values)[0] * math.sqrt(n_peers / (n_peers - 1))
+        explained = _less_mean(of_rows) * math.sqrt(n_folds.mean() * n_repeats / (n_repeats - 1))
+        return _Terms(of_rows, effects, explained)
+
+    def _terms_in_time_order(self, of_rows: Floats) -> _Terms:
+        """In time order, each fold trains on more rows, and the model that ships on still more.
+
+        How much the folds' scores differ shows how much that may matter.
+        """
+        (without,) = self.without_fold
+        n_folds = len(without)
+        is_defined = np.isfinite(without)
+        if is_defined.sum() < 2:
+            return _Terms(of_rows, np.full(n_folds, np.nan), of_rows)
+        effects = (n_folds - 1) * (without - without[is_defined].mean())
+        effects *= few_groups_factor(is_defined.sum())
+        return _Terms(of_rows, effects, math.sqrt(n_folds) * of_rows)
+
+
+def widening_of_pairs(scores: Sequence[Repeats]) -> Floats:
+    """Return the widening of the difference between every two scores, as a square table."""
+    unit = _unit(scores)
+    variances = []
+    for of_each in zip(*(each._terms() for each in scores), strict=True):
+        table = _finite(*of_each) / unit
+        variances.append(pdist(table, "sqeuclidean") / max(table.shape[1], 1))
+    return np.asarray(squareform(_widening(*variances)))
+
+
+def _widening(of_rows: Any, of_folds: Any, explained: Any) -> Floats:
+    """The variance between folds that their rows do not explain comes from refitting."""
+    of_refitting = np.maximum(of_folds - explained, 0)
+    excess = of_refitting / np.where(of_rows > 0, of_rows, np.inf)
+    return np.asarray(np.sqrt(_FOR_SHARED_TRAINING_ROWS + excess))
+
+
+def _unit(scores: Sequence[Repeats]) -> float:
+    return safe_unit(np.array([each.scores.observed for each in scores]))
+
+
+def _finite(*terms: Floats) -> Floats:
+    """Return a row for each set of terms, without the places where any is undefined."""
+    table = np.array([each.ravel() for each in terms])
+    return np.compress(np.isfinite(table).all(axis=0), table, axis=1)
+
+
+def _less_mean(by_repeat: Floats) -> Floats:
+    return np.asarray(by_repeat - by_repeat.mean(axis=0))

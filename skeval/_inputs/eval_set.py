@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from skeval._inputs.arrays import InputArray, as_input
+from skeval._inputs.arrays import Encoded, InputArray, as_input
 from skeval._inputs.classes import check_spelling
-from skeval._inputs.containers import column_names, first_row
-from skeval._inputs.copies import take_rows
-from skeval._inputs.encoding import Encoded
+from skeval._inputs.containers import column_names, first_row, take_rows
 from skeval._inputs.options import did_you_mean, listed
 from skeval._typing import Data, Floats, Ints
 
@@ -200,3 +199,58 @@ def named_column(X: Data, key: Any, argument: str) -> Data:
 
 def groups_in(X: Data, groups: Data) -> Data:
     return named_column(X, groups, "groups") if isinstance(groups, str) else groups
+
+
+class Runs(Sequence[Any]):
+    """Several trainings of one recipe, to pass in the place of one model or its predictions.
+
+    The score is the mean over the runs, and intervals and tests allow for training as well as
+    for the rows.
+
+    Parameters
+    ----------
+    runs : sequence
+        Two or more fitted models, or their stored predictions. Five or more are best.
+
+    See Also
+    --------
+    compare_cv : Trains on other folds of the data, not only with other seeds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skeval import Runs, compare_predictions
+    >>> new, old = np.random.default_rng(0).random((2, 5, 1000)) < [[[0.8]], [[0.7]]]
+    >>> result = compare_predictions(None, Runs(new), Runs(old), random_state=0)
+    >>> result.method, result.significant
+    ('welch', True)
+    """
+
+    __slots__ = ("_runs",)
+
+    def __init__(self, runs: Iterable[Any]) -> None:
+        if isinstance(runs, Mapping | str) or column_names(runs) or hasattr(runs, "fit"):
+            raise TypeError(
+                f"Runs takes a list with an entry for each run; got a {type(runs).__name__}."
+            )
+        self._runs = tuple(runs)
+        if any(isinstance(run, Real) for run in self._runs):
+            raise TypeError(
+                "Runs needs each run's fitted model, or its result on every item, so that it can "
+                "allow for the test set too; got one number for each run. To compare such numbers, "
+                "use Welch's t-test: scipy.stats.ttest_ind(a, b, equal_var=False)."
+            )
+        if len(self._runs) < 2:
+            raise ValueError("Runs needs at least two runs. Pass a single model as it is.")
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._runs[index]
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __repr__(self) -> str:
+        return f"<Runs of {len(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._runs,)

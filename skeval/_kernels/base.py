@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from skeval._inference.small_samples import Adjustment
-from skeval._inputs.encoding import Encoded
+from skeval._inputs.arrays import Encoded
 from skeval._notes import Notes
 from skeval._typing import Array, Bools, Floats, Ints, Label
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from skeval._inference.small_samples import Adjustment, CalibrationError
-from skeval._inputs.encoding import Encoded
+from skeval._inputs.arrays import Encoded
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide, sum_by
 from skeval._kernels.sums import Formula, Sum, SumKernel

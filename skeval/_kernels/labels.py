@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from skeval._inference.small_samples import Adjustment
+from skeval._inputs.arrays import Encoded
 from skeval._inputs.classes import check_same_encoding, read_labels
 from skeval._inputs.containers import stretches
-from skeval._inputs.encoding import Encoded
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel, RowCounts, Units

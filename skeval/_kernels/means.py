@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skeval._inference.effective_sizes import few_groups_factor
 from skeval._inference.small_samples import Adjustment
+from skeval._inference.widening import few_groups_factor
 from skeval._kernels.base import Kernel, RowCounts, Statistic, Units
 from skeval._kernels.loops import divide, multiplier
 from skeval._kernels.sums import Sum

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skeval._inference.small_samples import Proportion
+from skeval._inputs.arrays import positions
 from skeval._inputs.classes import positive_class, read_labels
-from skeval._inputs.encoding import positions
 from skeval._inputs.options import listed
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import Kernel

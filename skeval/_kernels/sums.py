@@ -9,9 +9,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import Adjustment, Proportion
-from skeval._inputs.encoding import Encoded, encode
+from skeval._inference.widening import kish
+from skeval._inputs.arrays import Encoded, encode
 from skeval._inputs.predictions import Predictions
 from skeval._kernels.base import FewSums, Kernel, RowCounts, Statistic, Units
 from skeval._kernels.loops import STEP, differentiate, divide, multiplier, sum_by, twice
@@ -26,6 +26,10 @@ _GLANCE = 512
 _FEW_TOTALS = 64
 # Differentiating a formula numerically costs the square of its number of totals.
 _MAX_DIFFERENTIATED = 1024
+# Counts move by this much in a trial, so the value moves by this share of its standard error.
+_NUDGE = 0.05
+_N_TRIALS = 4
+_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,3 +287,28 @@ def mean_or_total(values: Floats, predictions: Predictions, is_mean: bool, **tra
     return Formula(
         len(values), predictions.given_weight, [Sum(values=values)], lambda t, _: t[0][0]
     )
+
+
+class UserFormula(Formula):
+    def gradient(self) -> Sequence[Floats] | None:
+        """Return slopes only if they foretell what happens when the rows' counts are nudged.
+
+        They do not where the formula rounds, or takes small differences of huge totals.
+        """
+        nudges = np.random.default_rng(0).choice([-_NUDGE, _NUDGE], (_N_TRIALS, self.n_rows))
+        moves = [
+            np.hstack([each.times(self.weight).times(own).total(self.n_rows) for own in nudges])
+            for each in self.sums()
+        ]
+        above, below = (
+            self.finish([at + sign * by for at, by in zip(self.totals, moves, strict=True)], None)
+            for sign in (1, -1)
+        )
+        actual = (above - below) / 2
+        allowed = _TOLERANCE * np.abs(actual).max() + 1e-12 * np.abs(above).max()
+        for step in (STEP, STEP / 100):
+            if (slopes := self.differences(step)) is not None:
+                foretold = np.einsum("i,ij->j", np.concatenate(slopes), np.vstack(moves))
+                if np.abs(foretold - actual).max() <= allowed:
+                    return slopes
+        return None

@@ -1,12 +1,27 @@
 """The ways to draw a resample. Each gives counts of shape (n_units, width)."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
+from scipy.special import factorial
 
-from skeval._resampling.uniform import share_out, tally_picks, uniform_counts
-from skeval._typing import Array, Ints
+from skeval._kernels.loops import MAX_NARROW_COUNT
+from skeval._typing import Array, Floats, Ints
+
+_MIN_FOR_TABLE = 2048
+_TABLE_SIZE = 2**16
+# A Poisson count of mean 1 exceeds this with a chance below 1e-19.
+_MOST = 20
+_ESCAPE = -1
+_CHUNK = 2**15
+_LOT = 2**13
+# The Poisson counts of a pool fall short of its size by about this many standard deviations.
+_MARGIN = 2.0
+_LEAST_MEAN = 0.4
 
 
 class Draw(ABC):
@@ -106,3 +121,104 @@ class EverySwap(Draw):
         patterns = np.arange(start, start + width)
         counts[self.units] = patterns >> np.arange(len(self.units))[:, None] & 1
         return counts
+
+
+def uniform_counts(rng: np.random.Generator, n: int, width: int) -> Array:
+    """Return multinomial counts of shape (n, width); ``width`` is even."""
+    if n < _MIN_FOR_TABLE:
+        return tally_picks(rng.integers(n, size=(n, width)), n)
+    return _by_poisson(rng, np.array([n]), np.full((1, width), n))
+
+
+def share_out(rng: np.random.Generator, sizes: Ints, totals: Ints) -> list[Array]:
+    """Share ``totals``, of shape (n_pools, width), among the units of each pool, the largest first.
+
+    The counts come in parts, to be stacked: each large pool, then lots of small ones.
+    """
+    pools = np.flatnonzero(sizes)
+    lots = np.cumsum(np.minimum(sizes[pools], _LOT)) // _LOT
+    lots += np.minimum(pools, np.count_nonzero(sizes >= _LOT))
+    in_lots = np.split(pools, np.flatnonzero(np.diff(lots)) + 1) if pools.size else []
+    return [_by_poisson(rng, sizes[lot], totals[lot]) for lot in in_lots]
+
+
+def tally_picks(picks: Array, n: int) -> Array:
+    """Count the picks of each column. ``picks`` is overwritten."""
+    width = picks.shape[1]
+    picks *= width
+    picks += np.arange(width)
+    return np.bincount(picks.ravel(), minlength=n * width).reshape(n, width)
+
+
+def _by_poisson(rng: np.random.Generator, sizes: Ints, totals: Ints) -> Array:
+    """Draw exact multinomial counts at a quarter of the cost of picking units one by one.
+
+    Independent Poisson counts, given their sum, are multinomial with that many draws. Their
+    mean is set somewhat below 1, and the draws that are missing are then picked one by one.
+    """
+    width, firsts = totals.shape[1], np.cumsum(sizes) - sizes
+    # Rounded down to a power of two, so that few tables serve all sizes.
+    mean = 1 - _MARGIN / math.sqrt(1 << int(sizes[-1]).bit_length() - 1)
+    counts = np.zeros((sizes.sum(), width), dtype=np.int16)
+    missing = totals.copy()
+    if mean > _LEAST_MEAN:
+        _fill_with_poisson(rng, counts, mean)
+        missing -= _column_sums(counts) if len(sizes) == 1 else _pool_sums(counts, sizes)
+        for pool, column in zip(*np.nonzero(missing < 0), strict=True):
+            counts[firsts[pool] : firsts[pool] + sizes[pool], column] = 0
+            missing[pool, column] = totals[pool, column]
+    picks = rng.random(missing.sum())
+    picks *= np.repeat(sizes.astype(np.float64), missing.sum(axis=1))
+    # From a place in its pool to a place in the counts.
+    places = picks.astype(np.intp) * width
+    places += np.repeat((firsts[:, None] * width + np.arange(width)).ravel(), missing.ravel())
+    np.add.at(counts.reshape(-1), places, np.int16(1))
+    return counts if counts.max() <= MAX_NARROW_COUNT else counts.astype(np.int32)
+
+
+def _fill_with_poisson(rng: np.random.Generator, counts: Array, mean: float) -> None:
+    table, pairs, rest = _pair_table(mean)
+    two_at_once = counts.reshape(-1).view(np.int32)
+    escapes = []
+    for start in range(0, len(two_at_once), _CHUNK):
+        chunk = two_at_once[start : start + _CHUNK]
+        bits = rng.bit_generator.random_raw(-(-len(chunk) // 4)).view(np.uint16)
+        table.take(bits[: len(chunk)], out=chunk, mode="wrap")
+        escapes.append(start + np.flatnonzero(chunk == _ESCAPE))
+    escaped = np.concatenate(escapes)
+    two_at_once[escaped] = pairs[np.searchsorted(rest, rng.random(len(escaped)), side="right")]
+
+
+def _pool_sums(counts: Array, sizes: Ints) -> Array:
+    n, edges = len(counts), np.append(0, np.cumsum(sizes))
+    members = sparse.csr_array((np.ones(n, np.int16), np.arange(n), edges), (len(sizes), n))
+    # Pools that share a lot are too small for these sums to overflow.
+    return np.asarray(members @ counts)
+
+
+def _column_sums(counts: Array) -> Array:
+    # NumPy is slow to sum down a narrow array, so sum runs of rows side by side first.
+    n, width = counts.shape
+    whole = n - n % 1024
+    runs = counts[:whole].reshape(-1, 16, 64 * width).sum(axis=1, dtype=np.int16)
+    sums: Array = runs.sum(axis=0).reshape(-1, width).sum(axis=0) + counts[whole:].sum(axis=0)
+    return sums
+
+
+@lru_cache(maxsize=32)
+def _pair_table(mean: float) -> tuple[Array, Array, Floats]:
+    """Map 16 random bits to a pair of Poisson counts, packed in an int32.
+
+    Each pair gets its probability rounded down to whole entries. The entries left over escape
+    to a second draw from the remainders, whose cumulative shares come last, so none is lost.
+    """
+    values = np.arange(_MOST + 1)
+    chance = math.exp(-mean) * mean**values / factorial(values)
+    wanted = np.outer(chance, chance).ravel() * _TABLE_SIZE
+    entries = wanted.astype(np.intp)
+    grid = np.stack(np.meshgrid(values, values), axis=-1).astype(np.int16)
+    pairs = grid.reshape(-1).view(np.int32)
+    table = np.full(_TABLE_SIZE, _ESCAPE, dtype=np.int32)
+    table[: entries.sum()] = np.repeat(pairs, entries)
+    rest = np.cumsum(wanted - entries)
+    return table, pairs, rest / rest[-1]

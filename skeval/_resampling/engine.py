@@ -13,7 +13,7 @@ import numpy as np
 from skeval._notes import Note, emit
 from skeval._resampling import workers
 from skeval._resampling.draws import Draw
-from skeval._resampling.progress import Advance
+from skeval._resampling.workers import Advance
 from skeval._typing import Array, Floats
 
 MAX_RESAMPLES = 10_000_000

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from skeval._inference.resampled import safe_unit
+from skeval._inference.distribution import safe_unit
 from skeval._kernels.loops import as_rows, sum_by
-from skeval._resampling.draws import Draw
-from skeval._resampling.uniform import uniform_counts
+from skeval._resampling.draws import Draw, uniform_counts
 from skeval._typing import Array, Floats, Ints
 
 _MIN_UNITS = 512

@@ -1,9 +1,10 @@
-"""Run tasks on whichever joblib back end the user has chosen."""
+"""Run tasks on whichever joblib back end the user has chosen, and show their progress."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
@@ -14,6 +15,7 @@ from skeval._typing import Array
 
 _TASKS_PER_WORKER_IN_A_ROUND = 8
 PRE_DISPATCH = "2*n_jobs"
+Advance: TypeAlias = Callable[[int], Any]
 
 
 def count(n_jobs: int | None) -> int:
@@ -99,3 +101,30 @@ def _stream(calls: Sequence[Any], n_workers: int, pre_dispatch: int | str) -> It
     with Parallel(n_workers, pre_dispatch=pre_dispatch) as pool:
         for start in range(0, len(calls), size):
             yield from pool(calls[start : start + size])
+
+
+@contextmanager
+def progress(verbose: int, label: str, total: int) -> Iterator[Advance]:
+    """Yield a function that reports how many more steps are done."""
+    if not verbose:
+        yield lambda steps: None
+        return
+    try:
+        from tqdm.auto import tqdm
+    except ImportError:
+        yield _plain_lines(label, total)
+        return
+    with tqdm(total=total, desc=label) as bar:
+        yield bar.update
+
+
+def _plain_lines(label: str, total: int) -> Advance:
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done
+        before, done = done, done + steps
+        if 10 * done // total > 10 * before // total:
+            print(f"{label}: {done:,}/{total:,} ({done / total:.0%})", file=sys.stderr, flush=True)
+
+    return advance

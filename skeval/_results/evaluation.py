@@ -8,12 +8,11 @@ import numpy as np
 
 from skeval._inputs.options import did_you_mean, listed
 from skeval._results import methods_text, records, wording
-from skeval._results.estimate import Estimate, read_estimate
-from skeval._results.records import Result, Settings
+from skeval._results.comparison import ComparisonTable
+from skeval._results.records import Estimate, Result, Settings, read_estimate
 from skeval._results.report import Figure, Report, Table
 from skeval._results.rounding import Style
-from skeval._results.selection import MOST_SLICES, leading_slices
-from skeval._results.table import ComparisonTable
+from skeval._results.wording import MOST_SLICES, leading_slices
 from skeval._typing import Array, Label
 
 if TYPE_CHECKING:

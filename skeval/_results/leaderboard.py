@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from skeval._inference.significance import METHODS
 from skeval._inputs.options import did_you_mean, listed
 from skeval._results import methods_text, records, rounding, wording
-from skeval._results.estimate import Estimate, read_estimate
-from skeval._results.records import ConfidenceInterval, Result, Settings
+from skeval._results.records import ConfidenceInterval, Estimate, Result, Settings, read_estimate
 from skeval._results.report import Figure, Report, Strong, Table
 from skeval._results.rounding import Style
 from skeval._typing import Label

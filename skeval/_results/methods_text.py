@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from skeval._inference.distribution import TestResult
 from skeval._inference.significance import METHODS
 from skeval._results import rounding, wording
-from skeval._results.estimate import Estimate
-from skeval._results.records import Settings
+from skeval._results.records import Estimate, Settings
 
 if TYPE_CHECKING:
     from skeval._results.comparison import Comparison

@@ -19,10 +19,9 @@ from skeval._kernels.base import Kernel
 from skeval._kernels.means import MeanOverFolds
 from skeval._notes import Note, UndefinedError, muted
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.callables.arguments import ORDER_ONLY
+from skeval._scoring.callables.declarations import ORDER_ONLY, metric_within
 from skeval._scoring.callables.inspection import bound_options, inner_function
-from skeval._scoring.callables.sklearn_metrics import metric_within
-from skeval._scoring.out_of_fold import OutOfFold
+from skeval._scoring.responses import OutOfFold
 from skeval._scoring.scored_model import ScoredModel, score_model
 from skeval._typing import Bools, Floats, Ints
 from skeval.metrics._custom import MadeMetric

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import TypeVar
 
 from skeval._resampling import workers
-from skeval._resampling.progress import Advance
+from skeval._resampling.workers import Advance
 from skeval._search.ensemble import N_MEMBERS
 from skeval._search.racing import SPARE, Race, most_going_on
 

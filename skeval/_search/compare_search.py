@@ -9,24 +9,31 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 
-from skeval._compare.fold_test import FoldTest, table_of
+from skeval._compare.compare_cv import FoldTest, table_of
 from skeval._cv.fold_scoring import ONLY
-from skeval._cv.leaks import check_groups_whole, check_held_out, check_not_frozen
 from skeval._cv.setup import read_training_rows
-from skeval._cv.splits import Split, described, split, test_to_train, without_copies
+from skeval._cv.splits import (
+    Split,
+    check_groups_whole,
+    check_held_out,
+    check_not_frozen,
+    described,
+    split,
+    test_to_train,
+    without_copies,
+)
 from skeval._evidence.plan import Options
 from skeval._inference.corrections import adjust
-from skeval._inference.distribution import student_tail
-from skeval._inference.hypothesis import tolerance_between
+from skeval._inference.distribution import student_tail, tolerance_between
 from skeval._inference.significance import corrected_error
 from skeval._inputs.eval_set import EvalSet
 from skeval._inputs.options import listed, one_of
 from skeval._notes import Note, Notes
+from skeval._results.comparison import ComparisonTable
 from skeval._results.records import Settings
-from skeval._results.table import ComparisonTable
-from skeval._scoring.callables.shortcuts import metric_of_scorer
+from skeval._scoring.callables.sklearn_kernels import metric_of_scorer
+from skeval._search.candidates import read_scorers
 from skeval._search.search import BootstrapSearchCV
-from skeval._search.setup import read_scorers
 from skeval._search.summary import candidate_names, tuned_name
 from skeval._typing import Data, Floats
 

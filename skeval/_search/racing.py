@@ -10,25 +10,22 @@ import numpy as np
 from skeval._cv.boosting import stages_up_to
 from skeval._cv.callbacks import Task
 from skeval._cv.folds import FitTask, FoldFit, level_precision
-from skeval._cv.shared_steps import StepIds, step_ids
+from skeval._cv.reuse import StepIds, step_ids
 from skeval._cv.splits import keeps_neighbours_together, tested_rows
 from skeval._evidence.diagnostics import order_across_folds
 from skeval._evidence.scores import ModelScore, Pair
 from skeval._evidence.time_order import Subject, settle_blocks
-from skeval._inference.effective_sizes import kish
-from skeval._inference.hypothesis import tolerance_between
-from skeval._inference.resampled import Resampled
+from skeval._inference.distribution import Resampled, tolerance_between
+from skeval._inference.widening import kish
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide
 from skeval._notes import Notes
 from skeval._resampling.design import SamplingDesign
-from skeval._resampling.progress import Advance
-from skeval._search.candidates import Candidate
+from skeval._resampling.workers import Advance
+from skeval._search.candidates import Candidate, SearchSetup
 from skeval._search.ensemble import ENSEMBLE, N_MEMBERS, mean_fit, voting
-from skeval._search.fold_bootstrap import FoldBootstrap
 from skeval._search.safeguard import Safeguard
-from skeval._search.scoreboard import FoldMeans, Scoreboard
-from skeval._search.setup import SearchSetup
+from skeval._search.scoreboard import FoldBootstrap, FoldMeans, Scoreboard
 from skeval._typing import Bools, Floats, Ints
 
 # Nobody is stopped on less evidence than this, where the choice would be mostly luck.

@@ -9,7 +9,7 @@ import numpy as np
 from skeval._evidence.bootstrap import Bootstrap
 from skeval._evidence.scores import ModelScore
 from skeval._evidence.uncertainty import Uncertainty
-from skeval._inference.resampled import Resampled
+from skeval._inference.distribution import Resampled
 from skeval._inference.small_samples import Adjustment
 from skeval._kernels.loops import divide
 from skeval._notes import Note, Notes, UndefinedError

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skeval._results import methods_text, rounding
-from skeval._results.estimate import Estimate
+from skeval._results.records import Estimate
 from skeval._results.report import Figure, Report, Table
 from skeval._results.wording import interval_header, test_set
 from skeval._search.candidates import FAMILY

@@ -1,10 +1,11 @@
 """Metrics as plain functions of the truth and a model's output."""
 
 from skeval._public import publish as _publish
-from skeval.metrics import _samples  # noqa: F401 (it declares "pass@k" and "pass^k")
+from skeval.metrics import _custom  # noqa: F401 (it declares "pass@k" and "pass^k")
 from skeval.metrics._accuracy import (
     accuracy_score,
     balanced_accuracy_score,
+    confusion_matrix,
     matthews_corrcoef,
     odds_ratio_score,
 )
@@ -15,8 +16,6 @@ from skeval.metrics._calibration import (
     calibration_slope,
     observed_expected_ratio,
 )
-from skeval.metrics._confusion_matrix import confusion_matrix
-from skeval.metrics._costs import mean_cost, net_benefit_score
 from skeval.metrics._lift import gain_curve, gain_score, lift_curve, lift_score
 from skeval.metrics._operating_points import (
     precision_at_recall,
@@ -40,17 +39,17 @@ from skeval.metrics._ranking import (
     hit_at_k,
     ndcg_at_k,
     precision_at_k,
+    precision_recall_at_k_curve,
     recall_at_k,
     reciprocal_rank_at_k,
 )
-from skeval.metrics._ranking_curve import precision_recall_at_k_curve
 from skeval.metrics._regression import (
     mean_absolute_error,
     mean_squared_error,
     r2_score,
     root_mean_squared_error,
 )
-from skeval.metrics._threshold import threshold_at
+from skeval.metrics._threshold import mean_cost, net_benefit_score, threshold_at
 
 __all__ = [
     "accuracy_score",

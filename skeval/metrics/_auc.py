@@ -7,11 +7,9 @@ import numpy as np
 
 from skeval._inference.small_samples import AveragePrecision, Concordance, Maximum
 from skeval._inputs import options
-from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.predictions import Predictions
+from skeval._inputs.predictions import Predictions, positive_scores
 from skeval._kernels.base import Kernel
-from skeval._kernels.curve_averages import is_one_curve, prepare_curves
-from skeval._kernels.curves import Additive, Curve, Steps
+from skeval._kernels.curves import Additive, Curve, Steps, is_one_curve, prepare_curves
 from skeval._kernels.loops import column_dot, divide, running_total
 from skeval._typing import Data, Floats, Label, Score
 from skeval.metrics._definition import compute, metric

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import EventRatio
-from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.encoding import equal_bins
-from skeval._inputs.predictions import Predictions
+from skeval._inference.widening import kish
+from skeval._inputs.arrays import equal_bins
+from skeval._inputs.predictions import Predictions, positive_scores
 from skeval._kernels import calibration
 from skeval._kernels.base import Kernel
 from skeval._kernels.loops import divide

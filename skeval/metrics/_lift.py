@@ -6,8 +6,7 @@ import numpy as np
 
 from skeval._inputs import options
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.predictions import Predictions
+from skeval._inputs.predictions import Predictions, positive_scores
 from skeval._kernels.base import Kernel
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import column_dot, divide, running_total

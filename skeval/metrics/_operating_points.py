@@ -9,8 +9,7 @@ import numpy as np
 
 from skeval._inference.small_samples import CurveProportion
 from skeval._inputs import options
-from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.predictions import Predictions
+from skeval._inputs.predictions import Predictions, positive_scores
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.curves import Curve, Steps
 from skeval._kernels.loops import divide, running_total

@@ -7,13 +7,16 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from skeval._inference.effective_sizes import kish
 from skeval._inference.small_samples import LogLoss
+from skeval._inference.widening import kish
 from skeval._inputs import options
-from skeval._inputs.class_scores import column_classes, positive_scores
 from skeval._inputs.containers import first_row
-from skeval._inputs.predictions import Predictions
-from skeval._inputs.suspicions import check_sum_to_one
+from skeval._inputs.predictions import (
+    Predictions,
+    check_sum_to_one,
+    column_classes,
+    positive_scores,
+)
 from skeval._kernels.base import Kernel, RowCounts
 from skeval._kernels.sums import Mean, mean_or_total
 from skeval._typing import Data, Floats, Ints, Label

@@ -11,12 +11,17 @@ except ImportError as _error:
 from skeval._public import publish as _publish
 from skeval.plot._at_k import AtKDisplay
 from skeval.plot._comparison import ComparisonDisplay
+from skeval.plot._curves import (
+    CalibrationDisplay,
+    DecisionCurveDisplay,
+    GainDisplay,
+    LiftDisplay,
+    PrecisionRecallDisplay,
+    RocDisplay,
+)
 from skeval.plot._evaluation import EvaluationDisplay
-from skeval.plot._gain import GainDisplay, LiftDisplay
 from skeval.plot._leaderboard import LeaderboardDisplay
-from skeval.plot._probabilities import CalibrationDisplay, DecisionCurveDisplay
 from skeval.plot._search import SearchDisplay
-from skeval.plot._thresholds import PrecisionRecallDisplay, RocDisplay
 
 __all__ = [
     "AtKDisplay",

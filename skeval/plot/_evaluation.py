@@ -10,8 +10,8 @@ from sklearn.metrics import ConfusionMatrixDisplay
 from sklearn.preprocessing import normalize
 
 from skeval._results import wording
-from skeval._results.estimate import Estimate
 from skeval._results.evaluation import PER_CLASS, Evaluation, amount
+from skeval._results.records import Estimate
 from skeval._results.rounding import Style
 from skeval._typing import Array, Floats, Label
 from skeval.plot import _intervals as intervals

@@ -28,7 +28,7 @@ from skeval import (
     get_scorer,
     make_slices,
 )
-from skeval._inputs.copies import take_rows
+from skeval._inputs.containers import take_rows
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples
 

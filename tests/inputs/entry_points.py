@@ -15,7 +15,7 @@ from skeval import (
     evaluate_predictions,
     get_scorer,
 )
-from skeval._inputs.copies import take_rows
+from skeval._inputs.containers import take_rows
 
 QUICK = {"n_resamples": 49, "random_state": 0}
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skeval._resampling import draws, uniform
-from skeval._resampling.cells import Cells, arrange
+from skeval._resampling import draws
+from skeval._resampling.design import Cells, arrange
 from tests.helpers import close
 
 
@@ -27,8 +27,8 @@ def test_row_counts_are_multinomial(n):
 
 
 def test_the_table_and_its_escapes_add_up_to_poisson_exactly():
-    table, pairs, rest = uniform._pair_table(0.97)
-    escapes = np.mean(table == uniform._ESCAPE)
+    table, pairs, rest = draws._pair_table(0.97)
+    escapes = np.mean(table == draws._ESCAPE)
     chances = [np.mean(table == pair) for pair in pairs] + escapes * np.diff(rest, prepend=0)
     close(
         chances,

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics as sk
 
 from skeval import compare_predictions, evaluate_predictions, leaderboard_predictions
-from skeval._resampling import first_order
+from skeval._resampling import resamples
 from tests.helpers import small_samples
 
 pytestmark = small_samples
@@ -52,7 +52,7 @@ def test_the_bounds_are_those_of_exact_resamples(case, monkeypatch):
     data, options = CASES[case]
     options = {"scoring": "roc_auc", **QUICK, **options}
     fast = compare_predictions(*data, **options)
-    monkeypatch.setattr(first_order, "_LARGEST_REMAINDER", 0)
+    monkeypatch.setattr(resamples, "_LARGEST_REMAINDER", 0)
     exact = compare_predictions(*data, **options)
     assert is_approximate(fast) and not is_approximate(exact)
     for name in ("confidence_interval", "interval_a", "interval_b"):
@@ -73,14 +73,14 @@ def test_the_bounds_are_those_of_exact_resamples(case, monkeypatch):
 )
 def test_every_resample_is_in_full_where_the_first_order_would_not_do(data, options, monkeypatch):
     found = compare_predictions(*data, **options, **QUICK)
-    monkeypatch.setattr(first_order, "N_CHECKED", 10_000)
+    monkeypatch.setattr(resamples, "N_CHECKED", 10_000)
     assert found == compare_predictions(*data, **options, **QUICK)
 
 
 def test_each_slice_is_checked_by_itself(monkeypatch):
     options = {"scoring": "roc_auc", "by": np.arange(len(Y)) < 200, **QUICK}
     fast = compare_predictions(Y, A, B, **options)
-    monkeypatch.setattr(first_order, "N_CHECKED", 10_000)
+    monkeypatch.setattr(resamples, "N_CHECKED", 10_000)
     exact = compare_predictions(Y, A, B, **options)
     is_same = [
         np.array_equal(a.distribution, b.distribution) for a, b in zip(fast, exact, strict=True)

@@ -7,10 +7,10 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from skeval import compare_predictions, evaluate_predictions, leaderboard_predictions
-from skeval._kernels import one_list, sums
+from skeval._kernels import ranking, sums
 from skeval._kernels.base import Units
 from skeval._kernels.curves import Curve
-from skeval._resampling import first_order
+from skeval._resampling import resamples
 from skeval._resampling.rotation import Rotated
 from skeval.metrics._auc import auc, average_precision
 from tests.helpers import close, small_samples
@@ -67,20 +67,20 @@ def test_the_transform_gives_the_plain_sums(n_units, n_resamples, kind):
 )
 def test_sums_by_transform_equal_sums_of_counts(rows, monkeypatch):
     scoring = ["r2", "neg_log_loss", "calibration_slope", "neg_calibration_error", "f1", "roc_auc"]
-    monkeypatch.setattr(first_order, "N_CHECKED", 399)
+    monkeypatch.setattr(resamples, "N_CHECKED", 399)
     a, b = ({"y_pred": (each > 0.5) * 1, "y_score": each} for each in (A, B))
 
-    def resamples():
+    def distributions():
         table = compare_predictions(
             Y, a, b, scoring=scoring, n_resamples=399, random_state=0, **rows
         )
         return [each.distribution for each in table if each.distribution is not None]
 
     with joblib.parallel_config("threading", n_jobs=2):
-        at_once = resamples()
-    np.testing.assert_array_equal(at_once, resamples())
+        at_once = distributions()
+    np.testing.assert_array_equal(at_once, distributions())
     monkeypatch.setattr(sums, "_FEW_TOTALS", 0)
-    np.testing.assert_allclose(at_once, resamples(), atol=1e-9)
+    np.testing.assert_allclose(at_once, distributions(), atol=1e-9)
 
 
 @pytest.mark.parametrize("order", [np.sort, lambda values: np.tile(values[:10], N // 10)])
@@ -123,7 +123,7 @@ def test_a_large_curve_in_lots_equals_scikit_learns(decimals, weight):
 
 
 def test_one_long_list_in_parts_gives_the_same_resamples(monkeypatch):
-    monkeypatch.setattr(one_list, "_VALUES_IN_A_PART", 1)
+    monkeypatch.setattr(ranking, "_VALUES_IN_A_PART", 1)
     options = {"scoring": "ndcg", "n_resamples": 21, "random_state": 0}
     in_parts = compare_predictions(Y, A, B, **options)
     monkeypatch.undo()

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from skeval import MultiScorer, Scorer, get_scorer, get_scorer_names, make_scorer, metrics
-from skeval._scoring.callables.sklearn_metrics import KNOWN
+from skeval._scoring.callables.declarations import KNOWN
 from tests.helpers import close, quiet
 
 X, y = make_classification(120, n_informative=4, flip_y=0.2, random_state=0)

@@ -12,9 +12,8 @@ from skeval import evaluate_predictions, get_scorer
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Units
 from skeval._scoring.callables import sklearn_kernels
-from skeval._scoring.responses import Fitted
+from skeval._scoring.responses import Fitted, Stored
 from skeval._scoring.scored_model import score_model
-from skeval._scoring.stored import Stored
 from tests.helpers import close, rngs, two_classifiers
 from tests.scoring.test_differential import TASKS, X, answer
 
@@ -101,11 +100,11 @@ def test_a_function_equals_itself_on_every_resample(name, task, options, rng, we
 
 def test_every_kernel_has_a_case():
     tested = {getattr(sk, name) for name, *_ in CASES} | {sk.confusion_matrix}
-    assert set(sklearn_kernels.KERNELS) - tested == set(sklearn_kernels.LIKELIHOOD_RATIOS.values())
+    assert set(sklearn_kernels.KERNELS) <= tested
 
 
 SLOW = ("mutual_info", "rand_score", "completeness", "homogeneity", "v_measure", "fowlkes")
-SLOW += ("median", "max_error", "d2_absolute")
+SLOW += ("median", "max_error", "d2_", "explained", "deviance", "likelihood")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from skeval import Runs
-from skeval._inference.unseen_unit import exponential_weights
+from skeval._inference.widening import exponential_weights
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 

@@ -7,7 +7,7 @@ from scipy import signal, stats
 from sklearn.metrics import median_absolute_error
 
 from skeval import compare_predictions, evaluate_predictions, leaderboard_predictions
-from skeval._inference.time_order import optimal_block_length, serial_dependence
+from skeval._evidence.time_order import optimal_block_length, serial_dependence
 from skeval.exceptions import SmallSampleWarning
 from skeval.plot import CalibrationDisplay
 from tests.helpers import few_rows, quiet, two_classifiers, two_rankers

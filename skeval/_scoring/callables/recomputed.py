@@ -1,24 +1,134 @@
-"""Copy a resample's rows, and call a function that skeval knows nothing about."""
+"""Call a function that skeval knows nothing about on each resample, without predicting again."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
+from sklearn.utils import Tags, TargetTags, get_tags
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.copies import is_intact, protected, take_rows
+from skeval._inputs.containers import is_intact, protected, take_rows
 from skeval._kernels.base import Kernel, Statistic, Units
 from skeval._kernels.loops import twice
 from skeval._notes import Notes, muted
 from skeval._scoring.callables.inspection import is_sklearn_scorer
-from skeval._scoring.callables.probes import why_not_resamplable
-from skeval._scoring.callables.replay import Recording, StandIn
-from skeval._typing import Array, Data, Floats, Ints
+from skeval._scoring.responses import RESPONSE_METHODS, Responses
+from skeval._typing import Array, Data, Estimator, Floats, Ints, Label
+
+ValueOn: TypeAlias = Callable[[Ints], float]
+
+# A median survives the copies of one group by chance, but not those of this many.
+_GROUPS_TRIED = 20
+
+
+@dataclass(eq=False)
+class Recording:
+    """What a user's scorer asked of a model on the whole test set."""
+
+    responses: dict[str, Any]
+    offered: tuple[str, ...]
+    classes: Any
+    tags: Any
+    model_type: type
+    # Kept only if the scorer needs more of the model than its responses to X.
+    estimator: Estimator = None
+    # Whether the scorer writes to X before it predicts, so that nothing can be replayed.
+    edits_rows: bool = False
+    # The model, and its responses, while the whole test set is being scored.
+    live: tuple[Estimator, Callable[[str], Any]] | None = None
+
+    @classmethod
+    def of(cls, responses: Responses, truth: InputArray, pos_label: Label) -> "Recording":
+        classes = responses.class_array(truth)
+        if hasattr(responses.estimator, "__sklearn_tags__"):
+            tags = get_tags(responses.estimator)
+        else:
+            tags = Tags("regressor" if classes is None else "classifier", TargetTags(required=True))
+        offered = tuple(filter(responses.offers, RESPONSE_METHODS))
+        model_type = StandIn if responses.estimator is None else type(responses.estimator)
+        respond = partial(responses.respond, truth=truth, pos_label=pos_label)
+        return cls({}, offered, classes, tags, model_type, live=(responses.estimator, respond))
+
+    def close(self) -> None:
+        self.live = None
+
+    def response(self, method: str) -> Any:
+        if method not in self.responses and self.live:
+            self.responses[method] = self.live[1](method)
+        return self.responses[method]
+
+    def attribute(self, name: str) -> Any:
+        estimator = self.live[0] if self.live else self.estimator
+        if estimator is None:
+            raise AttributeError(f"The scorer asks for {name!r}, which predictions alone lack.")
+        value = getattr(estimator, name)
+        self.estimator = estimator
+        return value
+
+
+class StandIn:
+    """Plays a model for a user's scorer, by replaying its responses for the rows at hand."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        is_recorded: Callable[[Data], bool],
+        take: Callable[[Data], Data],
+    ) -> None:
+        self._recording = recording
+        self._is_recorded = is_recorded
+        self._take = take
+        self._estimator_type = recording.tags.estimator_type
+        if recording.classes is not None:
+            self.classes_ = recording.classes
+
+    def __sklearn_tags__(self) -> Any:
+        return self._recording.tags
+
+    # Python looks these up on the type, so __getattr__ never sees them.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._recording.model_type
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._recording.attribute("__getitem__")(step)
+
+    def __len__(self) -> int:
+        return int(self._recording.attribute("__len__")())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._recording.attribute("__reduce_ex__")(protocol)
+
+    def __sklearn_clone__(self) -> Estimator:
+        return self._recording.attribute("__sklearn_clone__")()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._recording.offered:
+            return self._recording.attribute(name)
+
+        def replay(X: Data, *args: Any, **kwargs: Any) -> Any:
+            if not args and not kwargs and self._is_recorded(X):
+                values = self._recording.response(name)
+                # A multilabel model may give a list of tables, one for each label.
+                is_tables = isinstance(values, list) and np.ndim(values[0]) == 2
+                return list(map(self._take, values)) if is_tables else self._take(values)
+            return self._recording.attribute(name)(X, *args, **kwargs)
+
+        replay.__name__ = name
+        return replay
 
 
 class SeveralValuesError(TypeError):
@@ -166,3 +276,49 @@ def _stack(outputs: list[Data]) -> Data:
     if any(map(sparse.issparse, outputs)):
         return sparse.vstack(list(map(sparse.csr_array, outputs)))
     return np.concatenate(outputs)
+
+
+def why_not_resamplable(value_on: ValueOn, n_rows: int, group: Ints | None) -> str | None:
+    """``value_on`` calls the function on the rows that it is given by number."""
+    # A failure here is no evidence, and is raised with its cause if a resample meets it too.
+    with muted(), suppress(Exception):
+        rows = np.arange(n_rows)
+        whole = value_on(rows)
+        if (shuffled := _changed_by_order(value_on, rows, whole)) is not None:
+            return (
+                f"it gives {whole:.4g} on the rows as passed and {shuffled:.4g} on the same rows "
+                "shuffled. It must not depend on their order (as a sort of tied scores does), on "
+                "a pandas index, on chance, or on an array that it was not passed. For a measure "
+                "of consecutive rows, work out each row's score first, and pass y_true=None"
+            )
+        if group is not None and _merges_copies(value_on, rows, group, whole):
+            return (
+                "it gives the same value when a group is counted many times, so it merges "
+                "the copies of a group, as a groupby on their ids does. Use a mean_ name, or a "
+                "mean over rows with sample_weight set to 1 / the group's size"
+            )
+    return None
+
+
+def _changed_by_order(value_on: ValueOn, rows: Ints, whole: float) -> float | None:
+    """Return the value on shuffled rows, unless rounding in float32 can explain the change."""
+    rng = np.random.default_rng(0)
+    shuffled = value_on(rng.permutation(rows))
+    if math.isnan(shuffled) or math.isclose(whole, shuffled, rel_tol=1e-4, abs_tol=1e-12):
+        return None
+    # Rounding is large beside a value near 0, but not beside what resampling does to it.
+    noise = abs(value_on(rng.choice(rows, len(rows))) - whole)
+    return None if abs(shuffled - whole) < 0.01 * noise else shuffled
+
+
+def _merges_copies(value_on: ValueOn, rows: Ints, group: Ints, whole: float) -> bool:
+    """Whether groups matter to the function, while the number of their copies does not."""
+    for one in range(min(_GROUPS_TRIED, group.max() + 1)):
+        # Copies that outnumber all other rows move even a median.
+        members = rows[group == one]
+        copies = np.tile(members, 2 * len(rows) // len(members))
+        if not math.isclose(value_on(np.append(rows, copies)), whole):
+            return False
+    # A maximum ignores copies too, but then one half of the groups holds it.
+    halves = [value_on(rows[group % 2 == side]) for side in (0, 1)]
+    return not any(math.isnan(half) or math.isclose(half, whole) for half in halves)

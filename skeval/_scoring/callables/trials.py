@@ -8,17 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from skeval._inputs.arrays import InputArray
-from skeval._inputs.class_scores import column_classes
 from skeval._inputs.eval_set import EvalSet
-from skeval._inputs.predictions import Predictions
+from skeval._inputs.predictions import Predictions, column_classes
 from skeval._kernels.base import Kernel
 from skeval._notes import muted
 from skeval._scoring.bound_metric import BoundMetric
-from skeval._scoring.callables.arguments import positive_for
+from skeval._scoring.callables.declarations import is_declared, metric_within, positive_for
 from skeval._scoring.callables.inspection import inner_function, name_of, unpack_scorer
 from skeval._scoring.callables.recomputed import Recomputed
-from skeval._scoring.callables.sklearn_metrics import is_declared, metric_within
-from skeval._scoring.stored import Stored
+from skeval._scoring.responses import Stored
 from skeval._typing import Ints
 
 

@@ -1,21 +1,33 @@
-"""Reduce ranked rows to their groups of ties."""
+"""Reduce ranked rows to their groups of ties, and score those.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+Each formula is the exact expectation over all orders of tied rows. Under a random order, every rank
+of a tie group is equally likely to hold each of its rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
+from scipy.special import digamma, gammaln
+from scipy.stats import rankdata
 
-from skeval._inputs.arrays import InputArray
-from skeval._inputs.class_scores import positive_scores
-from skeval._inputs.classes import positive_class
-from skeval._inputs.encoding import Encoded
-from skeval._inputs.headers import classes_named
+from skeval._inputs.arrays import Encoded, InputArray
+from skeval._inputs.classes import classes_named, positive_class
 from skeval._inputs.options import listed
-from skeval._inputs.predictions import Predictions
-from skeval._kernels.loops import running_total, starts, sum_by
-from skeval._notes import Note
-from skeval._typing import Floats, Ints, Label
+from skeval._inputs.predictions import Predictions, positive_scores
+from skeval._kernels.base import Kernel, RowCounts
+from skeval._kernels.loops import divide, running_total, starts, sum_by, twice
+from skeval._kernels.ratios import f_terms
+from skeval._kernels.sums import Sum, SumKernel
+from skeval._notes import Note, Notes
+from skeval._typing import Array, Floats, Ints, Label
+
+# The chance that a group's first relevant row is this many mean gaps down is below 1e-17.
+_FAR = 40
+_VALUES_IN_A_PART = 2**18
+_NARROWEST_PART = 8
 
 
 class Ties(NamedTuple):
@@ -235,3 +247,180 @@ def _of_a_classifier(predictions: Predictions, pos_label: Label) -> tuple[Floats
 
 def _is_numeric(truth: InputArray) -> bool:
     return truth.is_sparse or not isinstance(truth.array.flat[0], str | bytes)
+
+
+def fbeta(lists: Lists, beta: float) -> Floats:
+    ties = lists.ties
+    hits = lists.total(ties.relevant * ties.within / ties.size)
+    return divide(*f_terms(hits, lists.n_relevant, lists.depth, beta), 0.0)
+
+
+def dcg(lists: Lists, ties: Ties) -> Floats:
+    discount = _over_ranks(ties, _discount)
+    return lists.total(ties.gain / ties.size * discount, ties)
+
+
+def ndcg(lists: Lists) -> Floats:
+    return np.minimum(divide(dcg(lists, lists.ties), dcg(lists, lists.ideal()), 0.0), 1)
+
+
+def average_precision(lists: Lists) -> Floats:
+    # If the group's rank j is relevant, each of the j before it is so with chance `mates`.
+    ties = lists.ties
+    mates = divide(ties.relevant - 1, ties.size - 1, 0.0)
+    reciprocals = _over_ranks(ties, np.reciprocal)
+    offsets = ties.within - (ties.above + 1) * reciprocals
+    precisions = (ties.relevant_above() + 1) * reciprocals + mates * offsets
+    total = lists.total(ties.relevant / ties.size * precisions)
+    return np.minimum(divide(total, lists.n_relevant, 0.0), 1)
+
+
+def hit(lists: Lists) -> Floats:
+    ties = lists.ties.firsts()
+    return lists.total(1 - _none_among(ties.within, ties.size, ties.relevant), ties)
+
+
+def reciprocal_rank(lists: Lists) -> Floats:
+    ties = lists.ties.firsts()
+    # A long group that leads its list and ends within k has a closed form, in harmonic numbers.
+    is_whole = (ties.above == 0) & (ties.within == ties.size) & (ties.size > _FAR)
+    harmonic = digamma(ties.size + 1) - digamma(ties.relevant)
+    whole = is_whole * harmonic * ties.relevant / (ties.size - ties.relevant + 1)
+    reach = np.minimum(ties.within, _FAR * ties.size // ties.relevant).astype(np.intp)
+    group, before = ties._replace(within=reach * ~is_whole).slots()
+    size, relevant = ties.size[group], ties.relevant[group]
+    is_first = _none_among(before, size, relevant) * relevant / (size - before)
+    values = sum_by(group, is_first / (ties.above[group] + before + 1), len(whole))
+    return lists.total(values + whole, ties)
+
+
+def _none_among(drawn: Ints, size: Ints, relevant: Floats) -> Floats:
+    """Return the chance that a group's first ``drawn`` ranks hold none of its relevant rows."""
+    spare = size - relevant
+    possible = drawn <= spare
+    drawn = np.where(possible, drawn, 0)
+    among_spare = gammaln(spare + 1) - gammaln(spare - drawn + 1)
+    among_all = gammaln(size + 1) - gammaln(size - drawn + 1)
+    return np.where(possible, np.exp(among_spare - among_all), 0.0)
+
+
+def _discount(ranks: Floats) -> Floats:
+    return np.asarray(1 / np.log2(ranks + 1))
+
+
+def _over_ranks(ties: Ties, of_rank: Callable[[Floats], Floats]) -> Floats:
+    """Sum a value of each rank over every group's ranks within the top k."""
+    ends = ties.above + ties.within
+    per_rank, running = _tables(of_rank, 1 << int(ends.max(initial=0)).bit_length())
+    summed = running.take(ends)
+    summed -= running.take(ties.above)
+    # The running total's rounding would show where a lone row has a round value, such as a half.
+    return summed if ends.ndim == 2 else np.where(ties.within == 1, per_rank[ties.above], summed)
+
+
+@lru_cache(maxsize=4)
+def _tables(of_rank: Callable[[Floats], Floats], n_ranks: int) -> tuple[Floats, Floats]:
+    per_rank = of_rank(np.arange(1.0, n_ranks + 1))
+    return per_rank, np.concatenate([[0], np.cumsum(per_rank)])
+
+
+@dataclass(frozen=True, eq=False)
+class OneList(SumKernel):
+    """A ranking metric of all rows as one list, where a row drawn twice takes two ranks."""
+
+    judged: Judged
+    k: int | None
+    rule: Rule
+    _: KW_ONLY
+    is_relative: bool = True
+
+    @cached_property
+    def _levels(self) -> Floats:
+        return np.unique(self.judged.gains[self.judged.gains > 0])[::-1]
+
+    def score(self, notes: Notes) -> Floats:
+        return self.rule(self.judged.lists(self.k))[0, ...]
+
+    def sums(self) -> Sequence[Sum]:
+        """A step is a group of ties with a relevant row, or a run of rows with one gain."""
+        gains, scores = self.judged.gains, self.judged.scores
+        rows = self.judged.best_first()[: np.count_nonzero(scores > -np.inf)]
+        ranked, is_relevant = gains[rows], gains[rows] > 0
+        first = np.flatnonzero(starts(scores[rows]) | self.judged.keep_order)
+        least, most = (each.reduceat(ranked, first) for each in (np.minimum, np.maximum))
+        is_new = (most > 0) & (starts(most) | starts(least) | (least < most))
+        sizes = np.diff(first, append=len(rows))
+        step, in_step = np.repeat(np.cumsum(is_new) - 1, sizes), np.repeat(most > 0, sizes)
+        n_steps, is_tied = max(int(is_new.sum()), 1), in_step & ~is_relevant
+        judged = np.flatnonzero(gains)
+        return [
+            # The other rows only push later steps down.
+            Sum(n_steps + 1, step[~in_step] + 1, rows[~in_step]),
+            Sum(n_steps, step[is_tied], rows[is_tied]),
+            Sum(n_steps, step[is_relevant], rows[is_relevant]),
+            Sum(n_steps, step[is_relevant], rows[is_relevant], ranked[is_relevant]),
+            Sum(len(self._levels), np.searchsorted(-self._levels, -gains[judged]), judged),
+        ]
+
+    def gradient(self) -> None:
+        """Ranks move in whole steps, so the value has no derivative."""
+
+    def widened(self, totals: list[Array]) -> list[Floats]:
+        # Each part is widened when its turn comes.
+        return totals
+
+    def finish(self, totals: list[Floats], notes: Notes | None) -> Floats:
+        """Take a few resamples at a time, since the rules make many arrays of their size."""
+        n_steps, n_resamples = totals[0].shape
+        width = max(_VALUES_IN_A_PART // n_steps, _NARROWEST_PART)
+        values = []
+        for start in range(0, n_resamples, width):
+            part = [each[:, start : start + width].astype(np.float64) for each in totals]
+            values.append(self._values(part))
+        return np.concatenate(values, axis=-1)
+
+    def _values(self, totals: Sequence[Floats]) -> Floats:
+        between, tied, relevant, gain, levels = totals
+        size = relevant + tied
+        depth = np.full(size.shape[1], float(self.k or 0))
+        if self.k is None:
+            depth = np.einsum("ij->j", size) + np.einsum("ij->j", between)
+        return self.rule(
+            Lists(
+                self._ties(size + between[:-1], size, relevant, gain),
+                lambda: self._ties(levels, levels, levels, levels * self._levels[:, None]),
+                levels.sum(axis=0),
+                depth,
+            )
+        )
+
+    def _ties(self, advance: Floats, size: Floats, relevant: Floats, gain: Floats) -> Ties:
+        """``advance`` is how many ranks each step ends after the one before."""
+        if self.k is not None:
+            # Steps past the top k of every resample cannot count.
+            reach = np.searchsorted(np.cumsum(advance.min(axis=1)), self.k) + 1
+            advance, size, relevant, gain = (e[:reach] for e in (advance, size, relevant, gain))
+        within = size.astype(np.intp)
+        above = running_total(advance).astype(np.intp)
+        above -= within
+        sizes = np.maximum(within, 1)
+        if self.k is not None:
+            within = np.clip(min(self.k, 2**62) - above, 0, within)
+        list_id = np.broadcast_to(np.arange(sizes.shape[1]), sizes.shape)
+        return Ties(list_id, above, sizes, within, relevant, gain)
+
+    def pooled(self, other: Self) -> Kernel:
+        ranks = np.concatenate([self._ranks(), other._ranks()])
+        judged = replace(self.judged, gains=twice(self.judged.gains), scores=ranks)
+        return replace(self, n_rows=2 * self.n_rows, judged=judged)
+
+    def _ranks(self) -> Floats:
+        scores = self.judged.scores
+        ranks = rankdata(-scores, method="ordinal" if self.judged.keep_order else "average")
+        if self.judged.keep_order:
+            # Rows that get the same rank from the two models keep row order too.
+            ranks = ranks + np.arange(self.n_rows) / self.n_rows
+        return np.where(scores > -np.inf, -ranks.astype(np.float64), -np.inf)
+
+    def row_counts(self) -> Sequence[RowCounts]:
+        return () if self.k is None else [RowCounts("top of one list", [self.k])]

@@ -1,12 +1,14 @@
-"""The allowance for one more row or group, of a kind that the test set happens to lack."""
+"""The two things that widen an interval in a small sample: few units, and an unseen one."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from skeval._typing import Floats
+from skeval._typing import Floats, Ints
 
 # With this added variance, a normal bound on a loss that n rows do not show is 3 / n, as the
 # bootstrap's is.
@@ -14,6 +16,57 @@ _UNSEEN_VARIANCE = 1.5
 # Multiples of these irrational numbers fill the unit square evenly, and each pair is unrelated to
 # the other.
 _IRRATIONAL_STEPS = ((0.7548776662466927, 0.5698402909980532), (2**0.5 - 1, 3**0.5 - 1))
+
+
+def kish(weights: Any) -> float:
+    """Return how many equal weights would give a mean as precise as these do."""
+    shares = weights / weights.sum()
+    return round(float(1 / np.square(shares).sum()), 6)
+
+
+def size_of_mean(sizes: Sequence[float]) -> float:
+    """Return how many rows in one sample are as precise as the mean of samples of these sizes."""
+    counted = np.array([size for size in sizes if size > 0])
+    if not counted.size:
+        return 0.0
+    return float(len(counted) ** 2 / (1 / counted).sum())
+
+
+def degrees_of_freedom(influence: Floats, sizes: Ints | None = None) -> float:
+    """Return how well a variance is known: about twice the number of units that make it up.
+
+    ``influence`` is centred, and each value stands for ``sizes`` units.
+    """
+    largest = max(influence.max(), -influence.min())
+    if not largest > 0:
+        return 2.0 if largest == 0 else math.nan
+    squares = influence / largest
+    squares *= squares
+    counted = squares if sizes is None else squares * sizes
+    n_units = len(influence) if sizes is None else int(sizes.sum())
+    excess = np.einsum("i,i->", counted, squares) / counted.sum() ** 2 - 1 / n_units
+    return min(n_units - 1, 2 / max(float(excess), 1e-300))
+
+
+def few_groups_factor(n_groups: Any) -> Any:
+    """Return Bessel's correction, by which a standard error over few groups is too small."""
+    if n_groups is None:
+        return 1.0
+    return 1 / np.sqrt(1 - 1 / n_groups)
+
+
+# With few groups the bootstrap's spread is too small, and is itself noisy. The next two functions
+# allow for both by converting between normal and Student's tails. They are each other's inverse.
+def widen(tail: float, n_groups: float | None) -> float:
+    if n_groups is None:
+        return tail
+    return float(special.stdtr(n_groups - 1, special.ndtri(tail) * math.sqrt(1 - 1 / n_groups)))
+
+
+def narrow(share: float, n_groups: float | None) -> float:
+    if n_groups is None:
+        return share
+    return float(special.ndtr(special.stdtrit(n_groups - 1, share) / math.sqrt(1 - 1 / n_groups)))
 
 
 class UnseenUnit(NamedTuple):

@@ -1,23 +1,32 @@
-"""Evaluate many kernels on the same resamples, each in the fastest way that it allows."""
+"""Evaluate many kernels on the same resamples or swaps, each in the fastest way that it allows.
+
+To first order, a resample's value is the score plus the sum of each row's influence times its
+count less one. A few resamples in full show whether the remainder is small enough to ignore.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from skeval._kernels.base import FewSums, Kernel, Statistic, Units
 from skeval._kernels.loops import divide
 from skeval._kernels.sums import Sum
-from skeval._resampling import engine, first_order
-from skeval._resampling.design import SamplingDesign
+from skeval._resampling import draws, engine
+from skeval._resampling.design import ROWS_PER_CELL, SamplingDesign
 from skeval._resampling.draws import Draw
-from skeval._resampling.progress import progress
+from skeval._resampling.engine import Job
 from skeval._resampling.rotation import Rotated
-from skeval._typing import Array, Floats, Ints
+from skeval._resampling.workers import progress
+from skeval._typing import Array, Bools, Floats, Ints
 
 # A slice with more units than this is in every resample.
 _ALWAYS_DRAWN = 200
+N_CHECKED = 64
+# The most that the remainder may vary, in standard errors. A bound moves by no more than that.
+_LARGEST_REMAINDER = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +71,7 @@ class Resampler:
         for each in requests:
             if sums := each.kernel.few_sums():
                 steps[each] = partial(shifts.values, sums, each.rows)
-            elif each.family is not None and self.n_resamples > first_order.N_CHECKED:
+            elif each.family is not None and self.n_resamples > N_CHECKED:
                 steps[each] = partial(shifts.to_first_order, each)
                 smooth.append(each)
         if not steps:
@@ -72,7 +81,7 @@ class Resampler:
         found = dict(zip(steps, values, strict=True))
         if smooth:
             statistic = partial(_stacked, [_bind(each, shifts.units) for each in smooth])
-            exact = engine.Job(shifts.draw, statistic, size, 0).evaluate(0, first_order.N_CHECKED)
+            exact = engine.Job(shifts.draw, statistic, size, 0).evaluate(0, N_CHECKED)
             self._check(found, dict(zip(smooth, exact, strict=True)))
         return found
 
@@ -83,8 +92,8 @@ class Resampler:
             families.get(each.family, []).append(each)
         for members in families.values():
             linear = np.vstack([found[each] for each in members])
-            in_full = [exact.get(each, found[each][0, : first_order.N_CHECKED]) for each in members]
-            remainders = first_order.mean_remainders(linear, np.array(in_full))
+            in_full = [exact.get(each, found[each][0, :N_CHECKED]) for each in members]
+            remainders = mean_remainders(linear, np.array(in_full))
             for place, each in enumerate(members):
                 if each in exact and remainders is None:
                     del found[each]
@@ -176,3 +185,58 @@ class _Shifts:
         return np.array([self.draw.totals(places[own], values[own]) for own in by_bin]).reshape(
             total.size, self.draw.n_resamples
         )
+
+
+def mean_remainders(first_order: Floats, exact: Floats) -> Floats | None:
+    """Return what to add to each model's first-order values, or None if the check fails.
+
+    Both have a row for each model, and ``exact`` has the first few resamples. The check covers
+    each score and the difference of every two.
+    """
+    remainders = exact - first_order[:, : exact.shape[1]]
+    if not np.isfinite(remainders).all() or not (first_order.std(axis=1) > 0).all():
+        return None
+    if (_spreads(remainders) > _LARGEST_REMAINDER * _spreads(first_order)).any():
+        return None
+    return np.asarray(remainders.mean(axis=1))
+
+
+def _spreads(values: Floats) -> Floats:
+    """Return the standard deviation of each row, and of each difference of two rows."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    with_zeros = np.vstack([centred, np.zeros(values.shape[1])])
+    return np.asarray(pdist(with_zeros) / np.sqrt(values.shape[1] - 1))
+
+
+def swap_job(
+    design: SamplingDesign, a: Kernel, b: Kernel, differs: Bools, n_resamples: int, seed: int
+) -> tuple[Job, int | None]:
+    """Return the job of A's value minus B's, and the number of swap patterns if it tries all.
+
+    ``differs`` marks the rows where the models' outputs differ; trading others changes nothing.
+    """
+    size = design.n_rows
+    of_row = np.arange(size) if design.groups is None else design.groups.codes
+    active = np.unique(of_row if a.is_relative else of_row[differs])
+    is_exact = len(active) < int(n_resamples).bit_length()
+    sizes: Ints = np.ones(design.units.count, dtype=np.int16)
+    cells = None if is_exact else design.pooling([a, b]).cells
+    if cells and len(cells.sizes) <= max(size // ROWS_PER_CELL, ROWS_PER_CELL):
+        a, b = a.take(cells.first_rows), b.take(cells.first_rows)
+        sizes = cells.sizes
+        size = len(sizes)
+        of_row = np.arange(size)
+    # The metric is prepared on A's rows followed by B's, and a trade moves a count across.
+    both = Units(2 * len(sizes), np.concatenate([of_row, of_row + len(sizes)]))
+    statistic = partial(_difference, a.pooled(b).bind(both), sizes)
+    if is_exact:
+        job = Job(draws.EverySwap(len(sizes), active), statistic, size, seed, a.is_slow)
+        return job, 2 ** len(active)
+    return Job(draws.Swaps(sizes), statistic, size, seed, a.is_slow), None
+
+
+def _difference(statistic: Statistic, sizes: Ints, traded: Array) -> Floats:
+    kept = sizes[:, None] - traded
+    with np.errstate(invalid="ignore"):
+        difference = statistic(np.vstack([kept, traded])) - statistic(np.vstack([traded, kept]))
+    return np.atleast_2d(difference)
