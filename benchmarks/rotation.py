@@ -13,7 +13,7 @@ from benchmarks import timing
 from benchmarks.comparisons import ours, rapid, scipy_loop
 from benchmarks.large import peak, weighs
 from skeval import compare_predictions
-from skeval._resampling.rotation import Rotated
+from skeval._resampling.draws import Rotated
 
 RMSE = "neg_root_mean_squared_error"
 

@@ -21,7 +21,6 @@ from skeval._inputs.eval_set import EvalSet, Runs
 from skeval._inputs.options import listed, one_label, optional
 from skeval._inputs.predictions import Predictions, of_the_other_class, positive_scores
 from skeval._kernels.base import Kernel, Units
-from skeval._kernels.calibration import N_BINS
 from skeval._kernels.curves import Curve, Rule, Steps
 from skeval._kernels.loops import divide, running_total, sum_by
 from skeval._kernels.sums import Formula, Sum
@@ -32,6 +31,7 @@ from skeval._scoring.scored_model import read_predictions
 from skeval._scoring.scorer import get_scorer
 from skeval._typing import Bools, Data, Estimator, Floats, Ints, Label
 from skeval.metrics._auc import auc, average_precision, step_precision
+from skeval.metrics._calibration import N_BINS
 from skeval.metrics._lift import gain_points
 from skeval.metrics._ranking import curve_points
 from skeval.metrics._threshold import harm_of_false_positive

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from skeval._evidence.scores import ModelScore, Pair
+from skeval._inference.corrections import JointScores
 from skeval._inference.distribution import SamplingDistribution, TestResult
-from skeval._inference.ranks import JointScores
 from skeval._inference.significance import METHODS
 from skeval._inference.small_samples import MIN_CHANGED_QUERIES, MIN_DISAGREEMENTS, Concordance
 from skeval._inputs.arrays import InputArray

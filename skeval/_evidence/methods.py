@@ -9,12 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from skeval._evidence import diagnostics
-from skeval._evidence.bootstrap import Bootstrap, OverFolds, OverRuns, resample
 from skeval._evidence.evidence import Evidence
 from skeval._evidence.models import Models
 from skeval._evidence.plan import Options, Plan
 from skeval._evidence.scores import Influence, ModelScore, Pair, Score
-from skeval._evidence.uncertainty import PairedTest, Uncertainty
+from skeval._evidence.uncertainty import (
+    Bootstrap,
+    OverFolds,
+    OverRuns,
+    PairedTest,
+    Uncertainty,
+    resample,
+)
+from skeval._inference.corrections import Round
 from skeval._inference.distribution import (
     Hypothesis,
     Resampled,
@@ -23,7 +30,6 @@ from skeval._inference.distribution import (
     safe_unit,
     scale_of,
 )
-from skeval._inference.ranks import Round
 from skeval._inference.significance import METHODS, MethodName, delong_error, mcnemar, permutation
 from skeval._inference.widening import few_groups_factor
 from skeval._inputs.options import one_of

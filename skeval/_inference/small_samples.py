@@ -76,11 +76,12 @@ class Adjustment:
     biases_differences: ClassVar[bool] = False
     # Whether the mean of the resamples, less the score, estimates the score's bias.
     resamples_show_bias: ClassVar[bool] = True
+    # The fields that hold the effective numbers of rows on which the correction depends.
+    _sizes: ClassVar[tuple[str, ...]] = ()
 
     @property
     def sizes(self) -> tuple[float, ...]:
-        """Return the effective numbers of rows that the correction depends on."""
-        return ()
+        return tuple(getattr(self, name) for name in self._sizes)
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -92,8 +93,8 @@ class Adjustment:
         """For a proportion, return how far one more row could move it."""
         return 0.0
 
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return self
+    def with_sizes(self, sizes: Sequence[Any]) -> Self:
+        return replace(self, **dict(zip(self._sizes, sizes, strict=True)))
 
     @classmethod
     def of_mean(cls, slices: Sequence[Self]) -> "Adjustment":
@@ -187,12 +188,7 @@ class LogLoss(Adjustment):
     largest_loss: float
     is_negated: bool = False
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return self.size, self.n_certain
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, size=sizes[0], n_certain=sizes[1])
+    _sizes = ("size", "n_certain")
 
     def negated(self) -> Adjustment:
         return replace(self, is_negated=True)
@@ -224,12 +220,7 @@ class EventRatio(Adjustment):
 
     n_expected: float
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return (self.n_expected,)
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, n_expected=sizes[0])
+    _sizes = ("n_expected",)
 
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
         size = max(influence.most_up, 1 / self.n_expected)
@@ -248,12 +239,7 @@ class CalibrationError(Adjustment):
     # How far the bias of many slices, which does not average out, could move their mean.
     shared_bias: float = 0.0
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return self.noise, self.shared_bias
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, noise=sizes[0], shared_bias=sizes[1])
+    _sizes = ("noise", "shared_bias")
 
     @classmethod
     def of_mean(cls, slices: Sequence[Self]) -> Adjustment:
@@ -283,12 +269,7 @@ class MeanOverQueries(Adjustment):
 
     size: float
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return (self.size,)
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, size=sizes[0])
+    _sizes = ("size",)
 
     def unseen_in_difference(self, shown: Disagreement, own: InfluenceSummary) -> UnseenUnit:
         unseen = super().unseen_in_difference(shown, own)
@@ -311,12 +292,7 @@ class Proportion(Adjustment):
     # The score when every row is wrong. It is 1 higher when every row is right.
     worst: float = 0.0
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return (self.size,)
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, size=sizes[0])
+    _sizes = ("size",)
 
     def negated(self) -> Adjustment:
         return replace(self, worst=-1.0)
@@ -463,12 +439,7 @@ class Concordance(Adjustment):
     positives: float
     negatives: float
 
-    @property
-    def sizes(self) -> tuple[float, ...]:
-        return self.positives, self.negatives
-
-    def with_sizes(self, sizes: Sequence[float]) -> Self:
-        return replace(self, positives=sizes[0], negatives=sizes[1])
+    _sizes = ("positives", "negatives")
 
     def unseen_in_score(self, influence: InfluenceSummary) -> UnseenUnit:
         # Newcombe's interval does this job.

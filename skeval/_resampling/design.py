@@ -11,8 +11,7 @@ from skeval._inputs.arrays import Encoded
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Kernel, Units
 from skeval._resampling import draws
-from skeval._resampling.draws import Strata
-from skeval._resampling.rotation import Rotated
+from skeval._resampling.draws import Rotated, Strata
 from skeval._typing import Ints
 
 # A multinomial draw costs about as much for one cell as a row draw does for this many rows.

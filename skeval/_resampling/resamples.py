@@ -16,9 +16,8 @@ from skeval._kernels.loops import divide
 from skeval._kernels.sums import Sum
 from skeval._resampling import draws, engine
 from skeval._resampling.design import ROWS_PER_CELL, SamplingDesign
-from skeval._resampling.draws import Draw
+from skeval._resampling.draws import Draw, Rotated
 from skeval._resampling.engine import Job
-from skeval._resampling.rotation import Rotated
 from skeval._resampling.workers import progress
 from skeval._typing import Array, Bools, Floats, Ints
 

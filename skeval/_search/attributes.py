@@ -17,10 +17,9 @@ from skeval._cv.folds import FoldFit
 from skeval._cv.rows_together import far_from_pooled, pooled_score
 from skeval._cv.splits import test_to_train
 from skeval._evidence import diagnostics
-from skeval._evidence.bootstrap import OverRace
 from skeval._evidence.diagnostics import left_out_folds
 from skeval._evidence.scores import ModelScore
-from skeval._evidence.uncertainty import Uncertainty
+from skeval._evidence.uncertainty import OverRace, Uncertainty
 from skeval._inference.small_samples import Concordance, Proportion
 from skeval._inputs.options import listed
 from skeval._kernels.loops import divide
@@ -29,8 +28,7 @@ from skeval._scoring.by_fold import check_enough_left
 from skeval._scoring.scorer import is_several
 from skeval._search.candidates import FAMILY, Candidate, check_refit, chosen_by
 from skeval._search.ensemble import ENSEMBLE
-from skeval._search.racing import Race
-from skeval._search.scoreboard import Scoreboard
+from skeval._search.racing import Race, Scoreboard
 from skeval._search.selection_bias import corrected
 from skeval._search.spaces import Range
 from skeval._search.summary import methods_of

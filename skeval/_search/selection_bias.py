@@ -6,16 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from skeval._evidence.bootstrap import Bootstrap
 from skeval._evidence.scores import ModelScore
-from skeval._evidence.uncertainty import Uncertainty
+from skeval._evidence.uncertainty import Bootstrap, Uncertainty
 from skeval._inference.distribution import Resampled
 from skeval._inference.small_samples import Adjustment
 from skeval._kernels.loops import divide
 from skeval._notes import Note, Notes, UndefinedError
 from skeval._results.records import ConfidenceInterval
-from skeval._search.racing import Race
-from skeval._search.scoreboard import Scoreboard
+from skeval._search.racing import Race, Scoreboard, in_bag, out_of_bag
 from skeval._typing import Floats, Ints
 
 # A size effect below this share of the score is never a reason to give up.
@@ -74,9 +72,9 @@ def _hidden_optimism(race: Race, board: Scoreboard) -> Floats:
         stages = race.fits[staged[0], 0].stages
         kernels = [each.kernel for each in stages]
         scores = np.array([each.score for each in stages])
-        in_bag = Resampled(scores, race.bootstrap.in_bag(kernels, test, 0)[0])
-        left_out = race.bootstrap.out_of_bag(kernels, test)
-        honest = _out_of_bag(in_bag, left_out.__getitem__).mean()
+        drawn = Resampled(scores, in_bag(race.setup.plan, kernels, test, 0)[0])
+        left_out = out_of_bag(race.setup.plan, kernels, test)
+        honest = _of_each_winner(drawn, left_out.__getitem__).mean()
         of_rounds = max(scores.max() - honest, 0) * len(test) / len(race.setup.tested_rows)
         optimism[[i for i in range(len(optimism)) if _has_stages(race, i)]] = of_rounds
     if members := race.candidates[-1].members:
@@ -91,14 +89,14 @@ def _has_stages(race: Race, candidate: int) -> bool:
 
 
 def _scores_of_winners(race: Race, board: Scoreboard, entered: Ints, optimism: Floats) -> Floats:
-    return _out_of_bag(
+    return _of_each_winner(
         board.completed()[entered],
         lambda winners: race.out_of_bag(board, entered[winners]),
         optimism[entered],
     )
 
 
-def _out_of_bag(
+def _of_each_winner(
     candidates: Resampled, left_out_of: Callable[[Ints], Floats], optimism: Floats | None = None
 ) -> Floats:
     """Score each resample's winner on the rows left out of it.

@@ -3,8 +3,8 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold, LeaveOneGroupOut
 
+from skeval._inference.corrections import JointScores, Round
 from skeval._inference.distribution import Resampled
-from skeval._inference.ranks import JointScores, Round
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 from tests.helpers import close, small_samples

@@ -28,8 +28,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from skeval import make_scorer
+from skeval._inference.corrections import JointScores, Round
 from skeval._inference.distribution import Resampled
-from skeval._inference.ranks import JointScores, Round
 from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 from skeval.exceptions import SkevalWarning, SmallSampleWarning, UndefinedMetricWarning

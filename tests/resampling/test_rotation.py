@@ -11,7 +11,7 @@ from skeval._kernels import ranking, sums
 from skeval._kernels.base import Units
 from skeval._kernels.curves import Curve
 from skeval._resampling import resamples
-from skeval._resampling.rotation import Rotated
+from skeval._resampling.draws import Rotated
 from skeval.metrics._auc import auc, average_precision
 from tests.helpers import close, small_samples
 
