@@ -1,11 +1,10 @@
-"""Misses, width and power on real data, beside SciPy: ``python -m benchmarks.real_populations``.
+"""Misses, width and power on real data, beside SciPy's intervals.
 
 The file holds an array for each population, under the key ``name:task``, where the task is binary,
 multiclass or regression. Its rows are the truth and two models' outputs. Test sets are drawn from
 it with replacement, so its own scores are the exact truth.
 """
 
-import argparse
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,12 +16,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 
-from benchmarks import timing
 from skeval import compare_predictions
 
 N_RESAMPLES = 999
 SIZES = (30, 100, 300, 1000)
-METHODS = ("skeval", "percentile", "BCa")
 
 
 # SciPy's side uses these definitions. Each takes a row of counts for each resample.
@@ -115,7 +112,7 @@ def by_skeval(task: str, sample: np.ndarray, seed: int) -> object:
     return compare_predictions(y, a, b, **options)
 
 
-def trials(key: str, population: np.ndarray, n_rows: int, seeds: range, has_scipy: bool) -> list:
+def trials(key: str, population: np.ndarray, n_rows: int, seeds: range) -> list:
     """Return a record for each test set, metric, method and subject."""
     warnings.simplefilter("ignore")
     name, task = key.split(":")
@@ -128,8 +125,7 @@ def trials(key: str, population: np.ndarray, n_rows: int, seeds: range, has_scip
             continue
         table = by_skeval(task, sample, seed)
         intervals = {"skeval": [(r.interval_a, r.interval_b, r.confidence_interval) for r in table]}
-        if has_scipy:
-            intervals |= by_scipy(task, sample, seed)
+        intervals |= by_scipy(task, sample, seed)
         for place, result in enumerate(table):
             shared = {"population": name, "rows": n_rows, "metric": result.metric}
             for method, subject in product(intervals, range(3)):
@@ -149,76 +145,38 @@ def trials(key: str, population: np.ndarray, n_rows: int, seeds: range, has_scip
     return records
 
 
-def measure(populations: dict, n_sets: int, n_jobs: int, has_scipy: bool = True) -> pd.DataFrame:
-    tasks = product(populations.items(), SIZES)
-    run = delayed(partial(trials, seeds=range(n_sets), has_scipy=has_scipy))
-    parts = Parallel(n_jobs)(run(*population, n_rows) for population, n_rows in tasks)
-    return pd.DataFrame([record for part in parts for record in part])
-
-
-def judged(records: pd.DataFrame) -> pd.DataFrame:
+def measure(file: str, n_sets: int, n_jobs: int) -> Iterator[dict]:
     """An interval that SciPy leaves undefined holds nothing, and so counts as a miss."""
+    tasks = product(np.load(file).items(), SIZES)
+    parts = Parallel(n_jobs)(delayed(trials)(*each, size, range(n_sets)) for each, size in tasks)
+    records = pd.DataFrame([record for part in parts for record in part])
+    yield from _gates(records[records.subject == "gate"].copy())
     table = records[records.subject != "gate"].copy()
     table["missed"] = 100 * ~table.truth.between(table.low - 1e-12, table.high + 1e-12)
     table["found"] = 100 * np.where(table.truth > 0, table.low > 0, table.high < 0)
     table["width"] = table.high - table.low
-    return table
-
-
-def lines(table: pd.DataFrame, by: str) -> Iterator[list[str]]:
-    """Widths are medians for each population, metric and size, relative to the percentile's."""
+    # Widths are medians for each population, metric and size, relative to the percentile's.
     cases = ["population", "metric", "rows", "subject"]
     widths = table.groupby([*cases, "method"]).width.median().unstack()
     widths = widths.div(widths["percentile"], axis=0).replace([np.inf, 0], np.nan)
-    for value, part in table.groupby(by, sort=False):
-        cells = [f"{value:,}" if by == "rows" else f"`{value}`"]
-        for subject, figure in (
-            ("one model", "missed"),
-            ("difference", "missed"),
-            ("difference", "found"),
-        ):
-            rates = part[part.subject == subject].groupby("method")[figure].mean()
-            cells.append(" / ".join(f"{rates[method]:.1f}" for method in METHODS))
-        ratios = widths.xs(value, level=by).median()
-        yield [*cells, f"{ratios['skeval']:.2f} / {ratios['BCa']:.2f}"]
-
-
-def gate_rates(records: pd.DataFrame) -> pd.DataFrame:
-    """The margin is the true loss, and then that plus 2.5 standard errors of the difference."""
-    gates = records[records.subject == "gate"].copy()
-    error = gates.groupby(["population", "metric", "rows"]).lead.transform("std")
-    gates["false"] = 100 * (gates.low > gates.truth)
-    gates["power"] = 100 * (gates.low > gates.truth - 2.5 * error)
-    return gates
-
-
-def report(records: pd.DataFrame) -> None:
-    table = judged(records)
-    print(f"Each cell is {' / '.join(METHODS)}.")
     for by in ("rows", "metric"):
-        print(
-            f"\n| {by} | One model missed | Difference missed | Power | Width |\n"
-            + "|---" * 5
-            + "|"
-        )
-        for cells in lines(table, by):
-            timing.row(*cells)
-    defined = table.dropna(subset=["low", "high"]).groupby(["rows", "method"]).missed.mean()
-    print("\nMisses among the intervals that are defined:", defined.unstack().round(1), sep="\n")
-    gates = gate_rates(records)
-    print("\n| Rows | Passes at its margin | Passes 2.5 standard errors inside |\n|---|---|---|")
-    for title, part in (*gates.groupby("rows"), ("All", gates)):
-        timing.row(str(title), f"{part['false'].mean():.1f}", f"{part.power.mean():.1f}")
+        for (value, method), part in table.groupby([by, "method"], sort=False):
+            difference = part[part.subject == "difference"]
+            yield {
+                "part": f"real, by {by}",
+                "case": value,
+                "method": method,
+                "one model missed": part[part.subject == "one model"].missed.mean(),
+                "difference missed": difference.missed.mean(),
+                "power": difference.found.mean(),
+                "width": widths.xs(value, level=by)[method].median(),
+            }
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", help="an .npz file of populations")
-    parser.add_argument("--sets", type=int, default=300)
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--save", help="a CSV file for every interval")
-    arguments = parser.parse_args()
-    found = measure(dict(np.load(arguments.file)), arguments.sets, arguments.jobs)
-    if arguments.save:
-        found.to_csv(arguments.save, index=False)
-    report(found)
+def _gates(gates: pd.DataFrame) -> Iterator[dict]:
+    """The margin is the true loss, and then that plus 2.5 standard errors of the difference."""
+    error = gates.groupby(["population", "metric", "rows"]).lead.transform("std")
+    gates["wrong"] = 100 * (gates.low > gates.truth)
+    gates["power"] = 100 * (gates.low > gates.truth - 2.5 * error)
+    for size, part in (*gates.groupby("rows"), ("all", gates)):
+        yield {"part": "gate", "case": size, **part[["wrong", "power"]].mean()}

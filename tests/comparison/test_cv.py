@@ -26,7 +26,6 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.entry_points import ValueReader
 from skeval import (
     BootstrapSearchCV,
     Comparison,
@@ -43,6 +42,7 @@ from skeval._resampling.draws import Uniform
 from skeval._resampling.engine import Job
 from skeval.exceptions import SmallSampleWarning
 from tests.helpers import close, few_rows
+from tests.simulations.entry_points import ValueReader
 from tests.statistics.test_wiring import bell
 
 X, y = make_classification(150, n_features=5, flip_y=0.2, random_state=0)

@@ -8,9 +8,9 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
-from benchmarks.hard_populations import loss_of_near_copy, near_copy
 from skeval import Comparison, Gate, compare_cv, compare_predictions, compare_search
 from tests.helpers import small_samples
+from tests.simulations.hard_populations import loss_of_near_copy, near_copy
 from tests.statistics.test_warnings import gains_of
 from tests.statistics.test_wiring import bell
 

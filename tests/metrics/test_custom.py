@@ -11,7 +11,6 @@ import sklearn.metrics as sk
 from scipy import stats
 from sklearn.dummy import DummyRegressor
 
-from benchmarks.text_metrics import bleu, wer
 from skeval import (
     BootstrapSearchCV,
     align_rankings,
@@ -26,6 +25,7 @@ from tests.helpers import close, few_rows
 from tests.inputs.entry_points import QUICK, fitted, stored
 from tests.metrics.test_operating_points import X, chance, model, y
 from tests.metrics.test_ranking import RUNS, TREC
+from tests.metrics.text_metrics import bleu, wer
 
 pytestmark = few_rows
 rng = np.random.default_rng(0)

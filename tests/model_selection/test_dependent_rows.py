@@ -5,8 +5,6 @@ import pytest
 import sklearn
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 
-from benchmarks import hard_populations
-from benchmarks.entry_points import ClassReader, ValueReader
 from skeval import (
     BootstrapSearchCV,
     compare_cv,
@@ -16,6 +14,8 @@ from skeval import (
 )
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, few_rows
+from tests.simulations import hard_populations
+from tests.simulations.entry_points import ClassReader, ValueReader
 
 MSE = {"scoring": "neg_mean_squared_error", "random_state": 0}
 ERRORS = np.column_stack(

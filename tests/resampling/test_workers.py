@@ -185,7 +185,7 @@ def test_ctrl_c_stops_a_run(backend):
         process.stderr.read(1)
         time.sleep(1)
         process.send_signal(signal.SIGINT)
-        # Left alone, it would run for an hour. How fast it stops is in the benchmarks.
+        # Left alone, it would run for an hour.
         assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
     finally:
         process.kill()

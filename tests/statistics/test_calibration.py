@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from benchmarks import calibration, populations, trials
-from benchmarks.populations import Clusters, Population, Queries, Rows, Series
-from benchmarks.trials import COVERAGE, POWER, WRONG, Case
+from tests.simulations import populations, scenarios, trials
+from tests.simulations.populations import Clusters, Population, Queries, Rows, Series
+from tests.simulations.trials import COVERAGE, POWER, WRONG, Case
 
 SKLEARN = {
     "accuracy": metrics.accuracy_score,
@@ -60,7 +60,7 @@ def test_true_scores_are_those_of_a_huge_sample(
 
 @pytest.mark.parametrize("method", ["adjusted", "shift", "permutation", "mcnemar"])
 def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
-    found = percents(quick(calibration.accuracy(1000).using(method=method)), 120)
+    found = percents(quick(scenarios.accuracy(1000).using(method=method)), 120)
     assert 0 < found[WRONG] <= 10
     assert found[POWER] >= 80
     if method in ("adjusted", "shift"):
@@ -69,7 +69,7 @@ def test_each_method_holds_its_level_and_finds_a_real_lead(method: str) -> None:
 
 @pytest.mark.parametrize(
     "case",
-    [calibration.clustered(30), calibration.CLUSTERED_AUC.using(method="delong")],
+    [scenarios.clustered(30), scenarios.CLUSTERED_AUC.using(method="delong")],
     ids=["bootstrap", "delong"],
 )
 def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
@@ -83,7 +83,7 @@ def test_clusters_hold_the_level_where_rows_do_not(case: Case) -> None:
 
 def test_blocks_hold_the_level_where_rows_do_not() -> None:
     mild = Population(populations.UNLIKE, Series(2000, autocorrelation=0.7))
-    case = replace(calibration.SERIES, population=mild)
+    case = replace(scenarios.SERIES, population=mild)
     blocks, rows = percents(quick(case), 300), percents(quick(case, block_length=1), 100)
     # Three Monte Carlo standard errors either side of 5%.
     assert 1.2 <= blocks[WRONG] <= 8.8
@@ -91,11 +91,11 @@ def test_blocks_hold_the_level_where_rows_do_not() -> None:
 
 
 def test_holm_holds_the_family_wise_error_of_ten_models() -> None:
-    found = percents(calibration.FAMILY.using(method="mcnemar"), 50)
+    found = percents(scenarios.FAMILY.using(method="mcnemar"), 50)
     assert found[WRONG] <= 12
     assert found["Without a correction"] >= 35
 
 
 def test_intervals_of_one_model_cover_its_true_score() -> None:
-    case = calibration.one(calibration.clustered(30))
+    case = scenarios.one(scenarios.clustered(30))
     assert 0 < percents(case, 150)[WRONG] <= 10

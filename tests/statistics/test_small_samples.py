@@ -11,7 +11,6 @@ from sklearn.metrics import f1_score, mean_squared_error
 from sklearn.model_selection import RepeatedKFold
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks import calibration, hard_populations, trials
 from skeval import (
     BootstrapSearchCV,
     Comparison,
@@ -23,6 +22,7 @@ from skeval import (
 )
 from skeval.exceptions import SmallSampleWarning
 from tests.helpers import noisy_labels, rngs, small_samples, two_classifiers
+from tests.simulations import hard_populations, scenarios, trials
 from tests.statistics.test_wiring import MAE, Column, bell, lead_of
 
 pytestmark = small_samples
@@ -268,5 +268,5 @@ def test_a_margins_interval_agrees_with_its_p(rng, method, alternative, null, de
 
 
 def test_sound_test_sets_are_quiet():
-    for case in calibration.SCENARIOS["sound"]():
+    for case in scenarios.SCENARIOS["sound"]():
         assert trials.measure(case.using(n_resamples=99), 20)[trials.WARNED].hits <= 1, case.title

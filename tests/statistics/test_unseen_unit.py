@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks import hard_populations
 from skeval import (
     Comparison,
     PairedBootstrapComparator,
@@ -16,6 +15,7 @@ from skeval import (
     leaderboard_predictions,
 )
 from tests.helpers import close, rngs, small_samples
+from tests.simulations import hard_populations
 from tests.statistics.test_wiring import search_over
 
 pytestmark = small_samples

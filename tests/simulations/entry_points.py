@@ -12,11 +12,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import RepeatedKFold, TimeSeriesSplit
 
-from benchmarks import hard_populations as hard
-from benchmarks import populations as models
-from benchmarks import trials
-from benchmarks.populations import Clusters, Population, Rows, Sample, Series
-from benchmarks.trials import WRONG, Case, Events, judged, misses
 from skeval import (
     BootstrapSearchCV,
     Runs,
@@ -25,6 +20,11 @@ from skeval import (
     evaluate_predictions,
     leaderboard_predictions,
 )
+from tests.simulations import hard_populations as hard
+from tests.simulations import populations as models
+from tests.simulations import trials
+from tests.simulations.populations import Clusters, Population, Rows, Sample, Series
+from tests.simulations.trials import WRONG, Case, Events, judged, misses
 
 
 class _Reader(BaseEstimator):

@@ -1,27 +1,16 @@
-"""Measure how often a result is wrong, and how often it is wrong without a warning.
+"""The questions that are put to simulated test sets, by the tests and by the benchmarks."""
 
-Run ``python -m benchmarks.calibration``. The exit status is 1 if a bound is missed; the bounds
-are meant for the default number of test sets.
-"""
-
-import argparse
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 
-import numpy as np
-import sklearn.metrics
+from tests.simulations import entry_points, trials
+from tests.simulations import hard_populations as hard
+from tests.simulations import populations as models
+from tests.simulations.populations import Clusters, Population, Queries, Rows, Series
+from tests.simulations.trials import COVERAGE, WARNED, WRONG, Case, single
 
-from benchmarks import entry_points, trials
-from benchmarks import hard_populations as hard
-from benchmarks import populations as models
-from benchmarks.populations import Clusters, Population, Queries, Rows, Series
-from benchmarks.trials import COVERAGE, POWER, SILENT, WARNED, WRONG, Case, measure, single
-
-MOST_SILENT = 6.5
 RMSE, MSE, MAE = "neg_root_mean_squared_error", "neg_mean_squared_error", "neg_mean_absolute_error"
 
 
@@ -248,25 +237,6 @@ def _entry_points() -> Iterator[Case]:
     return entry_points.cases()
 
 
-def _real(files: list[Path]) -> Iterator[Case]:
-    """Each file has the truth in its first column and two models' outputs in the next two."""
-    for file in files:
-        columns = np.loadtxt(file, delimiter=",", skiprows=1, usecols=range(3)).T
-        is_whole = (columns == columns.round()).all(axis=1)
-        if not is_whole[0]:
-            metric, n_rows = RMSE, 2000
-        else:
-            metric, n_rows = "f1_macro" if is_whole[1] else "roc_auc", 500
-        function = {
-            RMSE: lambda *data: -sklearn.metrics.root_mean_squared_error(*data),
-            "f1_macro": partial(sklearn.metrics.f1_score, average="macro"),
-            "roc_auc": sklearn.metrics.roc_auc_score,
-        }[metric]
-        population = hard.real(file.stem, columns, n_rows, function)
-        case = Case(f"{file.stem}, {n_rows:,} rows", population, metric)
-        yield from (case, one(case) if metric == RMSE else covered(case))
-
-
 SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
     each.__name__[1:]: each
     for each in (
@@ -274,37 +244,3 @@ SCENARIOS: dict[str, Callable[[], Iterator[Case]]] = {
         *(_operating_points, _methods, _delta, _folds, _entry_points),
     )
 }
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenarios", nargs="*", choices=list(SCENARIOS), default=list(SCENARIOS))
-    parser.add_argument("--real", nargs="+", type=Path, default=[], help=_real.__doc__)
-    parser.add_argument("--only", default="", help="text that a row's title must hold")
-    parser.add_argument("--sets", type=int, help="test sets for every row")
-    parser.add_argument("--jobs", type=int, default=1, help="processes; never changes the result")
-    parser.add_argument("--seed", type=int, default=0)
-    return parser.parse_args()
-
-
-def main() -> int:
-    arguments = parse_arguments()
-    cases = [case for name in arguments.scenarios for case in SCENARIOS[name]()]
-    columns, n_missed = (WRONG, WARNED, SILENT, POWER), 0
-    print("| Metric | Scenario | Test sets |", " | ".join(columns), "|\n" + "|---" * 7 + "|")
-    for case in (*cases, *_real(arguments.real)):
-        if arguments.only not in case.title:
-            continue
-        rates = measure(case, arguments.sets, arguments.seed, arguments.jobs)
-        cells = [f"{rates[name].percent:.1f}" if name in rates else "" for name in columns]
-        line = f"| `{case.metric}` | {case.title} | {rates[WRONG].total:,} | {' | '.join(cells)} |"
-        for name, (least, most) in {SILENT: (0, MOST_SILENT), **case.bounds}.items():
-            if not least <= rates[name].percent <= most:
-                line += f" MISSED: {name} is {rates[name].percent:.1f}, not {least} to {most}."
-                n_missed += 1
-        print(line, flush=True)
-    return int(n_missed > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

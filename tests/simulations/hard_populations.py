@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
 
-from benchmarks.populations import (
+from tests.simulations.populations import (
     NODES,
     WEIGHTS,
     Binormal,
@@ -300,17 +300,6 @@ def _by_class(sample: Sample, rng: Generator) -> Sample:
 
 weighted = partial(_changed, how="weighted", change=_with_weights)
 sorted_by_class = partial(_changed, how="sorted", change=_by_class)
-
-
-def real(name: str, columns: Floats, n_rows: int, metric: Callable[..., float]) -> Known:
-    """Test sets drawn from a table of the truth and two models, which is then the population."""
-
-    def draw(rng: Generator) -> Sample:
-        y, reference, other = columns[:, rng.integers(columns.shape[1], size=n_rows)]
-        return Sample(y, {"reference": reference, "better": other}, None)
-
-    scores = [metric(columns[0], each) for each in columns[1:]]
-    return Known(f"{name} {n_rows}", draw, scores[0], scores[1] - scores[0])
 
 
 def two_features(n_rows: int, shift: float = 1.0) -> Known:

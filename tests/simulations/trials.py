@@ -11,10 +11,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from benchmarks.hard_populations import Known
-from benchmarks.populations import Population, Sample
 from skeval import PairedBootstrapComparator, compare_cv, evaluate_predictions
 from skeval.exceptions import SkevalWarning
+from tests.simulations.hard_populations import Known
+from tests.simulations.populations import Population, Sample
 
 N_RESAMPLES = 999
 WRONG, WARNED, SILENT = "Wrong", "Warned", "Wrong and silent"
