@@ -146,8 +146,9 @@ class Permutation(PairedTest):
         return permutation(pair.value, swapped, replace(hypothesis, scale=scale), bool(n_patterns))
 
     def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes:
-        notes = pair.a.model.notes + pair.b.model.notes + diagnostics.of_difference(pair)
-        return notes + diagnostics.of_test(pair.a.metric, tested)
+        return super().notes_on_difference(pair, tested) + diagnostics.of_test(
+            pair.a.metric, tested
+        )
 
 
 class McNemar(PairedTest):
@@ -157,10 +158,6 @@ class McNemar(PairedTest):
         only_a = int(np.count_nonzero(b_is_wrong & ~a_is_wrong))
         only_b = int(np.count_nonzero(a_is_wrong & ~b_is_wrong))
         return mcnemar(pair.value, only_a, only_b, hypothesis)
-
-    def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes:
-        # The test is exact however few rows dominate.
-        return pair.a.model.notes + pair.b.model.notes + diagnostics.few_disagreements(pair)
 
 
 def _is_wrong(score: ModelScore) -> Bools:

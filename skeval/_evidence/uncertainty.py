@@ -54,8 +54,9 @@ class PairedTest(ABC):
     @abstractmethod
     def difference(self, pair: Pair, hypothesis: Hypothesis) -> TestResult: ...
 
-    @abstractmethod
-    def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes: ...
+    def notes_on_difference(self, pair: Pair, tested: TestResult) -> Notes:
+        # An exact test holds however few rows dominate.
+        return pair.a.model.notes + pair.b.model.notes + diagnostics.few_disagreements(pair)
 
     def estimates(self, pair: Pair) -> tuple[Estimate, ...]:
         return ()

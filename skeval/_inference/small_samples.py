@@ -309,7 +309,7 @@ class Proportion(Adjustment):
         if not math.isfinite(score.value):
             return score
         size = self._effective_size(score)
-        sentence = f"One right and one wrong row were added to the {size:,.1f} that count."
+        sentence = f"One right and one wrong row were added to an effective {size:,.1f} rows."
         if score.resamples is not None:
             right, wrong = exponential_weights(len(score.resamples), stream)
             # The rows join the resamples once their bias is gone, which a test then takes off.

@@ -329,7 +329,7 @@ def test_precision_on_few_predicted_rows_is_noted():
     y, row = np.arange(1000) < 300, np.arange(1000)
     with pytest.warns(SmallSampleWarning, match="class True is predicted for only 8 "):
         evaluate_predictions(y, row < 8, scoring="precision", method="delta")
-    assert "added to the 8.0 that count" in repr(
+    assert "added to an effective 8.0 rows" in repr(
         evaluate_predictions(y, row < 8, scoring="precision")
     )
     assert "rare" not in repr(compare_predictions(y, row < 8, row < 375, scoring="f1"))

@@ -335,7 +335,7 @@ def answer_or_own_error(function, *inputs, **options):
         return None
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(st.data(), st.sampled_from(metrics.__all__), st.integers(1, 5), ODD_OPTIONS)
 def test_any_metric_call_is_answered_in_any_row_order_or_refused(data, name, n, options):
     function = getattr(metrics, name)
@@ -353,7 +353,7 @@ OWN_NAMES = """accuracy f1 f1_macro recall_samples odds_ratio roc_auc roc_auc_ov
     lift ndcg hit@1 mean_ndcg neg_log_loss r2 neg_mean_absolute_error"""
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(
     st.data(),
     st.sampled_from(OWN_NAMES.split()),

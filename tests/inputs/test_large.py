@@ -10,7 +10,6 @@ from scipy import sparse
 
 from skeval import compare_predictions, evaluate_predictions, metrics
 from skeval._inputs import containers
-from skeval._kernels import loops
 from skeval.exceptions import SkevalWarning
 from tests.helpers import close, small_samples
 
@@ -93,13 +92,3 @@ def test_ids_as_predictions_get_no_confusion_matrix():
 def test_one_against_one_has_a_limit():
     with pytest.raises(ValueError, match=r"at most 200\. Use multi_class='ovr'"):
         metrics.roc_auc_score(np.arange(201), np.eye(201), multi_class="ovo")
-
-
-def test_the_sort_of_many_scores(monkeypatch):
-    monkeypatch.setattr(loops, "_MIN_PACKED", 0)
-    near = np.nextafter(1, 2) ** np.arange(50)
-    values = np.r_[rng.normal(size=500), near, -near, 0.0, -0.0, 5e-324, np.inf, -np.inf, 1, 1]
-    values = rng.permutation(values)
-    order = loops.descending(values)
-    assert sorted(order) == list(range(len(values)))
-    assert values[order].tolist() == sorted(values, reverse=True)

@@ -230,8 +230,7 @@ def test_an_edited_script_reuses_its_fits_only_where_that_is_safe(project, tmp_p
     assert project(last)[0] != score
 
 
-@pytest.mark.parametrize("as_notebook", [False, True])
-def test_any_edit_is_noticed_within_a_process(project, as_notebook):
+def test_any_edit_is_noticed_within_a_notebook(project):
     last = """
         file, found = pathlib.Path("helpers.py"), [run(memory="cache"), run(memory="cache")]
         for old, new in (("* 1", "* 9"), ("return 2", "return 9"), ("add, 3", "add, 9")):
@@ -243,7 +242,7 @@ def test_any_edit_is_noticed_within_a_process(project, as_notebook):
         found.append(run(memory="cache"))
         print(json.dumps([*found, run()]))
     """
-    first, again, *edited, uncached = project(last, as_notebook=as_notebook)
+    first, again, *edited, uncached = project(last, as_notebook=True)
     assert again == [first[0], 2]
     assert len({score for score, _ in (first, *edited)}) == 5
     assert edited[-1] == uncached

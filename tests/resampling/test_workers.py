@@ -27,6 +27,7 @@ from skeval import (
     make_scorer,
 )
 from skeval._resampling import workers
+from skeval.metrics import make_metric
 from tests.helpers import ROOT, run_python, two_classifiers, two_rankers
 
 y, a, b = two_rankers(3000)
@@ -44,6 +45,9 @@ def everything(n_jobs, verbose=0):
         compare_predictions(y, a, b, scoring="roc_auc", sample_weight=a**2, **shared),
         compare_predictions(y, a, b, scoring="lift@10%", method="permutation", **shared),
         compare_predictions(y, a, b, scoring=higher(lambda t, s: np.mean(t * s)), **shared),
+        compare_predictions(
+            y, a, b, scoring=make_metric(lambda t, s: t * s, greater_is_better=True), **shared
+        ),
         compare_predictions(*two_classifiers(9000, 8), **shared),
         compare_predictions(*two_classifiers(9000, 8), stratify=True, **shared),
     ]
@@ -90,7 +94,7 @@ def test_a_dask_cluster_gives_the_serial_result_and_gets_the_data_once(serial):
         from tests.helpers import two_rankers
 
         cluster = LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", protocol="tcp://", processes=True,
+            n_workers=1, threads_per_worker=2, host="127.0.0.1", protocol="tcp://", processes=True,
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         )

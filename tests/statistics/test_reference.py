@@ -34,20 +34,18 @@ def assert_same(found, expected):
 
 
 @each_study(Study("roc_auc", True, True))
-@pytest.mark.parametrize(
-    ("method", "a", "b"),
-    [
-        ("adjusted", "a", "b"),
-        ("percentile", "a", "b"),
-        ("shift", "a", "b"),
-        ("delta", "a", "b"),
-        ("adjusted", "runs of a", "runs of b"),
-        ("adjusted", "a", "runs of b"),
-    ],
-)
-def test_a_comparison(study, method, a, b):
-    if study.metric != RMSE:
-        a, b = "a", "b"
+@pytest.mark.parametrize("method", ["adjusted", "percentile", "shift", "delta"])
+def test_a_comparison(study, method):
+    check_comparison(study, method, "a", "b")
+
+
+@each_study()
+@pytest.mark.parametrize("a", ["a", "runs of a"])
+def test_a_comparison_with_runs(study, a):
+    check_comparison(study, "adjusted", a, "runs of b")
+
+
+def check_comparison(study, method, a, b):
     for side, level, null in zip(SIDES * 2, LEVELS * 3, (0, 0, 0, 0.02, 0.02, 0.02), strict=True):
         question = {"alternative": side, "confidence_level": level, "null_difference": null}
         options = study.options | study.data | question | {"method": method, "by": SITE}

@@ -207,11 +207,11 @@ def test_the_summary_keeps_the_two_scores_apart():
     search = search_over(errors, n_resamples=999)
     shown = {
         name: float(re.search(rf"{name}: +(-[\d.]+\d)", search.summary())[1])
-        for name in ("Corrected score", "Best CV score")
+        for name in ("Corrected score", "Its CV score")
     }
-    assert shown["Best CV score"] == pytest.approx(-errors.mean(axis=1).min(), abs=0.01)
+    assert shown["Its CV score"] == pytest.approx(-errors.mean(axis=1).min(), abs=0.01)
     assert shown["Corrected score"] == pytest.approx(search.corrected_score_, abs=0.01)
-    assert shown["Corrected score"] < shown["Best CV score"] - 0.05
+    assert shown["Corrected score"] < shown["Its CV score"] - 0.05
 
 
 def test_a_searchs_winner_is_corrected_for_every_pair():

@@ -42,10 +42,11 @@ def _own(function: Callable[..., Any], **defaults: Any) -> Callable[..., Kernel]
     )
 
 
-def _roc_auc(predictions: Predictions, **given: Any) -> Kernel:
+def _of_last_class(function: Callable[..., Any], predictions: Predictions, **given: Any) -> Kernel:
+    """These functions of scikit-learn's take a single column to be that of the greater label."""
     if not predictions.truth.is_matrix and not predictions.output.is_matrix:
         given |= {"labels": None, "pos_label": predictions.truth.labels.classes[-1]}
-    return _own(metrics.roc_auc_score)(predictions, **given)
+    return _own(function)(predictions, **given)
 
 
 def _average_precision(
@@ -133,10 +134,11 @@ KERNELS: dict[Callable[..., Any], Callable[..., Kernel]] = {
     sklearn.metrics.cohen_kappa_score: _kappa,
     sklearn.metrics.hamming_loss: _hamming,
     sklearn.metrics.jaccard_score: _jaccard,
+    sklearn.metrics.log_loss: partial(_of_last_class, metrics.log_loss),
     sklearn.metrics.mean_absolute_percentage_error: _percentage_error,
     sklearn.metrics.mean_pinball_loss: _pinball,
     sklearn.metrics.mean_squared_log_error: partial(_log_error, False),
-    sklearn.metrics.roc_auc_score: _roc_auc,
+    sklearn.metrics.roc_auc_score: partial(_of_last_class, metrics.roc_auc_score),
     sklearn.metrics.root_mean_squared_log_error: partial(_log_error, True),
     sklearn.metrics.top_k_accuracy_score: _top_k,
     sklearn.metrics.zero_one_loss: _zero_one,
