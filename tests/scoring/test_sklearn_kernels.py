@@ -7,8 +7,9 @@ import pytest
 import sklearn.metrics as sk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 
-from skeval import evaluate_predictions, get_scorer
+from skeval import evaluate, evaluate_predictions, get_scorer
 from skeval._inputs.eval_set import EvalSet
 from skeval._kernels.base import Units
 from skeval._scoring.callables import sklearn_kernels
@@ -32,7 +33,6 @@ def draw(task, rng):
         "classes": (3 * y, rng.choice([0, 3, 4, 6], N)),
         "tags": (tags, (chances > 2).astype(int)),
         "scores": (y % 2, chances[:, 0] / 5),
-        "scores of text": (np.array(["no", "yes"])[y % 2], chances[:, 0] / 5),
         "class scores": (y, chances / chances.sum(axis=1, keepdims=True)),
         "tag scores": (tags, chances),
         "outputs": rng.gamma(2, size=(2, N, 2)),
@@ -56,7 +56,6 @@ CASES = [
         ("roc_auc_score", "class scores", [{"multi_class": "ovr", "labels": [0, 1, 2]}]),
         ("average_precision_score", "scores,tag scores", AVERAGES),
         ("log_loss", "scores", [{"labels": [0, 1]}]),
-        ("log_loss", "scores of text", [{"labels": ["no", "yes"]}]),
         ("log_loss", "class scores", [{"labels": [0, 1, 2]}]),
         ("brier_score_loss", "scores", [{}]),
         ("top_k_accuracy_score", "class scores", [{"labels": [0, 1, 2]}]),
@@ -134,3 +133,11 @@ def test_a_kernel_that_disagrees_is_not_used(monkeypatch):
     )
     estimate = evaluate_predictions(y, pred, **options)["jaccard_score"]
     assert estimate.score == sk.jaccard_score(y, pred)
+
+
+def test_the_log_loss_of_text_labels_runs_on_a_kernel():
+    truth = np.array(["no", "yes"])[np.arange(len(X)) % 2]
+    model = LogisticRegression().fit(X, truth)
+    # Only a kernel has the derivatives that the delta method needs.
+    found = evaluate(model, X, truth, scoring=sk.get_scorer("neg_log_loss"), method="delta")
+    close(found["neg_log_loss"].score, -sk.log_loss(truth, model.predict_proba(X)))
