@@ -61,7 +61,7 @@ KINDS = {
     "beyond the cut": _ALLOWED_FOR,
     "kept queries": _SMALL_SAMPLE,
     "top of one list": _SMALL_SAMPLE,
-    "certain": _SMALL_SAMPLE,
+    "certain": _ALLOWED_FOR,
     "repeats": _SMALL_SAMPLE,
     "fixed classes": _ALLOWED_FOR,
     "small classes": _ALLOWED_FOR,
