@@ -45,7 +45,7 @@ _CHECKS = {
     "average": options.one_of(*get_args(Average)),
     "method": options.one_of(*get_args(MethodName)),
     "alternative": options.one_of(*get_args(Alternative)),
-    "confidence_level": options.probability,
+    "confidence_level": options.confidence,
     "null_difference": options.finite,
     "n_resamples": options.count,
     "stratify": options.flag,

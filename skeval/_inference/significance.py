@@ -43,7 +43,9 @@ _EFRON = "Efron and Tibshirani, 1993"
 _HAMPEL = "Hampel, 1974"
 _NOT_BY_SWAPPING = ("null_difference", "stratify", "block_length")
 METHODS = {
-    "adjusted": Method("paired bootstrap", _EFRON, "resamples"),
+    "adjusted": Method(
+        "paired bootstrap", f"skeval's form of the percentile method of {_EFRON}", "resamples"
+    ),
     "percentile": Method("paired percentile bootstrap", _EFRON, "resamples", is_plain=True),
     "shift": Method(
         "paired shift bootstrap",

@@ -98,9 +98,9 @@ class UnseenUnit(NamedTuple):
 
     def described(self, unit: str, below: float, above: float) -> str:
         """Give the sizes that a test used, which exceed its own if it was against a margin."""
-        effect = f"lower the result by {below:.3g} or raise it by {above:.3g}"
-        if below == above:
-            effect = f"move the result by {below:.3g}"
+        sizes = {"move": below} if below == above else {"lower": below, "raise": above}
+        effects = [f"{verb} the result by {size:.3g}" for verb, size in sizes.items() if size]
+        effect = " or ".join(effects)
         reason = self.reason or "the test set may lack a rare outcome"
         if (below, above) != (self.below, self.above):
             reason = "the test is against a margin"

@@ -78,6 +78,10 @@ count = number("a whole number of 1 or more", lambda value: value >= 1, Integral
 finite = number("a finite number", math.isfinite)
 positive = number("a finite number above 0", lambda value: 0 < value < math.inf)
 probability = number("between 0 and 1, such as 0.95", lambda value: 0 < value < 1)
+# A lower level is alpha by mistake, and would call nearly any difference significant.
+confidence = number(
+    "from 0.5 to below 1, such as 0.95 for a test at 5%", lambda value: 0.5 <= value < 1
+)
 share = number("above 0 and at most 1, such as 0.1 for 10%", lambda value: 0 < value <= 1)
 rate = number("from 0 to 1, such as 0.01 for 1%", lambda value: 0 <= value <= 1)
 amount = number("0 or more", lambda value: 0 <= value < math.inf)

@@ -51,6 +51,14 @@ class Decision(NamedTuple):
     # For an inconclusive comparison, about how many rows or groups would settle it.
     n_needed: int | None = None
 
+    @property
+    def safety(self) -> float:
+        """Rank a line for a long report: the whole test set, and then the clearest losses."""
+        if self.slice is None:
+            return -math.inf
+        reach = self.difference - self.low
+        return (self.difference + self.margin) / reach if 0 < reach < math.inf else math.inf
+
 
 _MOST_SHOWN = 20
 _SUMMARIES = {
@@ -153,9 +161,11 @@ class Gate(Result):
             yield ("gate", row.metric, f"{row.name_a}_vs_{row.name_b}", row.slice, "low"), row.low
 
     def _report(self, style: Style) -> Report:
-        reasons = Counter(row.reason for row in self._worth_listing)
-        listed = sorted(self._worth_listing, key=lambda row: list(reasons).index(row.reason))
-        shown = listed[:_MOST_SHOWN] if style.is_brief else listed
+        listed = self._worth_listing
+        if style.is_brief and len(listed) > _MOST_SHOWN:
+            listed = sorted(listed, key=lambda row: row.safety)[:_MOST_SHOWN]
+        reasons = Counter(row.reason for row in listed)
+        shown = sorted(listed, key=lambda row: list(reasons).index(row.reason))
         notes = [_SUMMARIES[self.outcome]]
         if self._slices == "veto" and self.outcome == "pass":
             notes = [_NO_VETO]
@@ -164,8 +174,6 @@ class Gate(Result):
         is_blocked = any(row.low > -row.margin for row in self._deciding)
         if self.outcome == "inconclusive" and is_blocked:
             notes.append("To go by the bounds alone, pass allow_warnings=True.")
-        if len(shown) < len(listed):
-            notes.append(f"The first {len(shown)} are shown; to_pandas() has them all.")
         bound = f"{rounding.percent(self.confidence_level)} lower bound"
         header = ["metric", "A", "B", "slice", "score A", "score B", "A's lead", bound, "margin"]
         # Unlisted rows count too, so that a small slice alone does not set the number of decimals.
@@ -190,7 +198,7 @@ class Gate(Result):
         counts = Counter(row.outcome for row in self._decisions)
         counts -= Counter(row.outcome for row in listed)
         passed = "that did not block the release" if self._slices == "veto" else "that passed"
-        words = {"inconclusive": "inconclusive", "pass": passed}
+        words = {"fail": "that failed", "inconclusive": "inconclusive", "pass": passed}
         parts = [f"{count:,} {words[outcome]}" for outcome, count in sorted(counts.items())]
         return f"Lines not listed: {' and '.join(parts)}. to_pandas() has them all."
 
@@ -265,6 +273,12 @@ def decide(
         )
         decisions.append(decision)
     losses = (each.metric for each in comparisons if each._greater_is_better is False)
+    order = list(range(len(decisions)))
+    if len(order) > _MOST_SHOWN:
+        order.sort(key=lambda place: decisions[place].safety)
+    methods = methods_text.of_gate(
+        [comparisons[i] for i in order], [tests[i] for i in order], slices
+    )
     return Gate(
         outcome=_overall({each.outcome for each in decisions}),
         _rows=tuple(map(tuple, decisions)),
@@ -272,7 +286,7 @@ def decide(
         _slices=slices,
         confidence_level=comparisons[0].confidence_level,
         warnings=warnings,
-        _methods=methods_text.of_gate(comparisons, tests, slices),
+        _methods=methods,
         settings=comparisons[0].settings,
     )
 

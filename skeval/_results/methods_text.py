@@ -63,7 +63,7 @@ def of_intervals(method: str, level: float, n_resamples: int | None, settings: S
 
 def of_tests(results: Sequence["Comparison"]) -> str:
     sentences = []
-    for result in results:
+    for result in [each for each in results if not math.isnan(each.pvalue)] or results[:1]:
         sentences.append(_of_test(result))
         if wording.is_adjusted(result):
             source = _SOURCES[str(result.settings.correction)]
@@ -95,7 +95,9 @@ def of_comparisons(results: Sequence["Comparison"]) -> str:
     names = dict.fromkeys(name for each in results for name in (each.name_a, each.name_b))
     subject = " with ".join(names) if len(names) == 2 else f"{len(names):,} models"
     rows = wording.test_set(first.n_samples, first.n_units, first.settings)
-    findings = list(map(_of_difference, results))
+    leading = {id(each): place for place, each in enumerate(wording.leading_comparisons(results))}
+    in_order = sorted(results, key=lambda each: leading.get(id(each), len(leading)))
+    findings = list(map(_of_difference, in_order))
     if len(results) == 1:
         findings += map(of_estimate, names, first._estimates)
     return paragraph(
@@ -107,9 +109,10 @@ def _of_difference(result: "Comparison") -> str:
     subject = _subject(result)
     if math.isnan(result.difference):
         return f"For {subject}, there is no value."
-    figures = f"{_figures(result.difference, result.confidence_interval)}, p = {result.pvalue:.3g}"
+    figures = _figures(result.difference, result.confidence_interval)
+    figures += f", {wording.p_equals(result)}"
     if wording.is_adjusted(result):
-        figures += f", adjusted p = {result.pvalue_adjusted:.3g}"
+        figures += f", adjusted {wording.p_equals(result, adjusted=True)}"
     if result.adjustments and result._unadjusted:
         pvalue, *interval = result._unadjusted
         figures += f" (without the adjustments that follow, {_ends(interval)}, p = {pvalue:.3g})"
@@ -123,17 +126,24 @@ def of_gate(results: Sequence["Comparison"], tests: Sequence[TestResult], slices
         f"A comparison passed if its one-sided {rounding.percent(first.confidence_level)} lower "
         f"bound, from the {wording.title(first.method, first.settings)} "
         f"({METHODS[first.method].source}){_draws(first.method, first.n_resamples, first.settings)}"
-        ", was above minus the margin. It failed if a one-sided test, corrected for its metric's "
-        "comparisons, showed a greater loss than that."
+        ", was above minus the margin. It failed if a one-sided test, with Holm's correction for "
+        "its metric's comparisons, showed a greater loss than that."
     )
     if slices == "veto":
         method += " Slices did not have to pass, and could only fail."
-    findings = []
-    for result, (distribution, hypothesis, _, interval, _) in zip(results, tests, strict=True):
-        figures = f"{_figures(result.difference, interval)}, with a margin of {-hypothesis.null:g}"
-        finding = f"For {_subject(result)}: {figures}."
-        findings.append(" ".join([finding, *distribution.adjustments(hypothesis)]))
+    findings = list(map(_against_margin, results, tests))
     return paragraph(f"We tested non-inferiority on {rows}.", method, findings, first.settings)
+
+
+def _against_margin(result: "Comparison", tested: TestResult) -> str:
+    if math.isnan(result.difference):
+        return _of_difference(result)
+    margin = -tested.hypothesis.null
+    figures = f"{_figures(result.difference, tested.interval)}, with a margin of {margin:g}"
+    adjustments = tested.distribution.adjustments(tested.hypothesis)
+    if adjustments and result._unadjusted:
+        figures += f" (the comparison's unadjusted interval is {_ends(result._unadjusted[1:])})"
+    return " ".join([f"For {_subject(result)}: {figures}.", *adjustments])
 
 
 def _subject(result: "Comparison") -> str:

@@ -232,7 +232,9 @@ def of_one(result: "Comparison", style: Style) -> Report:
     elif result.settings.average == "slices":
         rows_used += ", with each slice counting equally"
     estimates = zip((result.name_a, result.name_b), result._estimates, strict=False)
-    of_scores = [(name, each.adjustments) for name, each in estimates if _is_moved(each)]
+    # An adjustment speaks of the score, which for a loss is minus what the table shows.
+    of_what = "minus the loss of " if is_loss else ""
+    of_scores = [(of_what + name, each.adjustments) for name, each in estimates if _is_moved(each)]
     adjustments = adjusted([(f"the {rows[2][0]}", result.adjustments), *of_scores])
     return Report(
         f"{style.metric(result.metric, is_loss, result._ideal)} on {rows_used}",
@@ -294,6 +296,8 @@ def of_many(
             " The intervals do not have this correction." if first.confidence_interval else ""
         )
         corrections = "; ".join(dict.fromkeys(map(correction, corrected)))
+        if len({each.slice is None for each in corrected}) > 1:
+            corrections += ". The slices are corrected apart from the whole test set"
         notes.append(f"Adjusted p: {corrections}.{unadjusted}")
     if not all(each.significant for each in results):
         notes.append("Where a difference is not significant, a real one may still exist.")

@@ -208,14 +208,14 @@ def parse(name: str) -> BoundMetric | None:
         if params is None or (at and (not cutoff or cutoff.mark != at)):
             continue
         if at and cutoff and (value := _read_cutoff(text, cutoff)) is None:
-            forms.append(f"{stem}{at}{cutoff.prefix}{cutoff.example}")
+            kind = "a percentage" if cutoff.is_percentage else "a whole number k of 1 or more"
+            forms.append(f"{kind}, as in '{stem}{at}{cutoff.prefix}{cutoff.example}'")
             continue
         params |= {cutoff.option: value} if at and cutoff else {}
         return replace(bound, params=bound.params | params)
     if forms:
         raise ValueError(
-            f"In the scorer name {name!r}, {at!r} must be followed by a whole number k of 1 or "
-            f"more, or by a percentage, as in {' or '.join(map(repr, forms))}."
+            f"In the scorer name {name!r}, {at!r} must be followed by {', or by '.join(forms)}."
         )
     return None
 

@@ -85,13 +85,13 @@ def summarize(search: Any) -> Report:
         bounds = rounding.interval(search.corrected_interval_, digits)
         score = rounding.number(search.corrected_score_, digits)
         score += f", {interval_header(search._confidence_level)} {bounds}"
-    best_mean: str = rounding.number(means[top], digits)
-    if len(names) > 1:
-        best_mean += f" (can be too high, because it was chosen from {len(names):,})"
+    caveat = f"can be too high, because it was chosen from {len(names):,}"
+    if len(names) == 1:
+        caveat = "the only candidate"
     head = [
         ["Best candidate:", names[top]],
         ["Corrected score:", score],
-        ["Its CV score:", best_mean],
+        ["Its CV score:", f"{rounding.number(means[top], digits)} ({caveat})"],
     ]
     tied = sorted(search.tied_indices_.tolist(), key=ranks.__getitem__)
     rows = [[Figure(i), rounding.number(means[i], digits), names[i]] for i in tied[:_MOST_TIED]]
@@ -108,9 +108,11 @@ def summarize(search: Any) -> Report:
             head[1:1] = [[f"Member {i}:", names[i]] for i in members]
         else:
             notes.append(f"The ensemble of the best {len(members)} was tried too, and did not win.")
+    elif search.ensemble:
+        notes.append("No ensemble was tried, as fewer than two candidates finished.")
     if search.max_time is not None:
         notes.append(
-            f"In max_time={search.max_time:g} seconds, {n_candidates:,} candidates ran. "
+            f"In max_time={search.max_time:g} seconds, {n_candidates:,} of the candidates ran. "
             f"n_iter={n_candidates} gives them again."
         )
     if chosen not in (None, top):

@@ -208,7 +208,7 @@ def threshold_at(
     target = specificity if sensitivity is None else sensitivity
     options.share(name, target)
     assert target is not None
-    options.optional(options.probability)("confidence_level", confidence_level)
+    options.optional(options.confidence)("confidence_level", confidence_level)
     options.optional(options.one_label)("pos_label", pos_label)
     output = InputArray(y_score, "y_score")
     predictions = Predictions.read("score", y_true, output, groups=groups)

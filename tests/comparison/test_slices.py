@@ -233,3 +233,29 @@ def test_the_chance_that_all_k_samples_pass(k):
     assert result[f"pass^{k}"].score <= result[f"pass@{k}"].score + 1e-12
     with pytest.raises(ValueError, match=r"pass\^7 needs at least 7"):
         evaluate_predictions(None, passed, scoring="pass^7")
+
+
+@pytest.mark.parametrize("rule", ["require", "veto"])
+def test_a_long_gate_and_every_methods_text_lead_with_the_weakest_slice(rule):
+    rng = np.random.default_rng(0)
+    place = np.arange(6000) % 60
+    lead = rng.normal(size=6000)
+    lead -= np.bincount(place, lead)[place] / 100
+    lead[place == 59] -= 0.25
+    table = compare_predictions(None, lead, np.zeros(6000), by=place)
+    gate = table.gate(0.05, slices=rule)
+    listed = [line.split()[3] for line in str(gate).splitlines() if line.startswith("  mean")]
+    assert listed[:2] == ["all", "59"] and len(listed) == 20
+    assert "Lines not listed: 41 " in str(gate)
+    for text in (gate.methods_text(), table.methods_text()):
+        assert text.split("For A minus B")[2].startswith(" in mean in slice 59:")
+
+
+def test_a_methods_text_gives_the_smallest_p_as_a_bound():
+    scores = np.random.default_rng(0).normal(size=(2, 500))
+    assert "p < 0.0002" in compare_predictions(None, scores[0] + 1, scores[1]).methods_text()
+
+
+def test_alpha_is_not_taken_for_the_confidence_level():
+    with pytest.raises(ValueError, match=r"0\.95 for a test at 5%"):
+        compare_predictions(None, [0, 1, 1], [1, 1, 0], confidence_level=0.05)

@@ -43,7 +43,7 @@ def test_it_ends_near_the_budget_and_n_iter_repeats_it(race, ensemble, seconds):
     timed = search(max_time=seconds, race=race, ensemble=ensemble).fit(X, y)
     assert CLOCK[0] == pytest.approx(seconds, rel=0.15)
     count = len(timed.cv_results_["params"]) - ensemble
-    assert f"{count} candidates ran. n_iter={count} gives" in timed.summary()
+    assert f"{count} of the candidates ran. n_iter={count} gives" in timed.summary()
     again = search(n_iter=count, race=race, ensemble=ensemble).fit(X, y)
     assert again.cv_results_["params"] == timed.cv_results_["params"]
     assert again.corrected_interval_ == timed.corrected_interval_

@@ -24,10 +24,10 @@ from skeval import (
     compare_predictions,
     evaluate_predictions,
     leaderboard_predictions,
+    make_metric,
     make_scorer,
 )
 from skeval._resampling import workers
-from skeval.metrics import make_metric
 from tests.helpers import ROOT, run_python, two_classifiers, two_rankers
 
 y, a, b = two_rankers(3000)
