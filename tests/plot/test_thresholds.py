@@ -148,7 +148,7 @@ def test_rare_positives_warn_once_and_widen_the_band(display):
         ({"y_score": {}}, ValueError, "y_score is empty"),
         ({"y_score": {"a": [1] * 4, "b": [1] * 4}, "name": "c"}, ValueError, "is for one model"),
         ({"groups": [1, 1, 1, 1]}, ValueError, "one group"),
-        ({"confidence_level": 95}, ValueError, "confidence_level must be between"),
+        ({"confidence_level": 95}, ValueError, "confidence_level must be from"),
         ({"n_resamples": 0}, ValueError, "n_resamples must be"),
         ({"n_resamples": 5_000_000}, ValueError, "Lower n_resamples"),
         ({"pos_label": [1]}, TypeError, "pos_label must be one class"),

@@ -59,7 +59,7 @@ def test_one_models_rmse_still_warns_but_not_in_a_comparison():
     with pytest.warns(SmallSampleWarning, match="A few rows decide"):
         evaluate_predictions(0.5 + 0 * skewed(), skewed(), **QUICK)
     result = compare_predictions(0.5 + 0 * skewed(), skewed(), skewed()[::-1], **QUICK)
-    assert "For A (and likewise 1 more): Widened" in repr(result)
+    assert "For minus the loss of A (and likewise 1 more): Widened" in repr(result)
 
 
 def test_rows_sorted_by_slice_are_not_in_time_order():
