@@ -165,12 +165,20 @@ def _simulate(case: Case, seed: int, index: int) -> Events:
     sample = case.population.draw(rng)
     sample = sample if case.uses_groups else sample._replace(groups=None)
     with warnings.catch_warnings(action="ignore", category=SkevalWarning):
-        return case.trial(case, sample, int(rng.integers(2**32)))
+        try:
+            return case.trial(case, sample, int(rng.integers(2**32)))
+        except ValueError as error:
+            # About one set of independent rows in a thousand looks ordered, and a method that has
+            # no blocks refuses it.
+            if "Neighbouring rows are alike" not in str(error):
+                raise
+            return {}
 
 
 def measure(case: Case, n_sets: int | None = None, seed: int = 0, n_jobs: int = 1) -> dict:
-    """Return the Rate of each event."""
+    """Return the Rate of each event, among the test sets that were not refused."""
     known, total = case.population, n_sets or case.n_sets
     case = replace(case, score=known.true_score(case.metric), lead=known.true_lead(case.metric))
     trials = Parallel(n_jobs)(delayed(_simulate)(case, seed, index) for index in range(total))
-    return {name: Rate(sum(bool(each[name]) for each in trials), total) for name in trials[0]}
+    trials = [each for each in trials if each]
+    return {name: Rate(sum(bool(each[name]) for each in trials), len(trials)) for name in trials[0]}
