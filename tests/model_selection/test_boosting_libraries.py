@@ -41,7 +41,7 @@ def test_a_regressor_is_scored_compared_and_tuned(model):
     assert (
         BootstrapSearchCV(model, scoring="r2", n_iter=2, **QUICK).fit(X, AMOUNTS).best_score_ > 0.4
     )
-    expected = r2_score(AMOUNTS, model.fit(X, AMOUNTS).predict(X))
+    expected = r2_score(AMOUNTS, model.fit(X, AMOUNTS).predict(X).astype(float))
     close(get_scorer("r2")(model, X, AMOUNTS), expected)
     close(
         compare(model, model, X, AMOUNTS, scoring=sklearn.metrics.get_scorer("r2")).score_a,
