@@ -123,7 +123,7 @@ def compare(
         What to call the two models in the report.
     groups : array-like of shape (n_samples,), optional
         The independent unit of each row, such as its patient. Whole groups are resampled, and
-        they are the queries of a ``mean_`` metric.
+        they are the queries of a ``mean_`` metric. Where there is an ``X``, it can name a column.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
     by : array-like, DataFrame, str or list of str, optional
@@ -297,7 +297,7 @@ def compare_predictions(
         What to call the two models in the report.
     groups : array-like of shape (n_samples,), optional
         The independent unit of each row, such as its patient. Whole groups are resampled, and
-        they are the queries of a ``mean_`` metric.
+        they are the queries of a ``mean_`` metric. Where there is an ``X``, it can name a column.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for the metric. Rows are still drawn uniformly.
     by : array-like, DataFrame, str or list of str, optional
