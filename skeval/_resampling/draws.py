@@ -258,7 +258,8 @@ class Rotated(Draw):
         n_draws = -(-n_resamples // self.n_shifts)
         counts = uniform_counts(rng, n_units, n_draws + n_draws % 2).T[:n_draws]
         # Each draw is followed by its own start, so that a shift is a window onto it.
-        self.draws = np.ascontiguousarray(np.hstack([counts, counts[:, : self.n_shifts]]))
+        wrapped = np.hstack([counts, counts[:, : self.n_shifts]])
+        self.draws = np.ascontiguousarray(wrapped, dtype=np.int16)
 
     @staticmethod
     def suits(n_units: int, n_resamples: int) -> bool:
@@ -285,7 +286,12 @@ class Rotated(Draw):
 
     def _directly(self, places: Ints, values: Floats) -> Floats:
         counts = sliding_window_view(self.draws, self.n_shifts, axis=1)[:, places]
-        totals: Floats = np.einsum("u,dus->ds", values, counts)
+        totals: Floats
+        if (values == 1).all():
+            # Whole numbers add up several times as fast.
+            totals = counts.sum(axis=1, dtype=np.int32).astype(np.float64)
+        else:
+            totals = np.einsum("u,dus->ds", values, counts)
         return totals.ravel()[: self.n_resamples]
 
     def _by_transform(self, by_place: Floats) -> Floats:
