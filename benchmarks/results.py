@@ -1,4 +1,4 @@
-"""Write a benchmark's rows to its CSV file, from which ``docs/refresh.py`` takes the tables."""
+"""Write a benchmark's rows to its CSV file, from which ``docs/tables.py`` takes the tables."""
 
 from pathlib import Path
 

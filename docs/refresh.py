@@ -3,7 +3,8 @@
     python docs/refresh.py [--check] [page.md ...]
 
 What a Python block prints goes in the text block after it, and the figure that it leaves open goes
-to the image after that. With --check, nothing is written, and a stale page is an error.
+to the image after that. A comment such as <!-- table: speed --> gets that table from tables.py.
+With --check, nothing is written, and a stale page is an error.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import tables
 
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -23,6 +25,7 @@ EXAMPLE = re.compile(
     r"(?P<figure>\n!\[[^\]]*\]\((?P<image>[^)]*)\)\n)?",
     re.DOTALL | re.MULTILINE,
 )
+TABLE = re.compile(r"^(?P<comment><!-- table: (?P<name>\w+) -->\n)(\n(\|.*\n)+)?", re.MULTILINE)
 
 
 def refreshed(page: Path, draws: bool) -> str:
@@ -39,7 +42,10 @@ def refreshed(page: Path, draws: bool) -> str:
         output = f"\n```text\n{printed.getvalue()}```\n" if printed.getvalue() else ""
         return f"```python\n{example['code']}```\n{output}{example['figure'] or ''}"
 
-    return EXAMPLE.sub(run, page.read_text())
+    def fill(table: re.Match) -> str:
+        return f"{table['comment']}\n{getattr(tables, table['name'])()}"
+
+    return TABLE.sub(fill, EXAMPLE.sub(run, page.read_text()))
 
 
 if __name__ == "__main__":

@@ -40,6 +40,11 @@ def test_the_code_runs_without_warnings_and_prints_what_is_shown(path, tmp_path)
     assert done.returncode == 0, done.stderr
 
 
+def test_the_tables_are_those_of_the_benchmarks(tmp_path):
+    done = run(DOCS / "refresh.py", "--check", DOCS / "validation.md", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
 def test_stale_output_is_noticed(tmp_path):
     (tmp_path / "page.md").write_text("```python\nprint(2)\n```\n\n```text\n1\n```\n")
     assert "is stale" in run(DOCS / "refresh.py", "--check", "page.md", cwd=tmp_path).stderr
