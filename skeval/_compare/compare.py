@@ -527,7 +527,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             Fitted models, by name. Of each pair, the earlier one is A.
         groups : array-like of shape (n_samples,), optional
             The independent unit of each row, such as its patient. Whole groups are resampled, and
-            they are the queries of a ``mean_`` metric.
+            they are the queries of a ``mean_`` metric. Where there is an ``X``, it can name a
+            column.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
         by : array-like, DataFrame, str or list of str, optional
@@ -570,7 +571,8 @@ class PairedBootstrapComparator(BaseEstimator):  # type: ignore[misc]
             A DataFrame with a column for each model works too.
         groups : array-like of shape (n_samples,), optional
             The independent unit of each row, such as its patient. Whole groups are resampled, and
-            they are the queries of a ``mean_`` metric.
+            they are the queries of a ``mean_`` metric. Where there is an ``X``, it can name a
+            column.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for the metric. Rows are still drawn uniformly.
         by : array-like, DataFrame, str or list of str, optional
