@@ -162,7 +162,7 @@ def test_one_question_gets_one_answer():
     assert board.get("constant").rank_interval == (3, 3)
 
 
-@pytest.mark.parametrize(("t_statistic", "is_clear"), [(1.7, False), (2.05, True)])
+@pytest.mark.parametrize(("t_statistic", "is_clear"), [(1.78, False), (2.05, True)])
 def test_a_leaderboard_widens_as_a_comparison_does(t_statistic, is_clear):
     errors = np.column_stack([500 - bell(400, t_statistic), np.full(400, 500)])
     models = {"a": ValueReader(0), "b": ValueReader(1)}
@@ -170,6 +170,9 @@ def test_a_leaderboard_widens_as_a_comparison_does(t_statistic, is_clear):
     assert (t_statistic / np.sqrt(1.25) > stats.norm.ppf(0.95)) == is_clear
     assert compare(*models.values(), alternative="greater", **options).significant == is_clear
     assert leaderboard(models, **options).get("b").tied_for_best != is_clear
+    # Three models take the step-down, where a copy is no further rival.
+    with_copy = leaderboard({**models, "copy": ValueReader(1)}, **options)
+    assert with_copy.get("b").tied_for_best != is_clear
 
 
 @few_rows
