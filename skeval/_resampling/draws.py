@@ -286,13 +286,12 @@ class Rotated(Draw):
 
     def _directly(self, places: Ints, values: Floats) -> Floats:
         counts = sliding_window_view(self.draws, self.n_shifts, axis=1)[:, places]
-        totals: Floats
         if (values == 1).all():
             # Whole numbers add up several times as fast.
             totals = counts.sum(axis=1, dtype=np.int32).astype(np.float64)
         else:
             totals = np.einsum("u,dus->ds", values, counts)
-        return totals.ravel()[: self.n_resamples]
+        return np.asarray(totals.ravel()[: self.n_resamples])
 
     def _by_transform(self, by_place: Floats) -> Floats:
         """The totals of all shifts are the correlation of the values with the counts."""
