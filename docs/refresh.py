@@ -1,14 +1,12 @@
 """Run the code of some pages, and write its output and figures into them.
 
-    python docs/refresh.py [--check] [page.md ...]
+    python docs/refresh.py [page.md ...]
 
 What a Python block prints goes in the text block after it, and the figure that it leaves open goes
 to the image after that. A comment such as <!-- table: speed --> gets that table from tables.py.
-With --check, nothing is written, and a stale page is an error.
 """
 
 import contextlib
-import difflib
 import io
 import re
 import sys
@@ -50,11 +48,5 @@ def refreshed(page: Path, draws: bool) -> str:
 
 if __name__ == "__main__":
     plt.switch_backend("Agg")
-    checks = "--check" in sys.argv
-    for page in [Path(name) for name in sys.argv[1:] if name != "--check"] or PAGES:
-        old, new = page.read_text(), refreshed(page, draws=not checks)
-        if not checks:
-            page.write_text(new)
-        elif new != old:
-            changes = "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True)))
-            sys.exit(f"{page.name} is stale. Run python docs/refresh.py.\n{changes}")
+    for page in [Path(name) for name in sys.argv[1:]] or PAGES:
+        page.write_text(refreshed(page, draws=True))

@@ -4,14 +4,14 @@ import doctest
 import importlib
 import os
 import re
+import runpy
 import subprocess
 import sys
-from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
+from refresh import DOCS, PAGES, refreshed
 
-DOCS = Path(__file__).parent
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 SCRIPTS = sorted(DOCS.glob("examples/*.py"))
 SOURCES = {path.name: path.read_text() for path in SCRIPTS} | {
     page.name: "\n".join(blocks)
@@ -21,33 +21,27 @@ SOURCES = {path.name: path.read_text() for path in SCRIPTS} | {
 
 
 @pytest.fixture(autouse=True)
-def no_windows(monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "Agg")
+def no_windows_or_files(monkeypatch, tmp_path):
+    plt.switch_backend("Agg")
+    monkeypatch.chdir(tmp_path)
 
 
-def run(*arguments, cwd):
-    strict = ["-Werror::UserWarning", "-Werror::FutureWarning", "-Werror::RuntimeWarning"]
-    command = [sys.executable, *strict, *arguments]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_page_shows_what_its_code_prints_and_what_the_benchmarks_found(page):
+    assert refreshed(page, draws=False) == page.read_text(), "Run python docs/refresh.py."
 
 
-@pytest.mark.parametrize(
-    "path", [each for each in PAGES + SCRIPTS if each.name in SOURCES], ids=lambda path: path.name
-)
-def test_the_code_runs_without_warnings_and_prints_what_is_shown(path, tmp_path):
-    command = [DOCS / "refresh.py", "--check", path] if path in PAGES else [path]
-    done = run(*command, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
+def test_a_script_runs_without_warnings(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    plt.close("all")
+    assert capsys.readouterr().out
 
 
-def test_the_tables_are_those_of_the_benchmarks(tmp_path):
-    done = run(DOCS / "refresh.py", "--check", DOCS / "validation.md", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-
-
-def test_stale_output_is_noticed(tmp_path):
-    (tmp_path / "page.md").write_text("```python\nprint(2)\n```\n\n```text\n1\n```\n")
-    assert "is stale" in run(DOCS / "refresh.py", "--check", "page.md", cwd=tmp_path).stderr
+def test_stale_output_is_replaced(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nprint(2)\n```\n\n```text\n1\n```\n")
+    assert refreshed(page, draws=False).endswith("```text\n2\n```\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

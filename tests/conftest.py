@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -19,6 +20,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # What the imports made lives to the end, so the garbage collector need not keep scanning it.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

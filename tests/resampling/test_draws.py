@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 from skeval._resampling import draws
 from skeval._resampling.design import Cells, arrange
@@ -53,8 +53,8 @@ def test_each_stratum_is_one_multinomial_over_its_cells(sizes, strata):
     sizes, strata = np.array(sizes), np.array(strata)
     cell_of_unit, kind = arrange(Cells(np.arange(len(sizes)), sizes), strata)
     by_unit = np.hstack([draw(kind, width=2048, seed=seed) for seed in range(12)])
-    counts = np.zeros((len(sizes), by_unit.shape[1]))
-    np.add.at(counts, cell_of_unit, by_unit)
+    in_cell = sparse.csr_array(np.arange(len(sizes))[:, None] == cell_of_unit, dtype=float)
+    counts = in_cell @ by_unit
     totals = np.bincount(strata, sizes)[strata]
     is_mate = strata[:, None] == strata
     assert (is_mate.astype(float) @ counts == totals[:, None]).all()
