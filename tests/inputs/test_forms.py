@@ -123,9 +123,9 @@ ENTRIES = {name: metric_entry(name) for name in metrics.__all__} | {
         plot.PrecisionRecallDisplay.from_estimator, A, X, y, sample_weight=weight, n_resamples=None
     ),
     "gain": lambda y, score, weight: drawn(
-        plot.GainDisplay.from_predictions, y, score, sample_weight=weight
+        plot.GainDisplay.from_predictions, y, score, sample_weight=weight, **SEEDED
     ),
-    "lift": lambda y: drawn(plot.LiftDisplay.from_estimator, A, X, y),
+    "lift": lambda y: drawn(plot.LiftDisplay.from_estimator, A, X, y, **SEEDED),
     "at k": lambda y, score, groups: drawn(
         plot.AtKDisplay.from_predictions, y, score, groups=groups
     ),

@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pytest
 from scipy import stats
@@ -59,7 +60,10 @@ def test_seven_splits_of_a_hundred_rows(alternative):
 
 
 def test_the_default_is_a_hundred_folds_shared_by_both_models():
-    with pytest.warns(SkevalWarning, match="same on every fold"):
+    with (
+        joblib.parallel_config("threading"),
+        pytest.warns(SkevalWarning, match="same on every fold"),
+    ):
         table = compare_cv(
             GaussianNB(), GaussianNB(), X, y, scoring=["accuracy", "roc_auc"], n_jobs=2
         )

@@ -40,17 +40,17 @@ def answer(function, *arguments, **options):
 
 
 @pytest.mark.parametrize("name", sk.get_scorer_names())
-@pytest.mark.parametrize("routing", [False, True])
-def test_every_scorer_name(name, routing):
+def test_every_scorer_name(name):
     ours, theirs, n_answers = get_scorer(name), sk.get_scorer(name), 0
-    with sklearn.config_context(enable_metadata_routing=routing):
-        for (model, truth), more in itertools.product(TASKS, [{}, {"sample_weight": weight}]):
-            expected = answer(theirs, model, X, truth, **more)
-            # Log loss and the Brier score do not take several labels a row.
-            if expected is None or (truth is tags and ("log_loss" in name or "brier" in name)):
-                continue
-            close(ours(model, X, truth, **more), expected, 1e-10)
-            n_answers += 1
+    for (model, truth), more in itertools.product(TASKS, [{}, {"sample_weight": weight}]):
+        expected = answer(theirs, model, X, truth, **more)
+        # Log loss and the Brier score do not take several labels a row.
+        if expected is None or (truth is tags and ("log_loss" in name or "brier" in name)):
+            continue
+        for routing in (False, True):
+            with sklearn.config_context(enable_metadata_routing=routing):
+                close(ours(model, X, truth, **more), expected, 1e-10)
+        n_answers += 1
     assert n_answers
 
 
