@@ -123,7 +123,9 @@ def accuracy_score(
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
-    return float(compute(_accuracy, y_true, y_pred, normalize, sample_weight))
+    return float(
+        compute(_accuracy, y_true, y_pred, normalize=normalize, sample_weight=sample_weight)
+    )
 
 
 @metric(
@@ -164,7 +166,9 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    return float(compute(_balanced_accuracy, y_true, y_pred, adjusted, sample_weight))
+    return float(
+        compute(_balanced_accuracy, y_true, y_pred, adjusted=adjusted, sample_weight=sample_weight)
+    )
 
 
 @metric(
@@ -205,7 +209,7 @@ def matthews_corrcoef(y_true: Data, y_pred: Data, *, sample_weight: Data = None)
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    return float(compute(_matthews_corrcoef, y_true, y_pred, sample_weight))
+    return float(compute(_matthews_corrcoef, y_true, y_pred, sample_weight=sample_weight))
 
 
 @metric(
@@ -255,7 +259,16 @@ def odds_ratio_score(
     >>> odds_ratio_score([1, 1, 1, 0, 0, 0, 0], [1, 1, 0, 1, 0, 0, 0])
     6.0
     """
-    return float(compute(_odds_ratio, y_true, y_pred, pos_label, correction, sample_weight))
+    return float(
+        compute(
+            _odds_ratio,
+            y_true,
+            y_pred,
+            pos_label=pos_label,
+            correction=correction,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 def ids_as_labels(pairs: LabelPairs, name: str) -> str | None:

@@ -253,7 +253,15 @@ def roc_auc_score(
     0.75
     """
     return compute(
-        _roc_auc, y_true, y_score, average, labels, pos_label, max_fpr, multi_class, sample_weight
+        _roc_auc,
+        y_true,
+        y_score,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        max_fpr=max_fpr,
+        multi_class=multi_class,
+        sample_weight=sample_weight,
     )
 
 
@@ -320,7 +328,13 @@ def average_precision_score(
     0.75
     """
     return compute(
-        prepare_average_precision, y_true, y_score, average, labels, pos_label, sample_weight
+        prepare_average_precision,
+        y_true,
+        y_score,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
     )
 
 
@@ -356,7 +370,7 @@ def gini_score(
     >>> gini_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
-    return float(compute(_gini, y_true, y_score, pos_label, sample_weight))
+    return float(compute(_gini, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight))
 
 
 @metric("ks", "score", _ks)
@@ -393,4 +407,4 @@ def ks_score(
     >>> ks_score([1, 0, 1, 0], [4, 3, 2, 1])
     0.5
     """
-    return float(compute(_ks, y_true, y_score, pos_label, sample_weight))
+    return float(compute(_ks, y_true, y_score, pos_label=pos_label, sample_weight=sample_weight))

@@ -270,7 +270,7 @@ def calibration_slope(
     >>> round(calibration_slope([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4), 2)
     0.5
     """
-    return float(compute(_slope, y_true, y_proba, pos_label, sample_weight))
+    return float(compute(_slope, y_true, y_proba, pos_label=pos_label, sample_weight=sample_weight))
 
 
 @_with_ideal(
@@ -314,7 +314,9 @@ def calibration_intercept(
     >>> round(calibration_intercept([1, 0, 0, 0], [0.5] * 4), 2)
     -1.1
     """
-    return float(compute(_intercept, y_true, y_proba, pos_label, sample_weight))
+    return float(
+        compute(_intercept, y_true, y_proba, pos_label=pos_label, sample_weight=sample_weight)
+    )
 
 
 @_with_ideal("observed_expected_ratio", prepare=_ratio, ideal=1.0, bounds=UNBOUNDED)
@@ -351,7 +353,7 @@ def observed_expected_ratio(
     >>> observed_expected_ratio([1, 0, 0, 0], [0.5] * 4)
     0.5
     """
-    return float(compute(_ratio, y_true, y_proba, pos_label, sample_weight))
+    return float(compute(_ratio, y_true, y_proba, pos_label=pos_label, sample_weight=sample_weight))
 
 
 @metric(
@@ -396,4 +398,4 @@ def calibration_error(
     >>> round(calibration_error([1, 0] * 500, [0.8] * 1000), 2)
     0.3
     """
-    return float(compute(_error, y_true, y_proba, pos_label, sample_weight))
+    return float(compute(_error, y_true, y_proba, pos_label=pos_label, sample_weight=sample_weight))

@@ -321,7 +321,7 @@ def pass_at_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None)
 
     This is the unbiased estimator of Chen et al. (2021). It is offered as the scorer "pass@k".
     """
-    return float(compute(_any_of_k, y_true, y_pred, k, sample_weight))
+    return float(compute(_any_of_k, y_true, y_pred, k=k, sample_weight=sample_weight))
 
 
 @metric(
@@ -334,4 +334,4 @@ def pass_at_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None)
 )
 def pass_all_k(y_true: Data, y_pred: Data, *, k: int, sample_weight: Data = None) -> float:
     """Return the chance that all of k samples pass. It is offered as the scorer "pass^k"."""
-    return float(compute(_all_of_k, y_true, y_pred, k, sample_weight))
+    return float(compute(_all_of_k, y_true, y_pred, k=k, sample_weight=sample_weight))

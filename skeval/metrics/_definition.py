@@ -20,7 +20,8 @@ from skeval._typing import Data, Response, Score
 Bounds: TypeAlias = tuple[float, float]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DATA_ARGUMENTS = ("sample_weight", "groups")
+# log_loss also takes its probabilities as y_pred, as scikit-learn's does.
+_DATA_ARGUMENTS = ("sample_weight", "groups", "y_pred")
 _COMMON_CHECKS = {"labels": optional(label_list), "pos_label": optional(one_label)}
 
 
@@ -79,17 +80,12 @@ class Metric:
         return list(inspect.signature(self.function).parameters)[1]
 
     @cached_property
-    def keywords(self) -> dict[str, Any]:
-        """The function's keyword arguments, with their defaults."""
-        parameters = list(inspect.signature(self.function).parameters.values())[2:]
-        # log_loss also takes its probabilities as y_pred, as scikit-learn's does.
-        return {each.name: each.default for each in parameters if each.name != "y_pred"}
-
-    @cached_property
     def defaults(self) -> dict[str, Any]:
         """Each option that ``prepare`` needs, with its default."""
-        keywords = self.keywords if self.is_builtin else {}
-        return {name: value for name, value in keywords.items() if name not in _DATA_ARGUMENTS}
+        if not self.is_builtin:
+            return {}
+        parameters = list(inspect.signature(self.function).parameters.values())[2:]
+        return {each.name: each.default for each in parameters if each.name not in _DATA_ARGUMENTS}
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Check the given options, and fill in the rest."""
@@ -136,12 +132,17 @@ def score_once(kernel: Kernel, name: str, notes: Notes) -> Score:
     return value if value.ndim else float(value)
 
 
-def compute(kernel: Callable[..., Kernel], y_true: Data, output: Data, *keywords: Any) -> Any:
-    """Check a metric function's arguments, which come in its own order, and score all rows."""
+def compute(
+    kernel: Callable[..., Kernel],
+    y_true: Data,
+    output: Data,
+    *,
+    sample_weight: Data = None,
+    groups: Data = None,
+    **given: Any,
+) -> Any:
+    """Check a metric function's arguments, and score all rows."""
     declared = _BY_KERNEL[kernel]
-    given = dict(zip(declared.keywords, keywords, strict=True))
-    sample_weight = given.pop("sample_weight", None)
-    groups = given.pop("groups", None)
     options = declared.options(given)
     column = InputArray(output, declared.output_name)
     predictions = Predictions.read(declared.response, y_true, column, sample_weight, groups)

@@ -95,7 +95,16 @@ def gain_score(
     >>> gain_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     0.5
     """
-    return float(compute(_prepare, y_true, y_score, fraction, pos_label, sample_weight))
+    return float(
+        compute(
+            _prepare,
+            y_true,
+            y_score,
+            fraction=fraction,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_at_fraction("lift", "score", _lift, bounds=UNBOUNDED)
@@ -139,7 +148,16 @@ def lift_score(
     >>> lift_score([1, 0, 1, 0], [4, 3, 2, 1], fraction=0.25)
     2.0
     """
-    return float(compute(_lift, y_true, y_score, fraction, pos_label, sample_weight))
+    return float(
+        compute(
+            _lift,
+            y_true,
+            y_score,
+            fraction=fraction,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 def gain_curve(

@@ -186,7 +186,14 @@ def sensitivity_at_specificity(
     0.5
     """
     return float(
-        compute(_sensitivity_at_specificity, y_true, y_score, specificity, pos_label, sample_weight)
+        compute(
+            _sensitivity_at_specificity,
+            y_true,
+            y_score,
+            specificity=specificity,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
     )
 
 
@@ -224,7 +231,16 @@ def recall_at_fpr(
     >>> recall_at_fpr([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], fpr=0.4)
     1.0
     """
-    return float(compute(_recall_at_fpr, y_true, y_score, fpr, pos_label, sample_weight))
+    return float(
+        compute(
+            _recall_at_fpr,
+            y_true,
+            y_score,
+            fpr=fpr,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_operating_point(
@@ -269,7 +285,14 @@ def specificity_at_sensitivity(
     1.0
     """
     return float(
-        compute(_specificity_at_sensitivity, y_true, y_score, sensitivity, pos_label, sample_weight)
+        compute(
+            _specificity_at_sensitivity,
+            y_true,
+            y_score,
+            sensitivity=sensitivity,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
     )
 
 
@@ -312,7 +335,16 @@ def precision_at_recall(
     >>> precision_at_recall([0, 0, 1, 0, 1], [1, 2, 3, 4, 5], recall=0.5)
     1.0
     """
-    return float(compute(_precision_at_recall, y_true, y_score, recall, pos_label, sample_weight))
+    return float(
+        compute(
+            _precision_at_recall,
+            y_true,
+            y_score,
+            recall=recall,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_operating_point("recall", Cutoff("precision", "90%", "precision="), _recall_at_precision)
@@ -355,5 +387,12 @@ def recall_at_precision(
     0.5
     """
     return float(
-        compute(_recall_at_precision, y_true, y_score, precision, pos_label, sample_weight)
+        compute(
+            _recall_at_precision,
+            y_true,
+            y_score,
+            precision=precision,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
     )

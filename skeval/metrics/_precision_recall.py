@@ -110,7 +110,14 @@ def precision_score(
     0.5
     """
     return compute(
-        _precision, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+        _precision,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
     )
 
 
@@ -171,7 +178,14 @@ def recall_score(
     0.75
     """
     return compute(
-        _recall, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+        _recall,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
     )
 
 
@@ -232,7 +246,14 @@ def specificity_score(
     0.75
     """
     return compute(
-        _specificity, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight
+        _specificity,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
     )
 
 
@@ -292,7 +313,16 @@ def npv_score(
     >>> npv_score([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
     0.75
     """
-    return compute(_npv, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight)
+    return compute(
+        _npv,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @overload
@@ -353,7 +383,16 @@ def f1_score(
     >>> f1_score(list("aaab"), list("abbb"), average="macro")
     0.5
     """
-    return compute(_f1, y_true, y_pred, average, labels, pos_label, zero_division, sample_weight)
+    return compute(
+        _f1,
+        y_true,
+        y_pred,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
+    )
 
 
 @overload
@@ -416,5 +455,13 @@ def fbeta_score(
     0.8333
     """
     return compute(
-        _fbeta, y_true, y_pred, beta, average, labels, pos_label, zero_division, sample_weight
+        _fbeta,
+        y_true,
+        y_pred,
+        beta=beta,
+        average=average,
+        labels=labels,
+        pos_label=pos_label,
+        zero_division=zero_division,
+        sample_weight=sample_weight,
     )

@@ -139,7 +139,17 @@ def log_loss(
     0.6931
     """
     y_proba = y_pred if y_proba is None else y_proba
-    return float(compute(_log_loss, y_true, y_proba, labels, pos_label, normalize, sample_weight))
+    return float(
+        compute(
+            _log_loss,
+            y_true,
+            y_proba,
+            labels=labels,
+            pos_label=pos_label,
+            normalize=normalize,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 @_loss("brier_score", prepare=_brier, bounds=(0.0, 2.0))
@@ -186,4 +196,14 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.5, 0.5])
     0.25
     """
-    return float(compute(_brier, y_true, y_proba, labels, pos_label, scale_by_half, sample_weight))
+    return float(
+        compute(
+            _brier,
+            y_true,
+            y_proba,
+            labels=labels,
+            pos_label=pos_label,
+            scale_by_half=scale_by_half,
+            sample_weight=sample_weight,
+        )
+    )

@@ -166,7 +166,17 @@ def precision_at_k(
     >>> precision_at_k([1, 0, 0, 0], [7, 7, 7, 7], k=1)
     0.25
     """
-    return compute(_precision, y_true, y_score, k, groups, pos_label, ties, empty, average)
+    return compute(
+        _precision,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -227,7 +237,17 @@ def recall_at_k(
     >>> recall_at_k([1, 0, 1, 1], [2, 1, 2, 1], k=1, groups=["a", "a", "b", "b"])
     0.75
     """
-    return compute(_recall, y_true, y_score, k, groups, pos_label, ties, empty, average)
+    return compute(
+        _recall,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -296,7 +316,18 @@ def fbeta_at_k(
     >>> fbeta_at_k([1, 0, 1, 0], [4, 3, 2, 1], k=2)
     0.5
     """
-    return compute(_fbeta, y_true, y_score, k, beta, groups, pos_label, ties, empty, average)
+    return compute(
+        _fbeta,
+        y_true,
+        y_score,
+        k=k,
+        beta=beta,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -357,7 +388,17 @@ def hit_at_k(
     >>> hit_at_k([[0, 1, 0], [0, 0, 1]], [[3, 2, 1], [3, 2, 1]], k=2)
     0.5
     """
-    return compute(_hit, y_true, y_score, k, groups, pos_label, ties, empty, average)
+    return compute(
+        _hit,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -433,7 +474,18 @@ def ndcg_at_k(
     >>> ndcg_at_k([1, 2, 0], [3, 2, 1], k=1)
     0.5
     """
-    return compute(_ndcg, y_true, y_score, k, gain, groups, pos_label, ties, empty, average)
+    return compute(
+        _ndcg,
+        y_true,
+        y_score,
+        k=k,
+        gain=gain,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -496,7 +548,17 @@ def average_precision_at_k(
     >>> average_precision_at_k([1, 0, 1], [2, 1, float("-inf")], k=3)
     0.5
     """
-    return compute(_average_precision, y_true, y_score, k, groups, pos_label, ties, empty, average)
+    return compute(
+        _average_precision,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 @overload
@@ -557,7 +619,17 @@ def reciprocal_rank_at_k(
     >>> reciprocal_rank_at_k([0, 1, 1], [3, 2, 1])
     0.5
     """
-    return compute(_reciprocal_rank, y_true, y_score, k, groups, pos_label, ties, empty, average)
+    return compute(
+        _reciprocal_rank,
+        y_true,
+        y_score,
+        k=k,
+        groups=groups,
+        pos_label=pos_label,
+        ties=ties,
+        empty=empty,
+        average=average,
+    )
 
 
 def curve_points(

@@ -199,7 +199,9 @@ def mean_absolute_error(
     >>> mean_absolute_error([1.0, 2.0], [2.0, 5.0])
     2.0
     """
-    return compute(_mean_absolute, y_true, y_pred, multioutput, sample_weight)
+    return compute(
+        _mean_absolute, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
+    )
 
 
 @overload
@@ -246,7 +248,9 @@ def mean_squared_error(
     >>> mean_squared_error([1.0, 2.0], [2.0, 5.0])
     5.0
     """
-    return compute(_mean_squared, y_true, y_pred, multioutput, sample_weight)
+    return compute(
+        _mean_squared, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
+    )
 
 
 @overload
@@ -293,7 +297,9 @@ def root_mean_squared_error(
     >>> root_mean_squared_error([1.0, 2.0], [2.0, 9.0])
     5.0
     """
-    return compute(_root_mean_squared, y_true, y_pred, multioutput, sample_weight)
+    return compute(
+        _root_mean_squared, y_true, y_pred, multioutput=multioutput, sample_weight=sample_weight
+    )
 
 
 @overload
@@ -362,4 +368,11 @@ def r2_score(
     >>> r2_score([1.0, 2.0, 3.0], [1.0, 2.0, 4.0])
     0.5
     """
-    return compute(explained, y_true, y_pred, multioutput, force_finite, sample_weight)
+    return compute(
+        explained,
+        y_true,
+        y_pred,
+        multioutput=multioutput,
+        force_finite=force_finite,
+        sample_weight=sample_weight,
+    )

@@ -93,7 +93,11 @@ def mean_cost(
     >>> mean_cost([1, 1, 0, 0], [1, 0, 1, 0], fp=1, fn=5)
     1.5
     """
-    return float(compute(_cost, y_true, y_pred, fp, fn, pos_label, sample_weight))
+    return float(
+        compute(
+            _cost, y_true, y_pred, fp=fp, fn=fn, pos_label=pos_label, sample_weight=sample_weight
+        )
+    )
 
 
 @metric(
@@ -147,7 +151,16 @@ def net_benefit_score(
     >>> net_benefit_score([1, 0, 1, 0], [0.9, 0.3, 0.1, 0.1], threshold=0.2)
     0.1875
     """
-    return float(compute(_net_benefit, y_true, y_proba, threshold, pos_label, sample_weight))
+    return float(
+        compute(
+            _net_benefit,
+            y_true,
+            y_proba,
+            threshold=threshold,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+        )
+    )
 
 
 def threshold_at(
