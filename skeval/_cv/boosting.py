@@ -17,53 +17,71 @@ from skeval._typing import Data, Estimator
 
 
 class Library(NamedTuple):
-    kinds: str
+    # The names of its estimators' classes.
+    kinds: tuple[str, ...]
     # The names of the number of rounds, the usual one first.
-    rounds: str
+    rounds: tuple[str, ...]
     default_rounds: int
     # The keyword that limits a prediction to the first rounds, if there is one.
-    limit: str
+    limit: str | None
     # The parameters that ask for early stopping on a validation set.
-    stopping: str
+    stopping: tuple[str, ...]
 
 
 _LIGHTGBM = Library(
-    kinds="LGBMClassifier LGBMRegressor LGBMRanker",
-    rounds="""n_estimators num_iterations num_iteration n_iter num_tree num_trees num_round
-        num_rounds nrounds num_boost_round max_iter""",
+    kinds=("LGBMClassifier", "LGBMRegressor", "LGBMRanker"),
+    rounds=(
+        "n_estimators",
+        "num_iterations",
+        "num_iteration",
+        "n_iter",
+        "num_tree",
+        "num_trees",
+        "num_round",
+        "num_rounds",
+        "nrounds",
+        "num_boost_round",
+        "max_iter",
+    ),
     default_rounds=100,
     limit="num_iteration",
-    stopping="early_stopping_round early_stopping_rounds early_stopping n_iter_no_change",
+    stopping=(
+        "early_stopping_round",
+        "early_stopping_rounds",
+        "early_stopping",
+        "n_iter_no_change",
+    ),
 )
 _XGBOOST = Library(
-    kinds="XGBClassifier XGBRegressor XGBRanker",
-    rounds="n_estimators",
+    kinds=("XGBClassifier", "XGBRegressor", "XGBRanker"),
+    rounds=("n_estimators",),
     default_rounds=100,
     limit="iteration_range",
-    stopping="early_stopping_rounds",
+    stopping=("early_stopping_rounds",),
 )
-_CATBOOST = Library(
-    kinds="CatBoostClassifier CatBoostRegressor CatBoostRanker",
-    rounds="iterations n_estimators num_boost_round num_trees",
+CATBOOST = Library(
+    kinds=("CatBoostClassifier", "CatBoostRegressor", "CatBoostRanker"),
+    rounds=("iterations", "n_estimators", "num_boost_round", "num_trees"),
     default_rounds=1000,
     limit="ntree_end",
-    stopping="early_stopping_rounds od_wait od_pval use_best_model",
+    stopping=("early_stopping_rounds", "od_wait", "od_pval", "use_best_model"),
 )
 _HISTOGRAM = Library(
-    kinds="HistGradientBoostingClassifier HistGradientBoostingRegressor",
-    rounds="max_iter",
+    kinds=("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"),
+    rounds=("max_iter",),
     default_rounds=100,
-    limit="",
-    stopping="",
+    limit=None,
+    stopping=(),
 )
+# One fit is scored after this many numbers of rounds, each smaller than the last by this ratio.
 _N_STAGES = 7
 _RATIO_OF_STAGES = 1.5
 
 
 def library_of(model: Estimator) -> Library | None:
     """Return the library of a booster, or of the one that a pipeline ends in."""
-    libraries = (_LIGHTGBM, _XGBOOST, _CATBOOST, _HISTOGRAM)
-    return next((own for own in libraries if is_kind(last_step(model), *own.kinds.split())), None)
+    libraries = (_LIGHTGBM, _XGBOOST, CATBOOST, _HISTOGRAM)
+    return next((own for own in libraries if is_kind(last_step(model), *own.kinds)), None)
 
 
 def default_rounds(model: Estimator) -> dict[str, int]:
@@ -72,10 +90,11 @@ def default_rounds(model: Estimator) -> dict[str, int]:
     if library is None or is_kind(last_step(model), "XGBRFClassifier", "XGBRFRegressor"):
         return {}
     params = last_step(model).get_params(deep=False)
-    usual, *aliases = library.rounds.split()
+    usual, *aliases = library.rounds
     if params.get(usual) not in (None, library.default_rounds) or any(map(params.get, aliases)):
         return {}
-    if library in (_XGBOOST, _CATBOOST) and params.get(usual):
+    # These two leave the rounds unset by default, so any number is the user's own.
+    if library in (_XGBOOST, CATBOOST) and params.get(usual):
         return {}
     # With these, the first rounds of a model are not the model of fewer rounds.
     styles = {params.get(name) for name in ("boosting_type", "boosting", "booster")}
@@ -129,7 +148,7 @@ def stops_early(model: Estimator) -> bool:
     if library is None:
         return False
     params = last_step(model).get_params(deep=False)
-    return any(map(params.get, library.stopping.split()))
+    return any(map(params.get, library.stopping))
 
 
 def validation_parameters(
@@ -137,7 +156,7 @@ def validation_parameters(
 ) -> Mapping[str, Any]:
     """Return the arguments of a booster's fit that give it these rows to stop on."""
     library = library_of(booster)
-    if library is _CATBOOST:
+    if library is CATBOOST:
         columns = {name: booster.get_param(name) for name in ("cat_features", "text_features")}
         pool = sys.modules["catboost"].Pool(X, y, weight=weight, group_id=queries, **columns)
         return {"eval_set": pool}

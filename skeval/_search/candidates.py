@@ -156,8 +156,9 @@ def from_grid(grid: Any, n_iter: int | None, seed: int) -> Iterable[dict[str, An
 
 def built_in_space(estimator: Estimator, X: Data, y: Data, train: Ints) -> Space:
     """Return the space of an estimator, for these training rows."""
-    data = Sizes([], X, y, train, tunes_rounds=bool(default_rounds(estimator)))
-    space = _space_of(estimator, data) | dict.fromkeys(default_rounds(estimator), most_rounds(data))
+    rounds = default_rounds(estimator)
+    data = Sizes([], X, y, train, tunes_rounds=bool(rounds))
+    space = _space_of(estimator, data) | dict.fromkeys(rounds, most_rounds(data))
     if not space:
         raise ValueError(
             f"There is no built-in space for {estimator!r}. Pass a param_grid, or an estimator "
@@ -295,6 +296,7 @@ def set_up_search(search: Any, options: Options, data: TrainingData) -> SearchSe
     smallest = min(cv.splits, key=lambda split: split.n_train).train
     automatic = [family for family in families if family.grid is None]
     spaces = {}
+    # The checks above used up the first settings of each grid, so they are drawn again.
     settings = list(map(of_grid, families))
     for turn, family in enumerate(automatic):
         spaces[family.name] = built_in_space(family.estimator, data.X, data.y, smallest)

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
+from skeval._cv.boosting import CATBOOST
 from skeval._inputs.arrays import InputArray
 from skeval._inputs.containers import take_rows
 from skeval._typing import Data, Estimator, Ints
@@ -351,10 +352,10 @@ def _xgboost_forest(params: Params, data: Sizes) -> Space:
 
 
 def _catboost(params: Params, data: Sizes) -> Space:
-    rounds = _name_in_use(params, "iterations", "n_estimators", "num_boost_round", "num_trees")
+    rounds = _name_in_use(params, *CATBOOST.rounds)
     return {
         _name_in_use(params, "learning_rate", "eta"): _learning_rate(
-            params.get(rounds, 1000), data
+            params.get(rounds, CATBOOST.default_rounds), data
         ),
         _name_in_use(params, "depth", "max_depth"): Range(2, 8, log=False),
         _name_in_use(params, "l2_leaf_reg", "reg_lambda"): Range(0.3, 100.0),
