@@ -75,8 +75,14 @@ class Setup:
         return tested_rows(self.splits)
 
     def folds(self, scoring: FoldScoring, **more: Any) -> Folds:
-        more["is_in_time_order"] = looks_forward(self.splits)
-        return Folds(scoring, self.data.y, self.data.groups, self.fit_params, **more)
+        return Folds(
+            scoring,
+            self.data.y,
+            self.data.groups,
+            self.fit_params,
+            is_in_time_order=looks_forward(self.splits),
+            **more,
+        )
 
     def mean_score(self, metric: str, name: str, by_fold: Mapping[int, ScoredModel]) -> ModelScore:
         """Return a model's mean over some folds, as a score on all the rows."""

@@ -36,8 +36,8 @@ _OTHER = "other"
 _NAME_OF_IDS = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 # Fewer whole numbers than this may all differ by chance.
 _FEWEST_IDS = 20
-# A number with a smaller share of the rows joins its neighbours. If even the commonest text has
-# less, the column names single things.
+# A number with a smaller share of the rows is binned with its neighbours. A column of text whose
+# commonest value has a smaller share is taken for ids.
 _LEAST_SHARE = 0.01
 MAX_SLICES = 1000
 MISSING = "missing"
@@ -109,7 +109,7 @@ def make_slices(X: Data, *, n_bins: int = 5, max_categories: int = 10) -> dict[A
 
 
 class _Label(str):
-    """It sorts by its place among a column's slices, where text would put 100 before 20."""
+    """A label that sorts in the order of its column's slices. As text, 100 sorts before 20."""
 
     place: int
 

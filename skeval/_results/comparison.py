@@ -277,10 +277,12 @@ class Comparison(Result):
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
         del state["_distribution"]
-        return state | flattened(self._distribution)
+        return state | _stored_fields(self._distribution)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        restored = records.build(Comparison, state | {"_distribution": read(state)})
+        restored = records.build(
+            Comparison, state | {"_distribution": _rebuilt_distribution(state)}
+        )
         vars(self).update(vars(restored))
 
     @classmethod
@@ -296,7 +298,7 @@ class Comparison(Result):
             content["slice"] = records.read_label(content.get("slice"))
             if content["distribution"] is not None:
                 content["distribution"] = np.array(list(map(float, content["distribution"])))
-            content["_distribution"] = read(content)
+            content["_distribution"] = _rebuilt_distribution(content)
             return records.build(cls, content)
 
     def _report(self, style: Style) -> Report:
@@ -355,7 +357,7 @@ def assemble(
     )
 
 
-def flattened(distribution: SamplingDistribution) -> dict[str, Any]:
+def _stored_fields(distribution: SamplingDistribution) -> dict[str, Any]:
     """Return what the comparison's other fields do not hold already."""
     return {
         "_unseen_unit": distribution.unseen_unit.sizes,
@@ -370,8 +372,8 @@ def flattened(distribution: SamplingDistribution) -> dict[str, Any]:
     }
 
 
-def read(stored: Mapping[str, Any]) -> SamplingDistribution:
-    """Rebuild the distribution. The defaults stand in for what earlier releases did not store."""
+def _rebuilt_distribution(stored: Mapping[str, Any]) -> SamplingDistribution:
+    """The defaults stand in for what earlier releases did not store."""
     settings = stored["settings"]
     is_of_folds = settings.unit == "folds"
     n_groups = stored["n_units"] if settings.unit == "groups" else None

@@ -53,7 +53,7 @@ class Decision(NamedTuple):
 
     @property
     def safety(self) -> float:
-        """Rank a line for a long report: the whole test set, and then the clearest losses."""
+        """A key that sorts a long report: the whole test set first, then the clearest losses."""
         if self.slice is None:
             return -math.inf
         reach = self.difference - self.low

@@ -332,7 +332,9 @@ def _about_the_rest(results: Sequence["Comparison"], shown: Sequence["Comparison
     counts = {
         "significant against A": len(found) - n_for,
         "significant for A": n_for,
-        "not significant": sum(not each.significant and each.pvalue >= 0 for each in rest),
+        "not significant": sum(
+            not each.significant and not math.isnan(each.pvalue) for each in rest
+        ),
         "undefined": sum(math.isnan(each.pvalue) for each in rest),
     }
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
@@ -343,7 +345,7 @@ def _about_the_rest(results: Sequence["Comparison"], shown: Sequence["Comparison
 
 
 class _Evidence(NamedTuple):
-    """Less of the last two is stronger evidence."""
+    """A key to sort slices by. A smaller p-value comes first, and then a smaller tie-breaker."""
 
     is_worse: bool
     pvalue: float

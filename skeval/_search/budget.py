@@ -26,7 +26,7 @@ _Found = TypeVar("_Found")
 
 
 def in_seconds(advance: Advance, began: float, max_time: float) -> Advance:
-    """Turn a bar of seconds into one that is told of fits."""
+    """Return a callback for finished fits, which moves a progress bar to the seconds elapsed."""
     shown = 0
 
     def catch_up(n_fits: int) -> None:
@@ -83,7 +83,7 @@ class _Budget:
             n_affordable = (self._seconds_to_spare() - unplanned) / self._seconds_of_one_more()
             if n_affordable < 1:
                 break
-            # A lot lets workers run side by side, and pipelines share their steps.
+            # Candidates enter in batches, so that workers run in parallel and steps are shared.
             size = max(
                 min(int(n_affordable / 4), n_entered), min(self.n_workers, int(n_affordable))
             )
@@ -126,7 +126,10 @@ class _Budget:
         return self.deadline - time.perf_counter() - needed
 
     def _going_on(self, order: list[int], fold: int) -> list[int]:
-        """Guess who will run a fold. Those whom the last wave stopped despite a place stay so."""
+        """Predict which candidates will run a fold, from their ranks on the first.
+
+        One that ranked high enough in the last wave has either run the fold or been stopped.
+        """
         race = self.race
         if not race.stops or not race.can_stop_after(fold):
             return order

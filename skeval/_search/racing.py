@@ -222,7 +222,7 @@ class Race:
         self.search = search
         self.setup = search.cv
         self.folds = search.folds
-        # Without this, every candidate runs every fold.
+        # If this is False, no candidate is stopped early, and each runs every fold.
         self.stops = stops
         self.candidates: list[Candidate] = []
         # The fits so far, by candidate and fold.
@@ -432,10 +432,11 @@ class Race:
             ]
 
         going_on = np.union1d(contenders_among(board.alive), board.leaders(self.least_kept))
-        if not self.safeguard.given:
+        safeguard = self.safeguard
+        if not safeguard.given:
             return going_on
         # The leaders may yet prove harmful, so the best of the harmless go on beside them.
-        for is_harmless in self.safeguard.harmless(board.alive, list(board.counted)):
+        for is_harmless in safeguard.harmless(board.alive, list(board.counted)):
             if is_harmless.any():
                 going_on = np.union1d(going_on, contenders_among(board.alive[is_harmless])[:SPARE])
         return going_on

@@ -242,7 +242,7 @@ def _row_names(table: Sequence[Comparison]) -> tuple[dict[tuple[Any, ...], str],
     pairs = {_key(each): pair_name(each, 64) for each in table}
     if any(each.slice is not None for each in table):
         places = {
-            _key(each): intervals.sized(
+            _key(each): intervals.with_size(
                 wording.place(each.slice, each.settings.average), each.n_samples, 50
             )
             for each in table
@@ -272,7 +272,7 @@ def _panel(
     places = np.array([place_of[_key(each)] for each in results])
     significant = np.array([each.significant for each in results])
     first = results[0]
-    steady = intervals.setting_the_axis(rows, [each.n_samples for each in results])
+    steady = intervals.without_tiny_slices(rows, [each.n_samples for each in results])
     shown = np.append(steady, [0, first.null_difference])
     intervals.fit_range(ax, shown, -shown if is_centred else [])
     level = f"at {rounding.percent(first._hypothesis().alpha)}"

@@ -115,7 +115,7 @@ def _draw_metrics(result: Evaluation, where: Where) -> Panels:
 def _draw_slices(result: Evaluation, where: Where) -> Panels:
     parts = {label: part for metric in result for label, part in result._leading(metric).items()}
     names = [
-        intervals.sized(wording.place(label, result.settings.average), part.n_samples, 50)
+        intervals.with_size(wording.place(label, result.settings.average), part.n_samples, 50)
         for label, part in parts.items()
     ]
     places = range(len(names))
@@ -124,7 +124,7 @@ def _draw_slices(result: Evaluation, where: Where) -> Panels:
     axes = panels(where, size, [1] * len(result))
     for ax, metric in zip(axes, result, strict=True):
         rows = _rows_of(result, metric, parts.values())
-        intervals.fit_range(ax, intervals.setting_the_axis(rows, sizes))
+        intervals.fit_range(ax, intervals.without_tiny_slices(rows, sizes))
         intervals.draw(ax, places, rows, style.FILLED)
         ax.axvline(rows[0, 0], **style.DOTTED)
         intervals.name_rows(ax, len(rows), places, names if ax is axes[0] else None)

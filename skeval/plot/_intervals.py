@@ -56,11 +56,11 @@ def draw(ax: Axes, places: Any, rows: Floats, style: Style, label: str = "") -> 
     return ax.plot(rows[:, 0], places, label=label, zorder=3, **style)[0]
 
 
-def sized(name: str, n_rows: int, width: int) -> str:
+def with_size(name: str, n_rows: int, width: int) -> str:
     return f"{text.wrap(name, width)} (n = {n_rows:,})"
 
 
-def setting_the_axis(rows: Floats, sizes: Sequence[int]) -> Floats:
+def without_tiny_slices(rows: Floats, sizes: Sequence[int]) -> Floats:
     """Leave out the rows of tiny slices, whose intervals would squeeze all the others."""
     return np.asarray(rows[np.greater_equal(sizes, min(_FEWEST_ROWS, np.median(sizes)))])
 
